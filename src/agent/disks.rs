@@ -55,14 +55,14 @@ pub fn start(roots: &Roots, reflex: &Sender<Message>) -> std::io::Result<Walker>
     })?;
 
     let (requests, wanted) = mpsc::channel::<Arc<Pods>>();
-    let (roots, censuses) = (roots.clone(), reflex.clone());
+    let (roots, snapshots) = (roots.clone(), reflex.clone());
     thread::Builder::new().name("disk-walk".into()).spawn(move || {
         let mut scanner = DiskScanner::new(&roots);
         for pods in wanted {
             let started = Instant::now();
-            let (census, problems) = scanner.census(&pods);
+            let (snapshot, problems) = scanner.snapshot(&pods);
             let unseen = scanner.unseen_folder(&pods);
-            if censuses.send(Message::DiskCensus(census, problems, unseen)).is_err() {
+            if snapshots.send(Message::DiskSnapshot(snapshot, problems, unseen)).is_err() {
                 return;
             }
             // However many files there are, the disk is left alone half of the time.

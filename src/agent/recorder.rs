@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
@@ -12,7 +12,7 @@ use kube::Client;
 use super::metrics::Metrics;
 use crate::api::{BudgetVerdict, EvictionRecordSpec, RecordedAction};
 use crate::cluster::{RecordStore, Records, list_budgets};
-use crate::model::{Budget, Harm, HarmCause, Order, Pod};
+use crate::model::{Budget, Harm, HarmCause, Moment, Order, Pod};
 
 /// An older harm in a pod's status is not news; an earlier run has had its chance to record it.
 const NEWS_FOR: Duration = Duration::from_secs(600);
@@ -64,7 +64,7 @@ impl Recorder {
     }
 
     /// `exhausted` is when the node was last all but out of memory.
-    pub fn witness(&self, before: Option<&Pod>, pod: &Pod, exhausted: Option<Instant>) {
+    pub fn witness(&self, before: Option<&Pod>, pod: &Pod, exhausted: Option<Moment>) {
         let now = Timestamp::now();
         let exhausted = exhausted.and_then(|at| now.checked_sub(at.elapsed()).ok());
         for harm in news(before, pod, exhausted, now) {

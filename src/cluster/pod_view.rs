@@ -8,7 +8,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::wire::{self, Container, ResourceList};
 use crate::api::{Quantity, parse_quantity};
-use crate::model::{Owner, Pod, PodRef, Requests, clipped};
+use crate::model::{self, Owner, Pod, PodRef, Requests, clipped};
 
 const DEFAULT_GRACE_SECONDS: i64 = 30;
 const MAX_ANNOTATION_BYTES: usize = 256;
@@ -65,15 +65,19 @@ pub fn view(pod: wire::Pod, bytes: Bytes) -> Pod {
             name: text(&owner.name),
             uid: text(&owner.uid),
         }),
-        container_ids: (statuses.into_iter().flatten())
+        containers: (statuses.into_iter().flatten())
             .filter(|container| container.state.running.is_some())
-            .filter_map(|container| Some(container.container_id.split_once("://")?.1.to_owned()))
+            .filter_map(|container| {
+                let id = container.container_id.split_once("://")?.1.to_owned();
+                Some(model::Container { name: container.name.clone(), id })
+            })
             .collect(),
         id: PodRef { namespace: metadata.namespace, name: metadata.name, uid: metadata.uid.into() },
         node_name: spec.node_name,
         labels: metadata.labels,
         priority: spec.priority,
         requests,
+        running_requests: requests,
         other_requests,
         grace: Duration::from_secs(grace.clamp(0, i32::MAX.into()).unsigned_abs()),
         ready: status

@@ -1,6 +1,6 @@
 //! Settings that will not work as their author expects on this node.
 
-use std::time::Instant;
+use crate::model::Moment;
 
 use super::history::is_calm;
 use super::{Inputs, State};
@@ -14,13 +14,13 @@ pub struct Warning {
     pub message: String,
 }
 
-pub fn warnings(state: &State, inputs: &Inputs, now: Instant) -> Vec<Warning> {
+pub fn warnings(state: &State, inputs: &Inputs, now: Moment) -> Vec<Warning> {
     let raised = Signal::ALL.into_iter().filter_map(|signal| soft_raised(inputs, signal, now));
     let too_high = Signal::ALL.into_iter().filter_map(|signal| too_high(inputs, signal, now));
     raised.chain(too_high).chain(kubelet_acts_first(state, inputs, now)).collect()
 }
 
-fn too_high(inputs: &Inputs, signal: Signal, now: Instant) -> Option<Warning> {
+fn too_high(inputs: &Inputs, signal: Signal, now: Moment) -> Option<Warning> {
     let (policy, capacity) =
         (inputs.policy.signals.get(&signal)?, inputs.reading(signal, now)?.capacity);
     let levels = [Level::Hard, Level::Soft].into_iter();
@@ -35,7 +35,7 @@ fn too_high(inputs: &Inputs, signal: Signal, now: Instant) -> Option<Warning> {
     })
 }
 
-fn soft_raised(inputs: &Inputs, signal: Signal, now: Instant) -> Option<Warning> {
+fn soft_raised(inputs: &Inputs, signal: Signal, now: Moment) -> Option<Warning> {
     let (policy, capacity) =
         (inputs.policy.signals.get(&signal)?, inputs.reading(signal, now)?.capacity);
     let show = |amount| signal.unit().show(amount);
@@ -51,7 +51,7 @@ fn soft_raised(inputs: &Inputs, signal: Signal, now: Instant) -> Option<Warning>
     })
 }
 
-fn kubelet_acts_first(state: &State, inputs: &Inputs, now: Instant) -> Option<Warning> {
+fn kubelet_acts_first(state: &State, inputs: &Inputs, now: Moment) -> Option<Warning> {
     let theirs = inputs.kubelet_threshold?;
     let show = |amount| Unit::Bytes.show(amount);
     let hard = (Signal::ALL.into_iter().filter(|signal| signal.resource() == Resource::Memory))

@@ -1,6 +1,6 @@
 //! Says where a node stands, who would go next, and why each other pod would not.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::choose::{Choice, choose, rank};
 use super::guard::{Guard, View};
@@ -9,12 +9,12 @@ use super::scene::{Candidate, Scene, Standing};
 use super::{Inputs, State, World, warnings};
 use crate::api::{Accounting, Level, Mode, Signal};
 use crate::model::{
-    LevelReport, LevelState, Pod, PodReport, Preview, Report, SignalReport, UsageReport,
+    LevelReport, LevelState, Moment, Pod, PodReport, Preview, Report, SignalReport, UsageReport,
     VictimReport,
 };
 
 /// The caller adds what the core does not know: the node's name, the pauses and trouble with readings.
-pub fn explain(state: &State, inputs: &Inputs, now: Instant) -> Report {
+pub fn explain(state: &State, inputs: &Inputs, now: Moment) -> Report {
     let mut report = Report {
         policy: inputs.policy.name.clone(),
         mode: if inputs.paused { Mode::DryRun } else { inputs.policy.mode },
@@ -65,7 +65,7 @@ pub fn explain(state: &State, inputs: &Inputs, now: Instant) -> Report {
 }
 
 /// The level with the least headroom, as it is or else as it would be just past its threshold.
-fn nearest_scene<'a>(state: &State, inputs: &'a Inputs, now: Instant) -> Option<Scene<'a>> {
+fn nearest_scene<'a>(state: &State, inputs: &'a Inputs, now: Moment) -> Option<Scene<'a>> {
     let nearness = |guard: &&Guard| {
         let view = guard.view()?;
         let per_mille = u128::from(view.available) * 1000 / u128::from(view.threshold.max(1));
@@ -112,7 +112,7 @@ fn signal_report(
     state: &State,
     inputs: &Inputs,
     signal: Signal,
-    now: Instant,
+    now: Moment,
 ) -> Option<SignalReport> {
     let reading = inputs.reading(signal, now)?;
     let level = |level| {
@@ -140,7 +140,7 @@ fn signal_report(
     })
 }
 
-fn level_state(guard: &Guard, view: &View, inputs: &Inputs, now: Instant) -> LevelState {
+fn level_state(guard: &Guard, view: &View, inputs: &Inputs, now: Moment) -> LevelState {
     match view.crossed() {
         true if view.held => LevelState::HeldAfterPolicyChange,
         true if view.thrashing => LevelState::Thrashing,

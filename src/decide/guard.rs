@@ -1,7 +1,7 @@
 //! Tracks one level of one signal: whether it is crossed, since when, and whether it may act.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::choose::Cause;
 use super::history::{Gauge, History};
@@ -9,7 +9,7 @@ use super::ledger::{Ledger, Victim};
 use super::pace::Approach;
 use super::{Inputs, PerWorld, World};
 use crate::api::{Accounting, Level, LevelPolicy, Method, Mode, Resource, Signal, SignalPolicy};
-use crate::model::{Pressure, PressureCause, Reading};
+use crate::model::{Moment, Pressure, PressureCause, Reading};
 
 /// How long a level only counts after a policy change has put the node past it.
 pub const POLICY_HOLD: Duration = Duration::from_secs(30);
@@ -38,7 +38,7 @@ impl Terms {
 
 #[derive(Clone, Copy, Debug)]
 struct Hold {
-    until: Instant,
+    until: Moment,
     /// Below this the earlier policy would have acted too, so it still may.
     earlier_threshold: u64,
     earlier_reclaim: u64,
@@ -91,15 +91,15 @@ impl View {
 /// The course of a level in one world.
 #[derive(Debug, Default)]
 pub struct Course {
-    pub crossed_since: Option<Instant>,
-    last_crossed: Option<Instant>,
+    pub crossed_since: Option<Moment>,
+    last_crossed: Option<Moment>,
     /// A round of victims has begun, and goes on until `minimumReclaim` is covered.
     pub reclaiming: bool,
     pub histories: BTreeMap<Accounting, History>,
 }
 
 impl Course {
-    fn lately_crossed(&self, now: Instant) -> bool {
+    fn lately_crossed(&self, now: Moment) -> bool {
         self.last_crossed.is_some_and(|last| now.duration_since(last) < ORDER_LINGER)
     }
 }
@@ -113,12 +113,12 @@ pub struct Guard {
     hold: Option<Hold>,
     /// Crossed, and not yet back at the target.
     short: bool,
-    last_short: Option<Instant>,
-    recorded_census: Option<Instant>,
+    last_short: Option<Moment>,
+    recorded_census: Option<Moment>,
     pub approach: Approach,
     pub courses: PerWorld<Course>,
     /// The census last judged, and when.
-    pub judged: Option<(Instant, Instant)>,
+    pub judged: Option<(Moment, Moment)>,
     pub verdict: Option<String>,
     pub reported: Vec<Cause>,
 }
@@ -133,7 +133,7 @@ impl Guard {
     }
 
     /// Takes over the pressure that an earlier run marked the node with. It is no work of a new policy.
-    pub fn inherit_pressure(&mut self, inputs: &Inputs, now: Instant) {
+    pub fn inherit_pressure(&mut self, inputs: &Inputs, now: Moment) {
         self.last_short = Some(now);
         self.terms = Terms::of(self.signal, self.level, inputs);
     }
@@ -165,7 +165,7 @@ impl Guard {
         self.short
     }
 
-    pub fn observe(&mut self, inputs: &Inputs, stalls: bool, dry: &Ledger, now: Instant) {
+    pub fn observe(&mut self, inputs: &Inputs, stalls: bool, dry: &Ledger, now: Moment) {
         let Some(terms) = Terms::of(self.signal, self.level, inputs) else {
             *self = Self::under(self.signal, self.level, None);
             return;
@@ -210,7 +210,7 @@ impl Guard {
         reading: &Reading,
         stalls: bool,
         paused: bool,
-        now: Instant,
+        now: Moment,
     ) -> Option<View> {
         let threshold = terms.signal.threshold(self.level, reading.capacity)?;
         let thrashing = stalls
@@ -248,7 +248,7 @@ impl Guard {
     }
 
     /// Switches to changed terms, and holds back if they, not usage, put the node past the threshold.
-    fn adopt(&mut self, terms: Terms, view: &View, capacity: u64, now: Instant) {
+    fn adopt(&mut self, terms: Terms, view: &View, capacity: u64, now: Moment) {
         let old = self.terms.replace(terms);
         let old_threshold = old
             .filter(|old| old.accounting == terms.accounting)
@@ -294,7 +294,7 @@ impl Guard {
     }
 
     /// Short of room now, or within the transition period.
-    pub fn under_pressure(&self, inputs: &Inputs, now: Instant) -> bool {
+    pub fn under_pressure(&self, inputs: &Inputs, now: Moment) -> bool {
         self.short
             || self
                 .last_short
@@ -302,12 +302,7 @@ impl Guard {
     }
 
     /// Why one of this level's orders should be given up, if it should.
-    pub fn objection(
-        &self,
-        victim: &Victim,
-        inputs: &Inputs,
-        now: Instant,
-    ) -> Option<&'static str> {
+    pub fn objection(&self, victim: &Victim, inputs: &Inputs, now: Moment) -> Option<&'static str> {
         let order = &victim.order;
         if order.mode == Mode::DryRun {
             return (!self.under_pressure(inputs, now)).then_some("the pressure ended");
@@ -350,7 +345,7 @@ impl Guard {
         }
     }
 
-    fn pressure(&self, inputs: &Inputs, now: Instant) -> Option<Pressure> {
+    fn pressure(&self, inputs: &Inputs, now: Moment) -> Option<Pressure> {
         let policy = Terms::of(self.signal, self.level, inputs)?.level;
         if !self.under_pressure(inputs, now) {
             return None;
@@ -371,7 +366,7 @@ impl Guard {
 pub fn pressure<'a>(
     guards: impl Iterator<Item = &'a Guard>,
     inputs: &Inputs,
-    now: Instant,
+    now: Moment,
 ) -> Vec<Pressure> {
     let all: Vec<_> = guards.filter_map(|guard| guard.pressure(inputs, now)).collect();
     let gravest = |resource| {

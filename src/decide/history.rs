@@ -2,10 +2,10 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::api::{Accounting, Resource, Signal, Unit};
-use crate::model::{Census, Uid};
+use crate::model::{Moment, Uid, UsageSnapshot};
 
 /// Growth older than this is no longer "lately".
 const LATELY: Duration = Duration::from_secs(300);
@@ -30,28 +30,32 @@ impl Gauge {
         (self.signal.resource(), self.signal.unit())
     }
 
-    pub fn available(self, census: &Census) -> Option<u64> {
+    pub fn available(self, census: &UsageSnapshot) -> Option<u64> {
         census.sample.readings.get(&self.signal)?.figure(self.figure)
     }
 
-    pub fn usage(self, census: &Census, uid: &str) -> Option<u64> {
+    pub fn usage(self, census: &UsageSnapshot, uid: &str) -> Option<u64> {
         census.pods.get(uid)?.of(self.signal, self.figure)
     }
 
     /// A lower bound is no ground to measure growth from: a better count would pass for growth.
-    fn whole_usage(self, census: &Census, uid: &str) -> Option<u64> {
-        census.pods.get(uid).filter(|pod| !pod.partial)?.of(self.signal, self.figure)
+    fn whole_usage(self, census: &UsageSnapshot, uid: &str) -> Option<u64> {
+        census
+            .pods
+            .get(uid)
+            .filter(|pod| pod.coverage == crate::model::Coverage::Whole)?
+            .of(self.signal, self.figure)
     }
 
     /// A pod that was not there counts from zero. One that could not be read has no growth.
-    pub fn growth(self, then: &Census, now: &Census, uid: &str) -> Option<i128> {
+    pub fn growth(self, then: &UsageSnapshot, now: &UsageSnapshot, uid: &str) -> Option<i128> {
         let before = if then.pods.contains_key(uid) { self.whole_usage(then, uid)? } else { 0 };
         let after = if now.pods.contains_key(uid) { self.usage(now, uid)? } else { 0 };
         Some(i128::from(after) - i128::from(before))
     }
 
     /// How much more is in use than the pods' growth accounts for.
-    pub fn outside_growth(self, then: &Census, now: &Census) -> i128 {
+    pub fn outside_growth(self, then: &UsageSnapshot, now: &UsageSnapshot) -> i128 {
         let (Some(before), Some(after)) = (self.available(then), self.available(now)) else {
             return 0;
         };
@@ -64,7 +68,7 @@ impl Gauge {
 
 #[derive(Debug)]
 struct Checkpoint {
-    census: Arc<Census>,
+    census: Arc<UsageSnapshot>,
     available: u64,
 }
 
@@ -72,17 +76,17 @@ struct Checkpoint {
 pub struct History {
     gauge: Gauge,
     /// The last census with twice the threshold, or else the first one.
-    baseline: Arc<Census>,
+    baseline: Arc<UsageSnapshot>,
     saw_calm: bool,
     /// First readings of the pods that were unreadable in the baseline.
     late: HashMap<Uid, u64>,
     checkpoints: VecDeque<Checkpoint>,
     /// The last three, however restless the node is.
-    half_minutes: VecDeque<Arc<Census>>,
+    half_minutes: VecDeque<Arc<UsageSnapshot>>,
 }
 
 impl History {
-    pub fn new(gauge: Gauge, census: &Arc<Census>) -> Self {
+    pub fn new(gauge: Gauge, census: &Arc<UsageSnapshot>) -> Self {
         Self {
             gauge,
             baseline: Arc::clone(census),
@@ -93,7 +97,7 @@ impl History {
         }
     }
 
-    pub fn record(&mut self, census: &Arc<Census>, available: u64, threshold: u64) {
+    pub fn record(&mut self, census: &Arc<UsageSnapshot>, available: u64, threshold: u64) {
         if is_calm(available, threshold) {
             *self = Self { saw_calm: true, ..Self::new(self.gauge, census) };
         } else {
@@ -122,7 +126,7 @@ impl History {
         }
     }
 
-    fn note_late_readings(&mut self, census: &Census) {
+    fn note_late_readings(&mut self, census: &UsageSnapshot) {
         for uid in self
             .baseline
             .pods
@@ -137,7 +141,12 @@ impl History {
 
     /// "Lately" begins just before the last eighth of a threshold was lost: measuring by loss and not by
     /// time treats a slow leak like a fast one.
-    pub fn seen_from<'a>(&'a self, now: &'a Census, available: u64, threshold: u64) -> Past<'a> {
+    pub fn seen_from<'a>(
+        &'a self,
+        now: &'a UsageSnapshot,
+        available: u64,
+        threshold: u64,
+    ) -> Past<'a> {
         let enough = available.saturating_add((threshold / 8).max(1));
         let start = self.checkpoints.iter().rfind(|checkpoint| checkpoint.available >= enough);
         let lately = start
@@ -152,7 +161,7 @@ impl History {
     }
 
     /// How long the node has been watched, if it was short of room from the start.
-    pub fn watched_only(&self, now: Instant) -> Option<Duration> {
+    pub fn watched_only(&self, now: Moment) -> Option<Duration> {
         (!self.saw_calm).then(|| now.duration_since(self.baseline.sample.at))
     }
 }
@@ -185,9 +194,9 @@ impl std::iter::Sum for Growth {
 /// The censuses that the latest one is compared with.
 pub struct Past<'a> {
     history: &'a History,
-    now: &'a Census,
-    a_minute_ago: &'a Census,
-    lately: &'a Census,
+    now: &'a UsageSnapshot,
+    a_minute_ago: &'a UsageSnapshot,
+    lately: &'a UsageSnapshot,
 }
 
 impl Past<'_> {

@@ -1,7 +1,7 @@
 //! Turns a level that has fired into orders.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::choose::{Cause, Choice, choose};
 use super::guard::{Guard, View};
@@ -9,7 +9,7 @@ use super::limits::is_rated;
 use super::scene::{Candidate, Scene};
 use super::{Decision, Inputs, NoVictim, State, World};
 use crate::api::{LEAST_GRACE, Level, Method, Mode, Signal};
-use crate::model::{Evidence, Order, Source};
+use crate::model::{Evidence, Moment, Order, Source};
 
 /// How often the same census is judged again, since outcomes and timers change the answer.
 const JUDGE_AGAIN: Duration = Duration::from_secs(1);
@@ -19,7 +19,7 @@ pub fn judge(
     inputs: &Inputs,
     signal: Signal,
     level: Level,
-    now: Instant,
+    now: Moment,
     decision: &mut Decision,
 ) {
     let key = (signal, level);
@@ -72,7 +72,7 @@ pub fn judge(
 }
 
 /// The level's view, if it has been crossed for long enough or is in the middle of a round.
-fn fired(guard: &Guard, now: Instant) -> Option<View> {
+fn fired(guard: &Guard, now: Moment) -> Option<View> {
     let view = guard.view()?;
     let course = &guard.courses[World::of(view.mode)];
     let served =
@@ -81,7 +81,7 @@ fn fired(guard: &Guard, now: Instant) -> Option<View> {
 }
 
 /// The kubelet restarts a killed pod's containers until the pod is removed.
-fn kill_the_revived(state: &mut State, now: Instant, decision: &mut Decision) {
+fn kill_the_revived(state: &mut State, now: Moment, decision: &mut Decision) {
     for victim in state.ledgers[World::Real].victims.values_mut() {
         if victim.was_killed() && victim.revived() {
             victim.killed_again(now);
@@ -96,7 +96,7 @@ fn take(
     inputs: &Inputs,
     scene: &Scene,
     choice: &Choice,
-    now: Instant,
+    now: Moment,
     decision: &mut Decision,
 ) -> Result<String, (Cause, String)> {
     let view = &scene.view;
@@ -140,7 +140,7 @@ fn take(
 }
 
 /// Numbers an order and enters it in its ledger, unless the rate forbids it.
-fn issue(state: &mut State, inputs: &Inputs, mut order: Order, now: Instant) -> Option<Arc<Order>> {
+fn issue(state: &mut State, inputs: &Inputs, mut order: Order, now: Moment) -> Option<Arc<Order>> {
     let world = World::of(order.mode);
     let ledger = &state.ledgers[world];
     let rated = is_rated(order.level, order.method) && !ledger.has_paid_for(&order.pod);

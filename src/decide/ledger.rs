@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::history::Gauge;
 use super::limits::Limits;
 use super::{Feed, Inputs};
 use crate::api::{Accounting, Level, Method, Mode, Resource, Signal, Unit};
-use crate::model::{Census, Order, Outcome, Pod, Source, Uid};
+use crate::model::{Moment, Order, Outcome, Pod, Source, Uid, UsageSnapshot};
 
 /// How long a blocked pod is passed over once another has taken its place.
 const PASSED_OVER_FOR: Duration = Duration::from_secs(60);
@@ -23,13 +23,13 @@ pub struct Victim {
     pub order: Arc<Order>,
     pub outcome: Option<Outcome>,
     /// When it was named, or last killed after it had come back.
-    since: Instant,
-    gone_since: Option<Instant>,
+    since: Moment,
+    gone_since: Option<Moment>,
     /// A finalizer can keep a pod that has ended for any length of time.
-    ended_since: Option<Instant>,
+    ended_since: Option<Moment>,
     replacement: bool,
-    cgroups_then: Option<Arc<Census>>,
-    disks_then: Option<Arc<Census>>,
+    cgroups_then: Option<Arc<UsageSnapshot>>,
+    disks_then: Option<Arc<UsageSnapshot>>,
     /// The least that a killed pod has held since, and how much it has regained.
     low_water: Option<u64>,
     regained: u64,
@@ -57,11 +57,11 @@ impl Victim {
     }
 
     /// Whether it still holds what it was to free, for longer than the hard level can count on that.
-    pub fn overdue(&self, signal: Signal, now: Instant) -> bool {
+    pub fn overdue(&self, signal: Signal, now: Moment) -> bool {
         self.gone_since.is_none() && now.duration_since(self.since) > patience(Feed::of(signal))
     }
 
-    pub fn outstays_its_grace(&self, now: Instant) -> bool {
+    pub fn outstays_its_grace(&self, now: Moment) -> bool {
         let allowed = self.order.grace.saturating_add(patience(Feed::Cgroups));
         self.order.mode == Mode::Enforce && now.duration_since(self.since) > allowed
     }
@@ -84,7 +84,7 @@ impl Victim {
         self.stands() && !self.was_killed() && !last_line && (mode, level) > (old.mode, old.level)
     }
 
-    pub fn gone_since(&self) -> Option<Instant> {
+    pub fn gone_since(&self) -> Option<Moment> {
         self.gone_since
     }
 
@@ -94,11 +94,11 @@ impl Victim {
         self.gone_since.is_none() && self.regained > noise
     }
 
-    pub fn killed_again(&mut self, now: Instant) {
+    pub fn killed_again(&mut self, now: Moment) {
         (self.since, self.low_water, self.regained) = (now, None, 0);
     }
 
-    fn follow(&mut self, inputs: &Inputs, now: Instant) {
+    fn follow(&mut self, inputs: &Inputs, now: Moment) {
         let pod = inputs.pods.get(self.order.pod.uid());
         if pod.is_none() {
             self.gone_since.get_or_insert(now);
@@ -115,7 +115,7 @@ impl Victim {
         }
     }
 
-    fn is_settled(&self, now: Instant) -> bool {
+    fn is_settled(&self, now: Moment) -> bool {
         match self.gone_since {
             Some(gone) => {
                 self.order.mode == Mode::DryRun || now.duration_since(gone) > patience(Feed::Disks)
@@ -133,7 +133,7 @@ impl Victim {
     }
 
     /// The census that it was named under, while what it frees may still be on its way.
-    fn census_then(&self, feed: Feed, now: Instant) -> Option<&Arc<Census>> {
+    fn census_then(&self, feed: Feed, now: Moment) -> Option<&Arc<UsageSnapshot>> {
         let grace = if self.was_killed() { Duration::ZERO } else { self.order.grace };
         let lapsed = match self.ended_since {
             Some(ended) => now.duration_since(ended) > patience(feed),
@@ -149,13 +149,13 @@ pub struct Ledger {
     pub limits: Limits,
     /// Culprits for which lower-priority pods have yielded, with what they held then.
     pub yielded_for: HashMap<(Uid, (Resource, Unit)), u64>,
-    passed_over: HashMap<Uid, (Instant, String)>,
+    passed_over: HashMap<Uid, (Moment, String)>,
     /// Until when each pod is not to be suggested, at each level.
-    denied: HashMap<(Uid, Level), Instant>,
+    denied: HashMap<(Uid, Level), Moment>,
 }
 
 impl Ledger {
-    pub fn admit(&mut self, order: Arc<Order>, replacement: bool, inputs: &Inputs, now: Instant) {
+    pub fn admit(&mut self, order: Arc<Order>, replacement: bool, inputs: &Inputs, now: Moment) {
         self.limits.charge(&order, replacement, now);
         let victim = Victim {
             outcome: None,
@@ -181,11 +181,11 @@ impl Ledger {
     }
 
     /// Whether the pod arrived after another of its workload was evicted here.
-    pub fn is_replacement(&self, pod: &Pod, arrived: Instant, now: Instant) -> bool {
+    pub fn is_replacement(&self, pod: &Pod, arrived: Moment, now: Moment) -> bool {
         pod.workload().is_some_and(|workload| self.limits.is_replacement(&workload, arrived, now))
     }
 
-    pub fn hear(&mut self, order_id: u64, outcome: Outcome, now: Instant) {
+    pub fn hear(&mut self, order_id: u64, outcome: Outcome, now: Moment) {
         let Some(victim) = self.victims.values_mut().find(|victim| victim.order.id == order_id)
         else {
             return;
@@ -208,7 +208,7 @@ impl Ledger {
         }
     }
 
-    pub fn follow(&mut self, inputs: &Inputs, now: Instant) {
+    pub fn follow(&mut self, inputs: &Inputs, now: Moment) {
         self.victims.retain(|_, victim| {
             victim.follow(inputs, now);
             // Orders that wait out an outage all succeed together when it ends.
@@ -244,7 +244,7 @@ impl Ledger {
         &mut self,
         source: &Source,
         level: Level,
-        now: Instant,
+        now: Moment,
     ) -> Vec<(Arc<Order>, &'static str)> {
         let mut passed = Vec::new();
         let dropped = self.drop_where(|victim| {
@@ -264,10 +264,10 @@ impl Ledger {
     }
 
     /// How much longer a denial keeps an order on these terms from naming the pod. It binds no order that does not ask.
-    pub fn denial(&self, pod: &Pod, mode: Mode, level: Level, now: Instant) -> Option<Duration> {
+    pub fn denial(&self, pod: &Pod, mode: Mode, level: Level, now: Moment) -> Option<Duration> {
         let until =
             self.denied.get(&(Arc::clone(pod.uid()), level)).filter(|_| mode == Mode::Suggest)?;
-        until.checked_duration_since(now)
+        until.left_at(now)
     }
 
     pub fn standing(&self) -> impl Iterator<Item = &Arc<Order>> {
@@ -275,12 +275,12 @@ impl Ledger {
     }
 
     /// What the victims hold now.
-    pub fn held(&self, gauge: Gauge, census: &Census) -> u64 {
+    pub fn held(&self, gauge: Gauge, census: &UsageSnapshot) -> u64 {
         self.victims.keys().filter_map(|uid| gauge.usage(census, uid)).fold(0, u64::saturating_add)
     }
 
     /// What victims have let go of, and the node's figure does not show yet.
-    pub fn unseen_releases(&self, gauge: Gauge, census: &Census, now: Instant) -> u64 {
+    pub fn unseen_releases(&self, gauge: Gauge, census: &UsageSnapshot, now: Moment) -> u64 {
         let releases = self.victims.iter().filter_map(|(uid, victim)| {
             let then = victim.census_then(Feed::of(gauge.signal), now)?;
             // A census that still lists a departed pod is older than its departure.

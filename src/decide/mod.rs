@@ -24,7 +24,7 @@ mod trend;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 pub use advice::{Warning, warnings};
 pub use explain::explain;
@@ -37,8 +37,8 @@ pub use survey::{Survey, survey};
 
 use crate::api::{EffectivePolicy, EvictionSuggestionSpec, Level, Mode, Resource, Signal};
 use crate::model::{
-    Census, Evidence, Order, Outcome, PluginName, PluginTaint, Pod, Pods, Pressure, Proposals,
-    Reading, Sample, Source, Uid,
+    Evidence, Moment, Order, Outcome, PluginName, PluginTaint, Pod, Pods, Pressure, Proposals,
+    Reading, Sample, Source, Uid, UsageSnapshot,
 };
 
 /// Where figures come from: cgroups are quick to read, disks are walked in the background.
@@ -62,7 +62,7 @@ impl Feed {
 #[derive(Clone, Debug, Default)]
 pub struct Measured {
     pub sample: Option<Sample>,
-    pub census: Option<Arc<Census>>,
+    pub census: Option<Arc<UsageSnapshot>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -87,19 +87,19 @@ impl Inputs {
     }
 
     /// The signal's value, unless it is missing or stale.
-    fn reading(&self, signal: Signal, now: Instant) -> Option<&Reading> {
+    fn reading(&self, signal: Signal, now: Moment) -> Option<&Reading> {
         let feed = Feed::of(signal);
         let sample = self.measured(feed).sample.as_ref()?;
         let fresh = now.duration_since(sample.at) <= Duration::from_secs(feed.pick(2, 15));
         sample.readings.get(&signal).filter(|_| fresh)
     }
 
-    fn latest_census(&self, signal: Signal) -> Option<&Arc<Census>> {
+    fn latest_census(&self, signal: Signal) -> Option<&Arc<UsageSnapshot>> {
         self.measured(Feed::of(signal)).census.as_ref()
     }
 
     /// The pods' usage, if it is recent enough to choose a victim by.
-    fn fresh_census(&self, signal: Signal, now: Instant) -> Option<&Arc<Census>> {
+    fn fresh_census(&self, signal: Signal, now: Moment) -> Option<&Arc<UsageSnapshot>> {
         let max_age = Duration::from_secs(Feed::of(signal).pick(2, 150));
         self.latest_census(signal).filter(|census| now.duration_since(census.sample.at) <= max_age)
     }
@@ -146,7 +146,7 @@ pub struct State {
     ledgers: PerWorld<Ledger>,
     plugins: plugins::Plugins,
     /// Tells a workload's replacements from the replicas that were here all along.
-    first_seen: HashMap<Uid, Instant>,
+    first_seen: HashMap<Uid, Moment>,
     inherited_pressure: Vec<(Signal, Level)>,
     known_pods: Arc<Pods>,
     last_order_id: u64,
@@ -180,7 +180,7 @@ pub struct Decision {
     pub held_plugin: Option<PluginName>,
 }
 
-pub fn decide(state: &mut State, inputs: &Inputs, now: Instant) -> Decision {
+pub fn decide(state: &mut State, inputs: &Inputs, now: Moment) -> Decision {
     let mut decision = Decision::default();
     state.note_pods(&inputs.pods, now);
     state.observe(inputs, now);
@@ -215,12 +215,12 @@ impl State {
     }
 
     /// Takes note of how an order has fared.
-    pub fn hear(&mut self, order_id: u64, outcome: Outcome, now: Instant) {
+    pub fn hear(&mut self, order_id: u64, outcome: Outcome, now: Moment) {
         self.ledgers[World::Real].hear(order_id, outcome, now);
     }
 
     /// Takes up a kill that an earlier run of the agent made, so that the pod is still removed.
-    pub fn restore(&mut self, mut order: Order, inputs: &Inputs, now: Instant) {
+    pub fn restore(&mut self, mut order: Order, inputs: &Inputs, now: Moment) {
         order.id = self.next_order_id();
         self.ledgers[World::Real].admit(Arc::new(order), false, inputs, now);
     }
@@ -230,7 +230,7 @@ impl State {
         &mut self,
         spec: EvictionSuggestionSpec,
         inputs: &Inputs,
-        now: Instant,
+        now: Moment,
     ) {
         let unnamed = |pod: &&Arc<Pod>| !self.ledgers[World::Real].victims.contains_key(pod.uid());
         let pod = inputs.pods.get(spec.pod.uid.as_str()).filter(unnamed);
@@ -258,11 +258,11 @@ impl State {
     }
 
     /// When the pod was first seen here.
-    fn arrived(&self, pod: &Pod, now: Instant) -> Instant {
+    fn arrived(&self, pod: &Pod, now: Moment) -> Moment {
         self.first_seen.get(pod.uid()).copied().unwrap_or(now)
     }
 
-    fn note_pods(&mut self, pods: &Arc<Pods>, now: Instant) {
+    fn note_pods(&mut self, pods: &Arc<Pods>, now: Moment) {
         if Arc::ptr_eq(pods, &self.known_pods) {
             return;
         }
@@ -273,7 +273,7 @@ impl State {
         }
     }
 
-    fn observe(&mut self, inputs: &Inputs, now: Instant) {
+    fn observe(&mut self, inputs: &Inputs, now: Moment) {
         for signal in Signal::ALL {
             let stalls = signal.resource() == Resource::Memory
                 && self.stalls.entry(signal).or_default().stalls(signal, inputs, now);
@@ -292,7 +292,7 @@ impl State {
     }
 
     /// Forgets the victims that are gone, and drops the orders that have lost their ground.
-    fn review_victims(&mut self, inputs: &Inputs, now: Instant, decision: &mut Decision) {
+    fn review_victims(&mut self, inputs: &Inputs, now: Moment, decision: &mut Decision) {
         for world in World::BOTH {
             self.ledgers[world].follow(inputs, now);
             let dropped = self.ledgers[world].drop_where(|victim| match victim.order.source {

@@ -1,12 +1,12 @@
 //! When to look again: rarely while there is room, and often as it runs out.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::guard::{Guard, View};
 use super::history::is_calm;
 use super::{Feed, Inputs, State, World};
 use crate::api::{Resource, Signal};
-use crate::model::{Census, Glance};
+use crate::model::{Moment, QuickSample, UsageSnapshot};
 
 /// The shortest wait for a node that is closing in on a threshold, and for one that rests near it.
 const CLOSING_IN: Duration = Duration::from_millis(1);
@@ -30,7 +30,7 @@ pub struct Pace {
 }
 
 impl Pace {
-    pub fn of(state: &State, inputs: &Inputs, now: Instant) -> Self {
+    pub fn of(state: &State, inputs: &Inputs, now: Moment) -> Self {
         let guards = state.guards.values().filter_map(|guard| Some((guard, guard.view()?)));
         let waits = guards.filter(|(_, view)| Feed::of(view.gauge.signal) == Feed::Cgroups);
         let glance_every = waits.map(|(guard, view)| wait(guard, view)).fold(SLOWEST, Ord::min);
@@ -52,7 +52,7 @@ impl Pace {
     }
 
     /// Whether the node has moved too little to have come near a threshold, from either side.
-    pub fn is_still(&self, then: &Glance, now: &Glance) -> bool {
+    pub fn is_still(&self, then: &QuickSample, now: &QuickSample) -> bool {
         let within = |spare, then: Option<u64>, now: Option<u64>| match (then, now) {
             (Some(then), Some(now)) => then.abs_diff(now) < spare,
             _ => then == now,
@@ -63,7 +63,7 @@ impl Pace {
     }
 }
 
-fn is_idle(state: &State, inputs: &Inputs, now: Instant) -> bool {
+fn is_idle(state: &State, inputs: &Inputs, now: Moment) -> bool {
     // By the lower figure, since that is the one that counts once the node thrashes.
     let is_far = |view: &View| {
         let reading = inputs.reading(view.gauge.signal, now);
@@ -110,14 +110,14 @@ fn least_step(view: &View) -> u64 {
 /// A signal's net loss over about the last half second.
 #[derive(Debug, Default)]
 pub struct Approach {
-    last: Option<(Instant, u64)>,
+    last: Option<(Moment, u64)>,
     lost: f64,
 }
 
 impl Approach {
     const FADES_IN: Duration = Duration::from_millis(500);
 
-    pub fn observe(&mut self, available: u64, now: Instant) {
+    pub fn observe(&mut self, available: u64, now: Moment) {
         if let Some((then, before)) = self.last.replace((now, available)) {
             let kept = (-now.duration_since(then).div_duration_f64(Self::FADES_IN)).exp();
             self.lost = (self.lost * kept + before as f64 - available as f64).max(0.0);
@@ -130,7 +130,7 @@ impl Approach {
 }
 
 /// Whether the pods should be read now, given the latest sample in `inputs`.
-pub fn census_due(state: &State, inputs: &Inputs, feed: Feed, now: Instant) -> bool {
+pub fn census_due(state: &State, inputs: &Inputs, feed: Feed, now: Moment) -> bool {
     let Some(census) = &inputs.measured(feed).census else { return true };
     let age = now.duration_since(census.sample.at);
     // A killed pod is watched closely, to see it come back.
@@ -143,8 +143,8 @@ fn calls_for_census(
     guard: &Guard,
     feed: Feed,
     inputs: &Inputs,
-    census: &Census,
-    now: Instant,
+    census: &UsageSnapshot,
+    now: Moment,
 ) -> bool {
     let Some(view) = guard.view().filter(|view| Feed::of(view.gauge.signal) == feed) else {
         return false;

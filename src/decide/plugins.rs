@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::Inputs;
 use super::guard::POLICY_HOLD;
 use super::ledger::{Ledger, Victim};
 use crate::api::{EffectivePolicy, Level, Mode, PluginPolicy};
-use crate::model::{PluginName, PluginTaint, Proposal, TaintRequest, Uid};
+use crate::model::{Moment, PluginName, PluginTaint, Proposal, TaintRequest, Uid};
 
 /// How long a suggestion from an earlier run waits for its plugin to register and propose the pod again.
 const TIME_TO_RETURN: Duration = Duration::from_secs(30);
@@ -19,9 +19,9 @@ pub struct Plugins {
     /// They outlast the plugin, so that its restart does not lift them.
     taints: BTreeMap<(PluginName, String), TaintRequest>,
     policy: Option<Arc<EffectivePolicy>>,
-    pub judged: Option<Instant>,
+    pub judged: Option<Moment>,
     /// The last order that was restored from a suggestion, and when.
-    pub restored: Option<(u64, Instant)>,
+    pub restored: Option<(u64, Moment)>,
 }
 
 #[derive(Debug, Default)]
@@ -29,28 +29,28 @@ pub struct Course {
     /// The policy's, or `DryRun` under a pause or a hold.
     pub mode: Mode,
     /// What was proposed before the mode changed was proposed under other terms.
-    pub mode_since: Option<Instant>,
-    pub held_until: Option<Instant>,
-    pub last_order: Option<Instant>,
-    last_seen: Option<Instant>,
+    pub mode_since: Option<Moment>,
+    pub held_until: Option<Moment>,
+    pub last_order: Option<Moment>,
+    last_seen: Option<Moment>,
     /// Its own books, so that a plugin on trial hides no victim of a signal or of another plugin.
     pub dry: Ledger,
     /// When each dry-run victim was last proposed.
-    pub wanted: HashMap<Uid, Instant>,
+    pub wanted: HashMap<Uid, Moment>,
 }
 
 /// A plugin's proposals that have not expired.
 pub fn live<'a>(
     inputs: &'a Inputs,
     plugin: &'a str,
-    now: Instant,
+    now: Moment,
 ) -> impl Iterator<Item = &'a Proposal> {
     inputs.proposals.victims.iter().filter(move |one| &*one.plugin == plugin && now < one.expires)
 }
 
 impl Plugins {
     /// Follows the plugins as they come and go, and the policy as it changes.
-    pub fn observe(&mut self, inputs: &Inputs, now: Instant) {
+    pub fn observe(&mut self, inputs: &Inputs, now: Moment) {
         for request in &inputs.proposals.taints {
             self.taints.insert((request.plugin.clone(), request.key.clone()), request.clone());
         }
@@ -93,7 +93,7 @@ impl Plugins {
         plugin: &str,
         victim: &Victim,
         inputs: &Inputs,
-        now: Instant,
+        now: Moment,
     ) -> Option<&'static str> {
         let (order, protect) = (&victim.order, &inputs.policy.protect);
         let pod = inputs.pods.get(order.pod.uid()).filter(|_| victim.stands())?;
@@ -150,7 +150,7 @@ fn unleashes(old: PluginPolicy, new: PluginPolicy, asking: bool) -> bool {
 
 impl Course {
     /// A victim is counted once, until it is gone or has not been proposed for the transition period.
-    fn review_dry_run(&mut self, inputs: &Inputs, plugin: &str, now: Instant) {
+    fn review_dry_run(&mut self, inputs: &Inputs, plugin: &str, now: Moment) {
         if self.dry.victims.is_empty() {
             return self.wanted.clear();
         }

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::judge::grace;
 use super::ledger::Ledger;
@@ -10,7 +10,9 @@ use super::plugins::live;
 use super::scene::{Bar, ledger_bar};
 use super::{Decision, Inputs, State, World};
 use crate::api::{Level, Mode};
-use crate::model::{Basis, Health, Order, PluginReport, Pod, Proposal, ProposalReport, Source};
+use crate::model::{
+    Basis, Health, Moment, Order, PluginReport, Pod, Proposal, ProposalReport, Source,
+};
 
 /// How often the proposals are looked at, however fast the node is sampled.
 const JUDGE_AGAIN: Duration = Duration::from_millis(100);
@@ -40,7 +42,7 @@ enum Obstacle {
 }
 
 /// Takes at most one victim of each plugin. The one that was served longest ago goes first.
-pub fn judge(state: &mut State, inputs: &Inputs, now: Instant, decision: &mut Decision) {
+pub fn judge(state: &mut State, inputs: &Inputs, now: Moment, decision: &mut Decision) {
     let recently = state.plugins.judged.is_some_and(|at| now.duration_since(at) < JUDGE_AGAIN);
     if recently || inputs.proposals.victims.is_empty() {
         return;
@@ -67,7 +69,7 @@ fn admissible<'a>(
     state: &State,
     inputs: &'a Inputs,
     proposal: &Proposal,
-    now: Instant,
+    now: Moment,
 ) -> Result<&'a Arc<Pod>, Obstacle> {
     let (protect, real) = (&inputs.policy.protect, &state.ledgers[World::Real]);
     let course = state.plugins.courses.get(&proposal.plugin).ok_or(Obstacle::Gone)?;
@@ -111,7 +113,7 @@ fn admissible<'a>(
 }
 
 /// Whether the plugin chose from figures that still held another of its victims.
-fn awaits_relief(ledger: &Ledger, proposal: &Proposal, now: Instant) -> bool {
+fn awaits_relief(ledger: &Ledger, proposal: &Proposal, now: Moment) -> bool {
     let source = Source::Plugin(proposal.plugin.clone());
     let own = ledger.victims.values().filter(|victim| victim.order.source == source);
     own.filter(|victim| *victim.order.pod.uid() != proposal.pod).any(|victim| {
@@ -127,7 +129,7 @@ fn take(
     inputs: &Inputs,
     proposal: &Proposal,
     pod: &Arc<Pod>,
-    now: Instant,
+    now: Moment,
     decision: &mut Decision,
 ) {
     let (id, arrived) = (state.next_order_id(), state.arrived(pod, now));
@@ -158,7 +160,7 @@ fn take(
 }
 
 /// Each socket's health, and what has become of its proposals. Calls no plugin.
-pub fn report(state: &State, inputs: &Inputs, now: Instant) -> Vec<PluginReport> {
+pub fn report(state: &State, inputs: &Inputs, now: Moment) -> Vec<PluginReport> {
     let taints = state.plugins.taints(inputs);
     let proposal = |one: &Proposal| {
         let verdict = admissible(state, inputs, one, now)

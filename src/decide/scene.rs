@@ -2,14 +2,14 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::guard::{Guard, View};
 use super::history::Growth;
 use super::ledger::{Ledger, Victim};
 use super::{Inputs, State, World};
 use crate::api::{Level, Mode, Signal, show_duration};
-use crate::model::{Census, Exemption, Pod, Shield};
+use crate::model::{Exemption, Moment, Pod, Shield, UsageSnapshot};
 
 /// Why a pod cannot be taken.
 #[derive(Clone, Debug, PartialEq)]
@@ -99,8 +99,8 @@ impl<'a> Scene<'a> {
         state: &State,
         guard: &Guard,
         inputs: &'a Inputs,
-        census: &Census,
-        now: Instant,
+        census: &UsageSnapshot,
+        now: Moment,
     ) -> Option<Self> {
         let mut view = *guard.view()?;
         let (gauge, world) = (view.gauge, World::of(view.mode));
@@ -169,7 +169,7 @@ fn standing(
     view: &View,
     pod: &Pod,
     measured: bool,
-    now: Instant,
+    now: Moment,
 ) -> Standing {
     let world = World::of(view.mode);
     if world == World::Dry && state.ledgers[World::Dry].victims.contains_key(pod.uid()) {
@@ -209,7 +209,7 @@ fn standing(
     }
 }
 
-fn standing_of_victim(victim: &Victim, view: &View, now: Instant) -> Standing {
+fn standing_of_victim(victim: &Victim, view: &View, now: Moment) -> Standing {
     match (victim.blocked(), view.level) {
         (Some(why), Level::Soft) => Standing::Barred(Bar::Blocked(why.to_owned())),
         (Some(_), Level::Hard) => Standing::Stuck,
@@ -219,13 +219,13 @@ fn standing_of_victim(victim: &Victim, view: &View, now: Instant) -> Standing {
 }
 
 /// What keeps a pod from being a soft victim, whatever it holds.
-fn soft_bar(state: &State, inputs: &Inputs, world: World, pod: &Pod, now: Instant) -> Option<Bar> {
+fn soft_bar(state: &State, inputs: &Inputs, world: World, pod: &Pod, now: Moment) -> Option<Bar> {
     (pod.shield(&inputs.policy.protect).map(Bar::Shielded))
         .or_else(|| ledger_bar(state, &state.ledgers[world], pod, now))
 }
 
 /// What earlier evictions say against taking a pod.
-pub fn ledger_bar(state: &State, ledger: &Ledger, pod: &Pod, now: Instant) -> Option<Bar> {
+pub fn ledger_bar(state: &State, ledger: &Ledger, pod: &Pod, now: Moment) -> Option<Bar> {
     let backoff =
         || ledger.limits.backoff(&pod.workload()?, *state.first_seen.get(pod.uid())?, now);
     (backoff().map(Bar::BackedOff))

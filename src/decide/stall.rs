@@ -1,10 +1,10 @@
 //! Tells a node that stalls for want of memory from a pod that stalls at its own limit.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::Inputs;
 use crate::api::Signal;
-use crate::model::{Census, Stall};
+use crate::model::{Moment, Stall, UsageSnapshot};
 
 /// The share of time, in percent, from which a stall counts.
 const STALL_PERCENT: f32 = 10.0;
@@ -12,13 +12,13 @@ const RATE_WINDOW: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Default)]
 pub struct StallWatch {
-    last_total: Option<(Instant, Duration)>,
+    last_total: Option<(Moment, Duration)>,
     /// `avg10` stays high for many seconds after an eviction has ended a stall; this does not.
     latest_percent: f32,
 }
 
 impl StallWatch {
-    pub fn stalls(&mut self, signal: Signal, inputs: &Inputs, now: Instant) -> bool {
+    pub fn stalls(&mut self, signal: Signal, inputs: &Inputs, now: Moment) -> bool {
         let Some(stall) = inputs.reading(signal, now).and_then(|reading| reading.stall) else {
             *self = Self::default();
             return false;
@@ -37,7 +37,7 @@ impl StallWatch {
     }
 }
 
-fn explained_by_limits(node: Stall, census: &Census) -> bool {
+fn explained_by_limits(node: Stall, census: &UsageSnapshot) -> bool {
     let pods = || census.pods.values();
     // cgroup v1 has no PSI per pod, so there any pod at its limit may be the cause.
     let suspect =

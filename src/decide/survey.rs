@@ -1,23 +1,22 @@
 //! The node as the plugins are shown it.
 
 use std::collections::{BTreeMap, HashMap};
-use std::time::Instant;
 
 use super::{Inputs, State, World};
 use crate::api::Signal;
-use crate::model::{Reading, Uid, Usage, Workload};
+use crate::model::{Moment, Reading, Uid, Usage, Workload};
 
 /// Holds only figures that are fresh enough to choose a victim by.
 pub struct Survey {
     /// When the pods' cgroups were read.
-    pub at: Instant,
+    pub at: Moment,
     pub inputs: Inputs,
     pub readings: BTreeMap<Signal, Reading>,
     pub usage: HashMap<Uid, Usage>,
-    pub evictions: Vec<(Workload, Instant)>,
+    pub evictions: Vec<(Workload, Moment)>,
 }
 
-pub fn survey(state: &State, inputs: &Inputs, now: Instant) -> Option<Survey> {
+pub fn survey(state: &State, inputs: &Inputs, now: Moment) -> Option<Survey> {
     let cgroups = inputs.fresh_census(Signal::Memory, now)?;
     let mut usage = cgroups.pods.clone();
     let disks = inputs.fresh_census(Signal::NodefsBytes, now);

@@ -2,6 +2,7 @@
 
 mod budget;
 mod exemption;
+mod moment;
 mod order;
 mod pod;
 mod pressure;
@@ -13,6 +14,7 @@ mod text;
 
 pub use budget::*;
 pub use exemption::*;
+pub use moment::*;
 pub use order::*;
 pub use pod::*;
 pub use pressure::*;

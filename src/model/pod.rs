@@ -38,6 +38,13 @@ pub struct Owner {
     pub uid: String,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Container {
+    pub name: String,
+    /// The runtime's, without the `containerd://` part.
+    pub id: String,
+}
+
 /// What a pod asks for as a whole, by the kubelet's arithmetic.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Requests {
@@ -58,11 +65,13 @@ pub struct Pod {
     pub owner: Option<Owner>,
     pub priority: i32,
     pub requests: Requests,
+    /// The same without the init containers that have finished: what its use is compared with.
+    pub running_requests: Requests,
     /// Devices and hugepages, by resource name.
     pub other_requests: Vec<(String, u64)>,
     pub grace: Duration,
-    /// The runtime's ids of the running containers, without the `containerd://` part. The sandbox is not among them.
-    pub container_ids: Vec<String>,
+    /// The running ones. The sandbox is not among them.
+    pub containers: Vec<Container>,
     pub ready: bool,
     pub terminating: bool,
     pub created: Option<Timestamp>,

@@ -1,11 +1,11 @@
 //! What the plugins ask for. They propose, and the agent decides.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Uid;
+use super::{Moment, Uid};
 use crate::api::{Level, TaintEffect};
 
 /// Checked at registration, so it is safe in a label or a log line.
@@ -32,8 +32,8 @@ pub struct Proposal {
     /// One line, of bounded length.
     pub reason: String,
     /// When the figures were read from which the plugin last named the pod.
-    pub named: Instant,
-    pub expires: Instant,
+    pub named: Moment,
+    pub expires: Moment,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,8 +52,8 @@ pub struct TaintRequest {
     /// The strongest that it asked for. The policy may weaken it.
     pub effect: TaintEffect,
     /// When it last asked.
-    pub at: Instant,
-    pub until: Instant,
+    pub at: Moment,
+    pub until: Moment,
 }
 
 /// A taint that a plugin asks for, as the policy lets it be.

@@ -1,9 +1,9 @@
 //! What was measured on a node. Absent is never zero.
 
 use std::collections::{BTreeMap, HashMap};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::Uid;
+use super::{Moment, Uid};
 use crate::api::{Accounting, Resource, Signal};
 
 /// Time in which all tasks waited for memory: PSI's `full` line.
@@ -24,6 +24,8 @@ pub struct Reading {
     pub kubelet_available: Option<u64>,
     /// Memory only.
     pub stall: Option<Stall>,
+    /// The figure is that of the pods' own cgroup, so nothing in it is the host's.
+    pub pods_only: bool,
 }
 
 impl Reading {
@@ -39,7 +41,7 @@ impl Reading {
 /// The signals that could be read at one moment.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sample {
-    pub at: Instant,
+    pub at: Moment,
     pub readings: BTreeMap<Signal, Reading>,
 }
 
@@ -54,7 +56,7 @@ impl Sample {
 
 /// Three counters that are cheap to read, and that move whenever a memory or PID signal moves fast.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Glance {
+pub struct QuickSample {
     pub machine_memory: Option<u64>,
     pub pods_memory: Option<u64>,
     pub tasks: Option<u64>,
@@ -66,7 +68,7 @@ pub struct DiskUsage {
     pub inodes: u64,
 }
 
-/// What one pod holds. A census fills in either the cgroup fields or the disk fields.
+/// What one pod holds. A snapshot fills in either the cgroup fields or the disk fields.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Usage {
     /// By `Kernel` accounting: what reclaim cannot take from it.
@@ -86,8 +88,30 @@ pub struct Usage {
     pub containerfs: Option<DiskUsage>,
     /// Its layers, logs and emptyDirs, wherever they lie.
     pub disk: Option<DiskUsage>,
-    /// The disk figures are lower bounds: the walk did not see everything.
-    pub partial: bool,
+    /// How much of the pod's files the disk figures take in.
+    pub coverage: Coverage,
+    /// Whether it has lately had to read back pages that reclaim took from it. Read only where a pod
+    /// has no `stall` of its own.
+    pub refaulting: Option<bool>,
+}
+
+/// Anything but `Whole` makes a figure a lower bound.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Coverage {
+    #[default]
+    Whole,
+    /// A folder or a layer could not be found or read.
+    Unreadable,
+    /// It has more files than a walk can count.
+    TooManyFiles,
+}
+
+/// What one running container holds.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ContainerUsage {
+    pub name: String,
+    /// By `Kernel` accounting.
+    pub memory: u64,
 }
 
 impl Usage {
@@ -111,11 +135,21 @@ impl Usage {
 
 /// The pods' usage together with the signals that it adds up to.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Census {
-    /// Dated when the census began. Each figure is the higher of a reading before and one after the
+pub struct UsageSnapshot {
+    /// Dated when the snapshot began. Each figure is the higher of a reading before and one after the
     /// pods were read, so that what a dying pod frees meanwhile is never missing from both sides.
     pub sample: Sample,
     /// By `Pod::uid`. A pod with no cgroup or folder (yet, or any more) is absent; one that could not be
     /// read is present with empty fields.
     pub pods: HashMap<Uid, Usage>,
+    /// Only for pods with more than one running container, and not in a snapshot taken in a hurry.
+    pub containers: HashMap<Uid, Vec<ContainerUsage>>,
+    /// Pods may hold more than their figures show, in a way that this agent cannot see.
+    pub has_unseen_use: bool,
+}
+
+impl UsageSnapshot {
+    pub fn new(sample: Sample, pods: HashMap<Uid, Usage>) -> Self {
+        Self { sample, pods, containers: HashMap::new(), has_unseen_use: false }
+    }
 }

@@ -104,7 +104,7 @@ fn containers(hierarchy: &Hierarchy, cgroup: &Cgroup, pod: &Pod) -> Vec<Cgroup> 
     for name in cgroup.children() {
         let Some(id) = container_id(&name) else { continue };
         let mut child = hierarchy.cgroup(&cgroup.path.join(&name));
-        if pod.container_ids.iter().any(|known| known == id) {
+        if pod.containers.iter().any(|known| known.id == id) {
             named.push(child);
         } else if !matches!(child.tasks(), Ok(0)) {
             unnamed.push((child.usage().ok().flatten(), child));

@@ -49,7 +49,7 @@ impl Roots {
     }
 }
 
-/// The sample of a census: the higher of each figure. A signal that was read only once is left out,
+/// The sample of a snapshot: the higher of each figure. A signal that was read only once is left out,
 /// since that reading may be the lower one.
 fn higher_of(mut before: Sample, after: &Sample) -> Sample {
     before.readings.retain(|signal, reading| {

@@ -1,11 +1,11 @@
 //! One pod's share of the memory and PID signals.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::cgroup::Cgroup;
 use super::file::Problems;
 use super::host::HostMemory;
-use crate::model::Usage;
+use crate::model::{Moment, Usage};
 
 /// Less hot page cache than this cannot change a decision by cooling unseen.
 const LITTLE_CACHE: u64 = 1 << 20;
@@ -26,7 +26,7 @@ impl PodCgroup {
     pub fn usage(
         &mut self,
         host: Option<HostMemory>,
-        now: Instant,
+        now: Moment,
         problems: &mut Problems,
     ) -> Option<Usage> {
         let cpu_time = self.cgroup.cpu_time();
@@ -43,7 +43,7 @@ impl PodCgroup {
     fn read(
         &mut self,
         host: Option<HostMemory>,
-        now: Instant,
+        now: Moment,
         problems: &mut Problems,
     ) -> Option<Usage> {
         let (memory, tasks) = (self.cgroup.memory(host), self.cgroup.tasks());
@@ -80,7 +80,7 @@ fn changes_only_by_activity(usage: &Usage) -> bool {
 #[derive(Default)]
 pub(super) struct LimitHits {
     count: Option<u64>,
-    recent_until: Option<Instant>,
+    recent_until: Option<Moment>,
 }
 
 impl LimitHits {
@@ -89,7 +89,7 @@ impl LimitHits {
     /// look can tell, so that a pod's own stall is not taken for the node's just after a start.
     const UNDATED: Duration = Duration::from_secs(2);
 
-    pub(super) fn are_recent(&mut self, count: Option<u64>, now: Instant) -> bool {
+    pub(super) fn are_recent(&mut self, count: Option<u64>, now: Moment) -> bool {
         if count > Some(self.count.unwrap_or(0)) {
             let lasts = if self.count.is_some() { Self::RECENT } else { Self::UNDATED };
             self.recent_until = Some(now + lasts);

@@ -11,7 +11,7 @@ use procfs::process::{Stat, StatFlags};
 
 use super::file::{fields, process_directories, sizes};
 use super::{Roots, Sampler, higher_of};
-use crate::model::{CRITICAL_PRIORITY, Census, Pod, PodRef, Pods, Usage, one_line};
+use crate::model::{CRITICAL_PRIORITY, Pod, PodRef, Pods, Usage, UsageSnapshot, one_line};
 
 /// Reads only what every user may read.
 pub struct ProcessGroups {
@@ -32,7 +32,7 @@ impl ProcessGroups {
         Self { proc: roots.proc.clone(), user_names: user_names.collect(), births: HashMap::new() }
     }
 
-    pub fn census(&mut self, sampler: &mut Sampler) -> (Pods, Census) {
+    pub fn snapshot(&mut self, sampler: &mut Sampler) -> (Pods, UsageSnapshot) {
         let before = sampler.sample();
         let mut groups: BTreeMap<i32, Vec<Process>> = BTreeMap::new();
         for process in process_directories(&self.proc).filter_map(|dir| Process::read(&dir)) {
@@ -59,7 +59,7 @@ impl ProcessGroups {
             let pod = Pod { id, priority, ready: true, ..Pod::default() };
             pods.insert(pod.uid().clone(), Arc::new(pod));
         }
-        (pods, Census { sample: higher_of(before, &sampler.sample()), pods: usages })
+        (pods, UsageSnapshot::new(higher_of(before, &sampler.sample()), usages))
     }
 
     fn user_name(&self, user: u64) -> String {

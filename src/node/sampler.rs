@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::cgroup::{Cgroup, Hierarchy};
 use super::file::{Problems, ReadError};
@@ -11,7 +11,7 @@ use super::kill::{KillError, KillScope, Killer};
 use super::pod_cgroup::PodCgroup;
 use super::{Roots, higher_of, layout};
 use crate::api::Signal;
-use crate::model::{Census, Glance, Pod, Pods, Reading, Sample, Stall, Uid};
+use crate::model::{Moment, Pod, Pods, QuickSample, Reading, Sample, Stall, Uid, UsageSnapshot};
 
 /// How often `sample` looks for a kubepods cgroup that is not there.
 pub(super) const SEARCH_INTERVAL: Duration = Duration::from_secs(1);
@@ -24,14 +24,14 @@ pub struct Sampler {
     root: Cgroup,
     kubepods: Option<Cgroup>,
     expects_kubelet: bool,
-    searched_at: Instant,
+    searched_at: Moment,
     /// By `Pod::uid_on_node`.
     pods: HashMap<String, PodCgroup>,
     host_memory: Option<HostMemory>,
     pods_memory_limit: Option<u64>,
     killer: Killer,
     sample_problems: Problems,
-    census_problems: Problems,
+    snapshot_problems: Problems,
 }
 
 impl Sampler {
@@ -44,13 +44,13 @@ impl Sampler {
             hierarchy,
             kubepods: None,
             expects_kubelet: true,
-            searched_at: Instant::now(),
+            searched_at: Moment::now(),
             pods: HashMap::new(),
             host_memory: None,
             pods_memory_limit: None,
             killer: Killer::default(),
             sample_problems: Problems::default(),
-            census_problems: Problems::default(),
+            snapshot_problems: Problems::default(),
         };
         sampler.search(&Pods::new());
         sampler.sample();
@@ -59,10 +59,10 @@ impl Sampler {
 
     /// `memory.available`, `allocatableMemory.available` and `pid.available`.
     pub fn sample(&mut self) -> Sample {
-        self.sample_at(Instant::now())
+        self.sample_at(Moment::now())
     }
 
-    pub(super) fn sample_at(&mut self, at: Instant) -> Sample {
+    pub(super) fn sample_at(&mut self, at: Moment) -> Sample {
         if self.kubepods.is_none() && at >= self.searched_at + SEARCH_INTERVAL {
             self.search(&Pods::new());
         }
@@ -79,8 +79,8 @@ impl Sampler {
         Sample { at, readings: BTreeMap::from_iter(read) }
     }
 
-    pub fn glance(&mut self) -> Glance {
-        Glance {
+    pub fn quick_sample(&mut self) -> QuickSample {
+        QuickSample {
             machine_memory: self.host.available_memory(),
             pods_memory: self.kubepods.as_mut().and_then(|kubepods| kubepods.usage().ok()?),
             tasks: self.host.tasks().ok(),
@@ -88,7 +88,7 @@ impl Sampler {
     }
 
     /// The cgroup fields of each pod's usage.
-    pub fn census(&mut self, pods: &Pods) -> Census {
+    pub fn snapshot(&mut self, pods: &Pods) -> UsageSnapshot {
         self.locate(pods);
         let before = self.sample();
         let mut problems = Problems::default();
@@ -101,8 +101,8 @@ impl Sampler {
                 self.pods.remove(pod.uid_on_node());
             }
         }
-        self.census_problems = problems;
-        Census { sample: higher_of(before, &self.sample()), pods: usages }
+        self.snapshot_problems = problems;
+        UsageSnapshot::new(higher_of(before, &self.sample()), usages)
     }
 
     /// For a machine that need not be a node, where a missing kubepods cgroup is no problem.
@@ -110,7 +110,7 @@ impl Sampler {
         Self { expects_kubelet: false, ..Self::new(roots) }
     }
 
-    /// Each pod's memory cgroup, as of the last census.
+    /// Each pod's memory cgroup, as of the last snapshot.
     pub fn cgroup_dirs(&self, pods: &Pods) -> Vec<(Uid, PathBuf)> {
         let dir = |pod: &Pod| Some(self.pods.get(pod.uid_on_node())?.cgroup.dir.clone());
         pods.iter().filter_map(|(uid, pod)| Some((uid.clone(), dir(pod)?))).collect()
@@ -130,9 +130,9 @@ impl Sampler {
         self.killer.kill(&self.hierarchy, &path.ok_or(KillError::Gone)?, pod, scope)
     }
 
-    /// What the last sample and the last census could not read, and why.
+    /// What the last sample and the last snapshot could not read, and why.
     pub fn problems(&self) -> Vec<String> {
-        [self.sample_problems.lines(), self.census_problems.lines()].concat()
+        [self.sample_problems.lines(), self.snapshot_problems.lines()].concat()
     }
 
     fn node_memory(&mut self, stall: Option<Stall>, problems: &mut Problems) -> Option<Reading> {
@@ -144,6 +144,7 @@ impl Sampler {
             available: host.available,
             kubelet_available: root.map(|root| host.total.saturating_sub(root.working_set)),
             stall,
+            pods_only: false,
         })
     }
 
@@ -171,6 +172,7 @@ impl Sampler {
             available: capacity.saturating_sub(memory.held),
             kubelet_available: Some(capacity.saturating_sub(memory.working_set)),
             stall: kubepods.stall().or(stall),
+            pods_only: true,
         })
     }
 
@@ -180,13 +182,13 @@ impl Sampler {
             const LOST: &str = "pid.available lacks the kubepods cap";
             let capacity = problems.check(LOST, kubepods.task_limit())??;
             let available = capacity.saturating_sub(problems.check(LOST, kubepods.tasks())?);
-            Some(Reading { capacity, available, ..Reading::default() })
+            Some(Reading { capacity, available, pods_only: true, ..Reading::default() })
         });
         kernel.into_iter().chain(cap).min_by_key(|reading| reading.available)
     }
 
     fn search(&mut self, pods: &Pods) {
-        self.searched_at = Instant::now();
+        self.searched_at = Moment::now();
         self.hierarchy = Hierarchy::detect(&self.cgroup_root);
         self.root = self.hierarchy.cgroup(Path::new(""));
         let path = layout::find_kubepods(&self.hierarchy.top(), pods);

@@ -1,11 +1,11 @@
 //! What one plugin has asked for, and for how long each wish stands. Pure.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::reply::Named;
 use super::{MAX_REPLY_PODS, Snapshot};
 use crate::api::{Level, TaintEffect};
-use crate::model::{Basis, PluginName, Proposal, TaintRequest};
+use crate::model::{Basis, Moment, PluginName, Proposal, TaintRequest};
 
 /// Taint keys that one plugin can hold at a time.
 pub const MAX_TAINTS: usize = 4;
@@ -15,7 +15,7 @@ pub struct Memory {
     plugin: PluginName,
     listed: Vec<Listed>,
     top: Vec<Proposal>,
-    met_since: Option<Instant>,
+    met_since: Option<Moment>,
     taints: Vec<TaintRequest>,
 }
 
@@ -113,7 +113,7 @@ impl Memory {
         fits
     }
 
-    fn forgotten(&self, snapshot: &Snapshot, named: Instant) -> Instant {
+    fn forgotten(&self, snapshot: &Snapshot, named: Moment) -> Moment {
         named + snapshot.policy.plugin(&self.plugin).remember_for
     }
 

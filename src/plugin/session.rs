@@ -134,7 +134,7 @@ impl Session {
                 self.authenticate(&name, &connection).await?;
                 trusted_at = Instant::now();
             }
-            if self.snapshots.borrow_and_update().valid_until <= Instant::now() {
+            if self.snapshots.borrow_and_update().valid_until <= crate::model::Moment::now() {
                 continue;
             }
             let memory = self.memory.get_or_insert_with(|| Memory::new(name.clone()));

@@ -2,22 +2,22 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use prost::Message;
 
 use super::wire;
 use crate::api::{EffectivePolicy, Signal};
-use crate::model::{Exemption, Pod, Pods, Reading, Uid, Usage, Workload};
+use crate::model::{Exemption, Moment, Pod, Pods, Reading, Uid, Usage, Workload};
 
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     /// When the figures were read.
-    pub at: Instant,
+    pub at: Moment,
     pub time: SystemTime,
     /// What a plugin concludes from it is stale after this.
-    pub valid_until: Instant,
+    pub valid_until: Moment,
     pub node_name: String,
     pub own_namespace: String,
     pub policy: Arc<EffectivePolicy>,
@@ -29,13 +29,13 @@ pub struct Snapshot {
     /// Anonymous memory by NUMA node.
     pub numa: HashMap<Uid, BTreeMap<u32, u64>>,
     /// What this agent has lately evicted.
-    pub evictions: Vec<(Workload, Instant)>,
+    pub evictions: Vec<(Workload, Moment)>,
 }
 
 impl Snapshot {
     /// An empty node, read now and valid for `lifetime`.
     pub fn new(node_name: &str, lifetime: Duration) -> Self {
-        let at = Instant::now();
+        let at = Moment::now();
         Self {
             at,
             time: SystemTime::now(),
@@ -53,7 +53,7 @@ impl Snapshot {
 
     /// As in Katalyst, a terminating pod counts for as long as it runs.
     pub(super) fn is_active(&self, pod: &Pod) -> bool {
-        !(pod.finished || pod.terminating && pod.container_ids.is_empty())
+        !(pod.finished || pod.terminating && pod.containers.is_empty())
     }
 
     pub(super) fn exemption(&self, pod: &Pod) -> Option<Exemption> {

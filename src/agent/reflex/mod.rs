@@ -18,7 +18,7 @@ use crate::api::{EvictionSuggestionSpec, Level, Signal};
 use crate::cluster::Marks;
 use crate::decide::{NoVictim, Warning};
 use crate::model::{
-    Census, Order, Outcome, PluginTaint, Pods, Pressure, Proposals, Report, Sample,
+    Moment, Order, Outcome, PluginTaint, Pods, Pressure, Proposals, Report, Sample, UsageSnapshot,
 };
 use crate::node::Reaper;
 
@@ -43,7 +43,7 @@ pub enum Message {
     Allocatable(Option<u64>),
     Filesystems(Sample, Vec<String>),
     /// With what could not be read, and a folder that seems to be the wrong one.
-    DiskCensus(Census, Vec<String>, Option<&'static str>),
+    DiskSnapshot(UsageSnapshot, Vec<String>, Option<&'static str>),
     Outcome(u64, Outcome),
     Proposals(Arc<Proposals>),
     /// With the age from which the disks are to be walked again.
@@ -115,7 +115,7 @@ impl Heartbeat {
 struct Outlets {
     orders: watch::Sender<Vec<Arc<Order>>>,
     marks: watch::Sender<Option<Marks>>,
-    exhausted: watch::Sender<Option<Instant>>,
+    exhausted: watch::Sender<Option<Moment>>,
     fitness: watch::Sender<Result<(), NotReady>>,
     notices: tokio::sync::mpsc::Sender<Notice>,
     heartbeat: Arc<Heartbeat>,
@@ -127,7 +127,7 @@ pub struct Reflex {
     inbox: mpsc::Sender<Message>,
     orders: watch::Receiver<Vec<Arc<Order>>>,
     marks: watch::Receiver<Option<Marks>>,
-    exhausted: watch::Receiver<Option<Instant>>,
+    exhausted: watch::Receiver<Option<Moment>>,
     fitness: watch::Receiver<Result<(), NotReady>>,
     heartbeat: Arc<Heartbeat>,
 }
@@ -185,7 +185,7 @@ impl Reflex {
     }
 
     /// When the node was last all but out of memory.
-    pub fn last_exhausted(&self) -> Option<Instant> {
+    pub fn last_exhausted(&self) -> Option<Moment> {
         *self.exhausted.borrow()
     }
 

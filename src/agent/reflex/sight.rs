@@ -3,7 +3,7 @@
 use super::NotReady;
 use crate::api::Signal;
 use crate::decide::{Inputs, Measured};
-use crate::model::{Census, Pods};
+use crate::model::{Pods, UsageSnapshot};
 
 /// What the last censuses failed to find.
 #[derive(Default)]
@@ -13,9 +13,9 @@ pub struct Sight {
 }
 
 impl Sight {
-    pub fn note(&mut self, census: &Census, pods: &Pods) {
+    pub fn note(&mut self, census: &UsageSnapshot, pods: &Pods) {
         self.misses_pods =
-            census.pods.is_empty() && pods.values().any(|pod| !pod.container_ids.is_empty());
+            census.pods.is_empty() && pods.values().any(|pod| !pod.containers.is_empty());
     }
 
     /// Without a kubelet, only the machine's memory must be seen.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::sync::{oneshot, watch};
 
@@ -15,7 +15,7 @@ use crate::agent::plugins::Surveyed;
 use crate::agent::{Options, marker};
 use crate::api::{Method, Mode};
 use crate::decide::{self, Decision, Feed, Inputs, Measured, Pace, State, Warning};
-use crate::model::{Glance, Order, PluginTaint, Pressure, Report};
+use crate::model::{Moment, Order, PluginTaint, Pressure, QuickSample, Report};
 use crate::node::{KillError, KillScope, ProcessGroups, Reaper, Sampler};
 
 /// A flood of messages must not keep the thread from sampling.
@@ -101,7 +101,7 @@ impl Worker {
 
     pub fn run(mut self, inbox: &Receiver<Message>) {
         loop {
-            let before = self.sampler.glance();
+            let before = self.sampler.quick_sample();
             self.turn();
             let first = match self.rest(inbox, &before) {
                 Ok(message) => message,
@@ -120,16 +120,16 @@ impl Worker {
     fn rest(
         &mut self,
         inbox: &Receiver<Message>,
-        then: &Glance,
+        then: &QuickSample,
     ) -> Result<Message, RecvTimeoutError> {
-        let since = Instant::now();
+        let since = Moment::now();
         let pace = Pace::of(&self.state, &self.inputs, since);
         loop {
             self.outlets.heartbeat.beat();
             match inbox.recv_timeout(pace.glance_every) {
                 Err(RecvTimeoutError::Timeout)
                     if since.elapsed() < pace.decide_within
-                        && pace.is_still(then, &self.sampler.glance()) => {}
+                        && pace.is_still(then, &self.sampler.quick_sample()) => {}
                 other => return other,
             }
         }
@@ -142,7 +142,7 @@ impl Worker {
                 if let Tenants::Pods { journal, listed: listed @ false } = &mut self.tenants {
                     *listed = true;
                     for order in journal.owed(&self.inputs.pods) {
-                        self.state.restore(order, &self.inputs, Instant::now());
+                        self.state.restore(order, &self.inputs, Moment::now());
                     }
                 }
             }
@@ -158,19 +158,19 @@ impl Worker {
             Message::Filesystems(sample, problems) => {
                 (self.inputs.disks.sample, self.filesystem_problems) = (Some(sample), problems);
             }
-            Message::DiskCensus(census, problems, unseen_folder) => {
+            Message::DiskSnapshot(census, problems, unseen_folder) => {
                 self.walker.finished();
                 self.sight.misses_folder = unseen_folder;
                 (self.inputs.disks.census, self.walk_problems) = (Some(Arc::new(census)), problems);
             }
             Message::Outcome(order_id, outcome) => {
-                self.state.hear(order_id, outcome, Instant::now())
+                self.state.hear(order_id, outcome, Moment::now())
             }
             Message::Proposals(proposals) => self.inputs.proposals = proposals,
             Message::Survey(walk_every, reply) => self.surveyor = Some((walk_every, reply)),
             Message::Suggested(open) => {
                 for spec in open {
-                    self.state.restore_suggestion(spec, &self.inputs, Instant::now());
+                    self.state.restore_suggestion(spec, &self.inputs, Moment::now());
                 }
             }
             Message::Explain(asker) => self.askers.push(asker),
@@ -196,13 +196,13 @@ impl Worker {
     }
 
     fn turn(&mut self) {
-        let started = Instant::now();
+        let started = Moment::now();
         if self.inputs.cgroups.sample.insert(self.sampler.sample()).is_out_of_memory() {
             self.outlets.exhausted.send_replace(Some(started));
         }
         if self.readiness().is_ok() {
             let counted = self.count_pods();
-            let decision = decide::decide(&mut self.state, &self.inputs, Instant::now());
+            let decision = decide::decide(&mut self.state, &self.inputs, Moment::now());
             self.kill(&decision);
             self.outlets.metrics.decided_in(started.elapsed());
             self.publish(decision);
@@ -213,7 +213,7 @@ impl Worker {
         let fitness = self.readiness().and_then(|()| self.sees_all());
         replace_if_changed(&self.outlets.fitness, fitness, PartialEq::eq);
         if let Some((_, reply)) = self.surveyor.take()
-            && let Some(survey) = decide::survey(&self.state, &self.inputs, Instant::now())
+            && let Some(survey) = decide::survey(&self.state, &self.inputs, Moment::now())
         {
             let _ = reply.send((survey, self.sampler.cgroup_dirs(&self.inputs.pods)));
         }
@@ -228,7 +228,7 @@ impl Worker {
     /// Takes or asks for each census that is due, and tells whether it took one.
     fn count_pods(&mut self) -> bool {
         let recount = self.recount.take();
-        let due = |feed| decide::census_due(&self.state, &self.inputs, feed, Instant::now());
+        let due = |feed| decide::census_due(&self.state, &self.inputs, feed, Moment::now());
         let age = |of: &Measured| of.census.as_ref().map(|census| census.sample.at.elapsed());
         let walk_every = self.surveyor.as_ref().map(|(walk_every, _)| *walk_every);
         let looked_for = recount == Some(Recount::DisksToo) || self.sight.misses_folder.is_some();
@@ -245,9 +245,9 @@ impl Worker {
             return false;
         }
         let census = match &mut self.tenants {
-            Tenants::Pods { .. } => self.sampler.census(&self.inputs.pods),
+            Tenants::Pods { .. } => self.sampler.snapshot(&self.inputs.pods),
             Tenants::ProcessGroups(groups) => {
-                let (pods, census) = groups.census(&mut self.sampler);
+                let (pods, census) = groups.snapshot(&mut self.sampler);
                 self.inputs.pods = Arc::new(pods);
                 census
             }
@@ -326,7 +326,7 @@ impl Worker {
         self.inputs.kubelet_threshold =
             limit_and_offer.and_then(|(limit, offered)| limit.checked_sub(offered));
 
-        let warnings = decide::warnings(&self.state, &self.inputs, Instant::now());
+        let warnings = decide::warnings(&self.state, &self.inputs, Moment::now());
         for warning in warnings.iter().filter(|warning| !self.told.warnings.contains(warning)) {
             self.outlets.tell(Notice::Warning(warning.clone()));
         }
@@ -344,7 +344,7 @@ impl Worker {
     }
 
     fn report(&self) -> Report {
-        let mut report = decide::explain(&self.state, &self.inputs, Instant::now());
+        let mut report = decide::explain(&self.state, &self.inputs, Moment::now());
         report.node.clone_from(&self.node_name);
         report.paused_by = self.paused_by.clone().unwrap_or_default();
         report.warnings.extend(self.policy_warning.iter().cloned().chain(self.problems()));

@@ -43,7 +43,7 @@ fn sampling_is_fastest_only_while_the_node_closes_in() {
     assert_eq!(wait(sim.run(0.3)), 1);
     assert_eq!(wait(sim.run(3)), 20);
 
-    let at = |bytes| crate::model::Glance { pods_memory: Some(bytes), ..Default::default() };
+    let at = |bytes| crate::model::QuickSample { pods_memory: Some(bytes), ..Default::default() };
     let pace = sim.pace();
     assert!(pace.is_still(&at(0), &at(100 << 10)) && !pace.is_still(&at(0), &at(1 << 20)));
 }

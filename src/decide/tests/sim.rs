@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::*;
 use crate::api::{EvictionPolicy, Unit};
-use crate::model::{DiskUsage, Owner, Pod, PodRef, Report, Stall, Usage};
+use crate::model::{DiskUsage, Moment, Owner, Pod, PodRef, Report, Stall, Usage};
 
 const CAPACITY: f64 = 65_536.0;
 /// How long the kubelet takes to remove a pod whose processes are dead.
@@ -81,7 +81,7 @@ impl SimPod {
 
 pub struct Sim {
     signal: Signal,
-    epoch: Instant,
+    epoch: Moment,
     pub seconds: f64,
     pub pods: Vec<SimPod>,
     pub host: SimPod,
@@ -116,7 +116,7 @@ impl Sim {
         let holds = CAPACITY - f64::from(available) - pods.iter().map(|pod| pod.holds).sum::<f64>();
         let mut sim = Self {
             signal,
-            epoch: Instant::now(),
+            epoch: Moment::now(),
             seconds: 0.0,
             pods,
             host: SimPod { holds, ..SimPod::default() },
@@ -159,7 +159,7 @@ impl Sim {
         self
     }
 
-    pub fn now(&self) -> Instant {
+    pub fn now(&self) -> Moment {
         self.epoch + Duration::from_secs_f64(self.seconds)
     }
 
@@ -189,7 +189,7 @@ impl Sim {
         Pace::of(&self.state, &self.inputs, self.measured_at())
     }
 
-    fn measured_at(&self) -> Instant {
+    fn measured_at(&self) -> Moment {
         self.inputs.cgroups.sample.as_ref().map_or(self.now(), |sample| sample.at)
     }
 
@@ -256,6 +256,7 @@ impl Sim {
             kubelet_available: is_memory.then(|| self.amount(self.available() - cache)),
             stall: is_memory
                 .then_some(Stall { avg10: self.stall_percent, total: self.stalled_for }),
+            pods_only: false,
         };
         Sample {
             at: self.now(),
@@ -271,7 +272,11 @@ impl Sim {
             tasks: Some(held),
             nodefs: Some(DiskUsage { bytes: held, inodes: held }),
             at_limit: pod.at_limit,
-            partial: pod.counted.is_some(),
+            coverage: if pod.counted.is_some() {
+                crate::model::Coverage::TooManyFiles
+            } else {
+                Default::default()
+            },
             stall: pod.stall.map(|avg10| Stall { avg10, ..Stall::default() }),
             ..Usage::default()
         };
@@ -302,9 +307,9 @@ impl Sim {
         if census_due(&self.state, &self.inputs, Feed::of(self.signal), now) {
             let pods =
                 self.pods.iter().map(|pod| (pod.pod.uid().clone(), self.usage(pod))).collect();
-            self.measured().census = Some(Arc::new(Census { sample: self.sample(), pods }));
+            self.measured().census = Some(Arc::new(UsageSnapshot::new(self.sample(), pods)));
         }
-        let started = Instant::now();
+        let started = Moment::now();
         let decision = decide(&mut self.state, &self.inputs, now);
         self.slowest_decision = self.slowest_decision.max(started.elapsed());
         let kills = decision

@@ -37,7 +37,8 @@ impl Layers {
         let mut wanted: HashMap<&str, &Pod> = HashMap::new();
         for pod in pods.values() {
             let known = self.0.entry(pod.uid().clone()).or_default();
-            let unknown = pod.container_ids.iter().filter(|id| !known.contains_key(*id));
+            let unknown =
+                pod.containers.iter().map(|it| &it.id).filter(|id| !known.contains_key(*id));
             wanted.extend(unknown.map(|id| (id.as_str(), &**pod)));
         }
         if wanted.is_empty() {

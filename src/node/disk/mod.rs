@@ -7,16 +7,18 @@ use std::collections::{BTreeMap, HashMap};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use self::layers::Layers;
-use self::walk::{Limits, Walk};
+use self::walk::{Limits, Shortfall, Walk};
 use super::file::{Problems, ReadError};
 use super::{Roots, higher_of};
 use crate::api::Signal;
-use crate::model::{Census, DiskUsage, Pod, Pods, Reading, Sample, Usage, one_line};
+use crate::model::{
+    Coverage, DiskUsage, Moment, Pod, Pods, Reading, Sample, Usage, UsageSnapshot, one_line,
+};
 
-/// Once a census has taken this long, each pod that is left gets only a moment. A slower one would
+/// Once a snapshot has taken this long, each pod that is left gets only a moment. A slower one would
 /// be too old to choose a victim by when it arrives.
 const LEISURE: Duration = Duration::from_secs(90);
 const HURRIED: Duration = Duration::from_millis(100);
@@ -28,7 +30,7 @@ pub fn filesystems(roots: &Roots) -> (Sample, Vec<String>) {
 }
 
 fn sample(roots: &Roots, problems: &mut Problems) -> Sample {
-    let mut sample = Sample { at: Instant::now(), readings: BTreeMap::new() };
+    let mut sample = Sample { at: Moment::now(), readings: BTreeMap::new() };
     for (path, bytes, inodes) in [
         (&*roots.nodefs, Signal::NodefsBytes, Signal::NodefsInodes),
         (&*roots.imagefs, Signal::ImagefsBytes, Signal::ImagefsInodes),
@@ -79,7 +81,7 @@ impl DiskScanner {
     }
 
     /// The disk fields of each pod's usage, and what could not be read.
-    pub fn census(&mut self, pods: &Pods) -> (Census, Vec<String>) {
+    pub fn snapshot(&mut self, pods: &Pods) -> (UsageSnapshot, Vec<String>) {
         let mut problems = Problems::default();
         let before = sample(&self.roots, &mut problems);
         self.layers.refresh(&self.roots, pods, &mut problems);
@@ -96,12 +98,12 @@ impl DiskScanner {
         };
         let usages = pods.values().filter_map(usage).collect();
         let sample = higher_of(before, &sample(&self.roots, &mut problems));
-        (Census { sample, pods: usages }, problems.lines())
+        (UsageSnapshot::new(sample, usages), problems.lines())
     }
 
-    /// A folder that shows nothing of any running pod at the last census, so is the wrong one.
+    /// A folder that shows nothing of any running pod at the last snapshot, so is the wrong one.
     pub fn unseen_folder(&self, pods: &Pods) -> Option<&'static str> {
-        let running = || pods.values().filter(|pod| !pod.container_ids.is_empty());
+        let running = || pods.values().filter(|pod| !pod.containers.is_empty());
         // A folder that we may not enter is there all the same.
         let is_in =
             |root: &Path, below: String| !matches!(root.join(below).try_exists(), Ok(false));
@@ -162,8 +164,12 @@ impl DiskScanner {
         };
         let [nodefs, imagefs, containerfs] =
             devices.map(|device| Some(by_device.get(&device?).copied().unwrap_or_default()));
-        let partial = is_unreadable || walk.shortfall().is_some();
-        Some(Usage { nodefs, imagefs, containerfs, disk: Some(disk), partial, ..Usage::default() })
+        let coverage = match walk.shortfall() {
+            Some(Shortfall::TooMany | Shortfall::TooDeep) => Coverage::TooManyFiles,
+            None if !is_unreadable => Coverage::Whole,
+            _ => Coverage::Unreadable,
+        };
+        Some(Usage { nodefs, imagefs, containerfs, disk: Some(disk), coverage, ..Usage::default() })
     }
 }
 

@@ -25,9 +25,12 @@ fn fill(path: &Path, mebibytes: u64) {
 }
 
 fn scan(scanner: &mut DiskScanner, containers: &[&str]) -> (Option<Usage>, Vec<String>) {
-    let container_ids = containers.iter().map(ToString::to_string).collect();
-    let (census, problems) = scanner.census(&pods([Pod { container_ids, ..pod(UID) }]));
-    (census.pods.get(UID).copied(), problems)
+    let containers = containers
+        .iter()
+        .map(|id| crate::model::Container { id: id.to_string(), ..Default::default() })
+        .collect();
+    let (snapshot, problems) = scanner.snapshot(&pods([Pod { containers, ..pod(UID) }]));
+    (snapshot.pods.get(UID).copied(), problems)
 }
 
 /// Whole mebibytes, which leaves out the directories' own blocks, and inodes.
@@ -191,7 +194,10 @@ fn a_tree_deeper_than_any_path_is_counted_whole() {
     scanner.limits.depth = 99;
     let (usage, problems) = scan(&mut scanner, &[]);
     let usage = usage.unwrap();
-    assert_eq!((usage.disk.unwrap().inodes, usage.partial), (1 + 3 * 100, true));
+    assert_eq!(
+        (usage.disk.unwrap().inodes, usage.coverage),
+        (1 + 3 * 100, crate::model::Coverage::TooManyFiles)
+    );
     assert_mentions(&problems, "shop/web is a lower bound: its folders are nested too deeply");
 }
 

@@ -1,6 +1,6 @@
 //! Damaged kernel files, from the reading all the way to a decision.
 
-use std::time::Instant;
+use crate::model::Moment;
 
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -38,16 +38,16 @@ fn damaged_files_give_possible_figures_or_none() {
             let mut state = State::default();
             for contents in [damage.to(&good), good] {
                 fs::write(file, contents).unwrap();
-                sampler.glance();
-                let census = sampler.census(&inputs.pods);
-                for reading in census.sample.readings.values() {
+                sampler.quick_sample();
+                let snapshot = sampler.snapshot(&inputs.pods);
+                for reading in snapshot.sample.readings.values() {
                     assert!(reading.available.max(reading.kubelet_available.unwrap_or(0)) <= reading.capacity);
                 }
-                assert!(census.pods.values().all(|usage| usage.memory <= usage.working_set));
-                inputs.cgroups.sample = Some(census.sample.clone());
-                inputs.cgroups.census = Some(Arc::new(census));
-                decide::decide(&mut state, &inputs, Instant::now());
-                decide::explain(&state, &inputs, Instant::now());
+                assert!(snapshot.pods.values().all(|usage| usage.memory <= usage.working_set));
+                inputs.cgroups.sample = Some(snapshot.sample.clone());
+                inputs.cgroups.census = Some(Arc::new(snapshot));
+                decide::decide(&mut state, &inputs, Moment::now());
+                decide::explain(&state, &inputs, Moment::now());
             }
         });
     }

@@ -24,7 +24,16 @@ fn start_in(node: &FakeNode, cgroup: &str, bytes: u64) -> Child {
 
 fn kill(node: &FakeNode, scope: KillScope) -> Result<(), KillError> {
     Sampler::new(&node.roots)
-        .kill(&Pod { container_ids: vec!["app".into()], ..pod(UID) }, scope)
+        .kill(
+            &Pod {
+                containers: vec![crate::model::Container {
+                    id: "app".into(),
+                    ..Default::default()
+                }],
+                ..pod(UID)
+            },
+            scope,
+        )
         .map(drop)
 }
 

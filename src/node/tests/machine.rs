@@ -55,14 +55,14 @@ fn filesystem_sizes_agree_with_df() {
 #[test]
 fn a_real_process_group_is_found() {
     let child = idle().process_group(0).spawn().unwrap();
-    let (pods, census) = ProcessGroups::new(&roots()).census(&mut Sampler::new(&roots()));
+    let (pods, snapshot) = ProcessGroups::new(&roots()).snapshot(&mut Sampler::new(&roots()));
     let group =
         |id: u32| pods.values().find(|pod| pod.id.name.ends_with(&format!("-{id}"))).unwrap();
     let theirs = group(child.id());
-    assert_eq!((theirs.priority, census.pods[theirs.uid()].tasks), (0, Some(1)));
+    assert_eq!((theirs.priority, snapshot.pods[theirs.uid()].tasks), (0, Some(1)));
     let ours = group(procfs::process::Process::myself().unwrap().stat().unwrap().pgrp as u32);
     assert_eq!(ours.priority, CRITICAL_PRIORITY);
-    assert!(census.pods[ours.uid()].memory > Some(0));
+    assert!(snapshot.pods[ours.uid()].memory > Some(0));
     assert!(!was_killed(child));
 }
 

@@ -1,7 +1,7 @@
 //! Process groups from a made-up procfs.
 
 use super::*;
-use crate::model::{CRITICAL_PRIORITY, Census};
+use crate::model::{CRITICAL_PRIORITY, UsageSnapshot};
 use crate::node::{ProcessGroups, Sampler};
 
 const KERNEL_THREAD: u32 = 0x0020_0000;
@@ -18,8 +18,8 @@ fn process(node: &FakeNode, dir: &str, command: &str, group: i32, started: u64, 
     node.proc(&format!("{dir}/status"), status);
 }
 
-fn census(groups: &mut ProcessGroups, node: &FakeNode) -> (Pods, Census) {
-    groups.census(&mut Sampler::new(&node.roots))
+fn snapshot(groups: &mut ProcessGroups, node: &FakeNode) -> (Pods, UsageSnapshot) {
+    groups.snapshot(&mut Sampler::new(&node.roots))
 }
 
 #[test]
@@ -35,7 +35,7 @@ fn each_group_is_a_pod() {
     {
         node.proc(&format!("5{pid}/stat"), garbage);
     }
-    let (pods, census) = census(&mut ProcessGroups::new(&node.roots), &node);
+    let (pods, snapshot) = snapshot(&mut ProcessGroups::new(&node.roots), &node);
     let found: Vec<_> = pods.values().map(|pod| (pod.id.to_string(), pod.priority)).collect();
     let expected = [
         ("54321/init-1", CRITICAL_PRIORITY),
@@ -43,7 +43,7 @@ fn each_group_is_a_pod() {
         ("54321/bailiff-40", CRITICAL_PRIORITY),
     ];
     assert_eq!(found, expected.map(|(name, priority)| (name.to_owned(), priority)));
-    let usage = census.pods["30-500"];
+    let usage = snapshot.pods["30-500"];
     assert_eq!([usage.memory, usage.working_set, usage.rss], [8, 16, 6].map(|n| Some(n * MI)));
     assert_eq!((usage.tasks, usage.cpu_time.map(|time| time.as_secs())), (Some(4), Some(4)));
 }
@@ -52,7 +52,7 @@ fn each_group_is_a_pod() {
 fn a_uid_outlives_the_leader_but_not_the_group() {
     let node = FakeNode::new(Version::V2);
     let mut groups = ProcessGroups::new(&node.roots);
-    let mut uids = || Vec::from_iter(census(&mut groups, &node).0.into_keys());
+    let mut uids = || Vec::from_iter(snapshot(&mut groups, &node).0.into_keys());
     let exit = |pid| fs::remove_dir_all(node.roots.proc.join(pid)).unwrap();
     process(&node, "30", "make", 30, 500, 0);
     process(&node, "31", "cc", 30, 600, 0);

@@ -1,10 +1,10 @@
 //! The node's memory and PID signals.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::*;
 use crate::api::Signal;
-use crate::model::{Reading, Sample, Stall};
+use crate::model::{Moment, Reading, Sample, Stall};
 use crate::node::sampler::SEARCH_INTERVAL;
 use crate::node::{Sampler, higher_of};
 
@@ -153,8 +153,8 @@ fn without_psi_or_the_root_cgroup_the_kernel_figure_remains() {
 fn missing_roots_give_no_readings() {
     let roots = FakeNode::new(Version::V2).roots;
     let mut sampler = Sampler::new(&roots);
-    let census = sampler.census(&pods([pod(UID)]));
-    assert!(census.sample.readings.is_empty() && census.pods.is_empty());
+    let snapshot = sampler.snapshot(&pods([pod(UID)]));
+    assert!(snapshot.sample.readings.is_empty() && snapshot.pods.is_empty());
     assert_mentions(&sampler.problems(), "no kubepods cgroup");
 }
 
@@ -163,7 +163,7 @@ fn kubepods_may_come_late_and_go_again() {
     let node = FakeNode::new(Version::V2);
     let mut sampler = Sampler::new(&node.roots);
     let mut has_kubepods = || {
-        let sample = sampler.sample_at(Instant::now() + SEARCH_INTERVAL);
+        let sample = sampler.sample_at(Moment::now() + SEARCH_INTERVAL);
         sample.readings.contains_key(&Signal::AllocatableMemory)
     };
     assert!(!has_kubepods());
@@ -176,9 +176,10 @@ fn kubepods_may_come_late_and_go_again() {
 }
 
 #[test]
-fn a_census_takes_the_higher_of_each_figure() {
-    let at = Instant::now();
+fn a_snapshot_takes_the_higher_of_each_figure() {
+    let at = Moment::now();
     let reading = |available, kubelet| Reading {
+        pods_only: false,
         capacity: 100,
         available,
         kubelet_available: Some(kubelet),

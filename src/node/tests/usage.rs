@@ -1,15 +1,15 @@
 //! Finding pods' cgroups, and what they hold.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::*;
 use crate::api::Signal;
-use crate::model::Usage;
+use crate::model::{Moment, Usage};
 use crate::node::Sampler;
 use crate::node::pod_cgroup::LimitHits;
 
 fn usage(sampler: &mut Sampler) -> Option<Usage> {
-    sampler.census(&pods([pod(UID)])).pods.get(UID).copied()
+    sampler.snapshot(&pods([pod(UID)])).pods.get(UID).copied()
 }
 
 fn memory(node: &FakeNode) -> Option<u64> {
@@ -39,11 +39,14 @@ fn pods_are_found_in_every_layout() {
                 let below = below.replace("{U}", uid).replace("{U_}", &uid.replace('-', "_"));
                 node.charge(&format!("{kubepods}/{below}"), anon(bytes));
             }
-            let census =
-                Sampler::new(&node.roots).census(&pods([pod(UID), static_pod.clone(), pod("new")]));
-            let found = [UID, "mirror", "new"].map(|uid| census.pods.get(uid).map(|u| u.memory));
+            let snapshot = Sampler::new(&node.roots).snapshot(&pods([
+                pod(UID),
+                static_pod.clone(),
+                pod("new"),
+            ]));
+            let found = [UID, "mirror", "new"].map(|uid| snapshot.pods.get(uid).map(|u| u.memory));
             assert_eq!(found, [Some(Some(10 * MI)), Some(Some(20 * MI)), None], "{below}");
-            assert_eq!(census.sample.readings[&Signal::AllocatableMemory].available, 15 * GI);
+            assert_eq!(snapshot.sample.readings[&Signal::AllocatableMemory].available, 15 * GI);
         }
     }
 }
@@ -88,7 +91,7 @@ fn directory_caches_are_not_a_leak() {
 }
 
 #[test]
-fn the_next_census_sees_a_pod_come_go_bad_and_go() {
+fn the_next_snapshot_sees_a_pod_come_go_bad_and_go() {
     for version in VERSIONS {
         let node = FakeNode::with_kubepods(version);
         let cgroup = format!("kubepods/burstable/pod{UID}");
@@ -113,9 +116,9 @@ fn cgroups_inside_a_pod_or_container_are_not_the_nodes() {
         node.charge(&format!("{inside}/kubepods"), anon(7 * GI));
         node.charge(&format!("{inside}/kubepods/pod{UID}"), anon(7 * GI));
         node.charge(&format!("{inside}/pod{UID}"), anon(7 * GI));
-        let census = Sampler::new(&node.roots).census(&pods([pod(UID)]));
-        assert!(census.pods.is_empty(), "{inside}");
-        assert_eq!(census.sample.readings[&Signal::AllocatableMemory].available, 7 * GI);
+        let snapshot = Sampler::new(&node.roots).snapshot(&pods([pod(UID)]));
+        assert!(snapshot.pods.is_empty(), "{inside}");
+        assert_eq!(snapshot.sample.readings[&Signal::AllocatableMemory].available, 7 * GI);
     }
 }
 
@@ -172,7 +175,7 @@ fn a_pod_is_read_in_full_again_once_it_has_run_or_its_charge_has_changed() {
 
 #[test]
 fn limit_hits_age() {
-    let start = Instant::now();
+    let start = Moment::now();
     let mut hits = LimitHits::default();
     for (second, count, is_recent) in [
         (0, Some(50), true),

@@ -22,7 +22,7 @@ async fn active_pods_arrive_byte_for_byte() {
     let whole = pod_named("a").bytes(999, "a field from a later Kubernetes");
     rig.node = node([
         Pod { wire: whole.0.clone().into(), ..pod("a") },
-        Pod { terminating: true, container_ids: vec!["1".into()], ..pod("leaving") },
+        Pod { terminating: true, containers: vec![Default::default()], ..pod("leaving") },
         Pod { terminating: true, ..pod("stopped") },
         Pod { finished: true, ..pod("done") },
         Pod { priority: 2_000_000_000, ..pod("critical") },

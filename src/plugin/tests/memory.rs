@@ -93,7 +93,10 @@ fn a_taint_lasts_from_round_to_round_and_then_for_the_transition_period() {
     for (later, lasts) in [(0, 20), (5, 3)] {
         plugin.after(later);
         plugin.memory.let_taints_lapse(&plugin.node);
-        assert_eq!(plugin.memory.taints()[0].until - asked, Duration::from_secs(lasts));
+        assert_eq!(
+            plugin.memory.taints()[0].until.duration_since(asked),
+            Duration::from_secs(lasts)
+        );
     }
 }
 
