@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::{
     EvictionPolicySpec, LevelSpec, PluginSpec, ProtectSpec, SignalSpec, TaintChoice, defaults,
+    rules,
 };
 use crate::api::{
     Amount, AvoidPolicy, EffectivePolicy, InterruptionPolicy, Level, LevelPolicy, Method, Mode,
@@ -36,8 +37,8 @@ pub fn inherited(spec: &EvictionPolicySpec, signal: Signal) -> SignalSpec {
         return own;
     }
     let memory = inherited(spec, Signal::Memory);
-    let guard = memory.hard.unwrap_or_default();
-    own.soft.get_or_insert(LevelSpec { enabled: Some(false), ..LevelSpec::default() });
+    let guard = memory.hard.clone().unwrap_or_default();
+    own.soft = Some(inherited_soft(spec, &own, &memory));
     let written = own.hard.clone().unwrap_or_default();
     if written.threshold.is_none() {
         // The mode comes with the threshold, or one that is on trial would act here.
@@ -55,6 +56,34 @@ pub fn inherited(spec: &EvictionPolicySpec, signal: Signal) -> SignalSpec {
         });
     }
     own
+}
+
+/// The soft level of `allocatableMemory.available`. Nothing that it inherits can make a policy invalid.
+fn inherited_soft(spec: &EvictionPolicySpec, own: &SignalSpec, memory: &SignalSpec) -> LevelSpec {
+    let written = own.soft.clone().unwrap_or_default();
+    let own_hard = own.hard.as_ref().filter(|hard| hard.threshold.is_some());
+    if written.threshold.is_some() || (own.soft.is_some() && own_hard.is_some()) {
+        return written;
+    }
+    let guard = memory.soft.clone().unwrap_or_default();
+    let hard = memory.hard.as_ref().and_then(|hard| hard.threshold.as_ref());
+    let hard = hard.map_or(defaults::hard_threshold(Signal::Memory), Amount::threshold);
+    // Beside a hard threshold of its own, the soft one follows from that, and so does its mode.
+    let threshold = (guard.threshold)
+        .filter(|soft| own_hard.is_none() && !rules::is_always_below(soft.threshold(), hard));
+    let kills = written.method.is_some_and(Method::kills);
+    let copied_mode = guard.mode.or(memory.mode).filter(|mode| !(kills && *mode == Mode::Suggest));
+    let mode = written.mode.or(own_hard.and_then(|hard| hard.mode)).or(own.mode).or(copied_mode);
+    let asks_first = mode.or(spec.mode) == Some(Mode::Suggest);
+    let copied = is_on(own.enabled.or(memory.enabled)) && is_on(guard.enabled);
+    LevelSpec {
+        enabled: written.enabled.or(Some(own.soft.is_some() || copied)),
+        threshold,
+        hold: written.hold.or(guard.hold),
+        mode,
+        method: written.method.or(guard.method.filter(|it| !(asks_first && it.kills()))),
+        max_grace_period: written.max_grace_period.or(guard.max_grace_period),
+    }
 }
 
 /// The mode that a level has unless the whole policy is in `DryRun`.

@@ -114,16 +114,20 @@ fn check_order(
     hard_name: &str,
 ) -> Result<(), PolicyError> {
     let Some((soft, hard)) = soft.zip(hard) else { return Ok(()) };
-    let always_below = match (soft, hard) {
+    let always_below = is_always_below(soft, hard);
+    let (soft, hard) = (soft.show(signal.unit()), hard.show(signal.unit()));
+    let problem = format!("{soft} is below {hard_name} of {hard}; {SOFT_FIRST}");
+    refuse_if(always_below, "soft.threshold", &problem)
+}
+
+pub fn is_always_below(soft: Threshold, hard: Threshold) -> bool {
+    match (soft, hard) {
         (Threshold::Amount(soft), _) => soft < hard.of(0),
         (_, Threshold::Share { per_million, max: u64::MAX, .. }) => {
             soft.of(u64::MAX) < Threshold::share(per_million).of(u64::MAX)
         }
         _ => false,
-    };
-    let (soft, hard) = (soft.show(signal.unit()), hard.show(signal.unit()));
-    let problem = format!("{soft} is below {hard_name} of {hard}; {SOFT_FIRST}");
-    refuse_if(always_below, "soft.threshold", &problem)
+    }
 }
 
 fn misfits(signal: Signal, amount: &Option<Amount>) -> bool {

@@ -94,10 +94,10 @@ fn hard_memory_guards_allocatable_memory_unless_it_has_its_own() {
     };
     let copied = with("");
     let memory = copied.signals[&Signal::Memory];
-    assert_eq!(copied.signals[&Signal::AllocatableMemory], SignalPolicy { soft: None, ..memory });
+    assert_eq!(copied.signals[&Signal::AllocatableMemory], memory);
 
     let own = with("allocatableMemory.available: {hard: {threshold: 30Mi}},");
-    assert_eq!(amounts(&own, Signal::AllocatableMemory, GI), [None, Some(30 * MI), Some(10 * MI)]);
+    assert_eq!(amounts(&own, Signal::AllocatableMemory, GI), [45, 30, 10].map(|n| Some(n * MI)));
     assert_eq!(acts(&own, Signal::AllocatableMemory, Level::Hard).0, Mode::Enforce);
 
     let held = with("allocatableMemory.available: {mode: DryRun, soft: {}},");
@@ -125,10 +125,39 @@ fn a_threshold_is_never_inherited_without_its_mode_and_method() {
 
 #[test]
 fn what_is_turned_off_is_not_copied() {
-    for memory in ["{enabled: false}", "{hard: {enabled: false}}"] {
+    for (memory, expected) in [
+        ("{enabled: false}", None),
+        ("{hard: {enabled: false}}", Some((true, false))),
+        ("{soft: {enabled: false}}", Some((false, true))),
+    ] {
         let policy = merged(&format!("signals: {{memory.available: {memory}}}"));
-        assert!(!policy.signals.contains_key(&Signal::AllocatableMemory));
-        assert_eq!(policy.signals.get(&Signal::Memory).and_then(|own| own.hard), None);
+        let own = policy.signals.get(&Signal::AllocatableMemory);
+        assert_eq!(own.map(|own| (own.soft.is_some(), own.hard.is_some())), expected, "{memory}");
+    }
+}
+
+#[test]
+fn allocatable_memory_inherits_every_field_of_the_soft_level() {
+    let soft = "{threshold: 2Gi, for: 7s, mode: Suggest, method: Delete, maxGracePeriod: 9s}";
+    let written = format!("{{mode: Enforce, signals: {{memory.available: {{soft: {soft}}}}}}}");
+    for policy in [merged("mode: Enforce"), merged(&written)] {
+        assert_eq!(policy.signals[&Signal::AllocatableMemory], policy.signals[&Signal::Memory]);
+    }
+}
+
+#[test]
+fn an_inherited_soft_level_makes_no_policy_invalid_and_ends_no_trial() {
+    for (memory, own, mib, mode) in [
+        ("{soft: {threshold: 500Mi}}", "{hard: {threshold: 2Gi}}", 3072, Mode::Enforce),
+        ("{}", "{hard: {threshold: 2Gi, mode: DryRun}}", 3072, Mode::DryRun),
+        ("{soft: {threshold: 9Mi}, hard: {enabled: false}}", "{hard: {}}", 450, Mode::Enforce),
+        ("{mode: Suggest}", "{soft: {method: Kill}}", 450, Mode::Enforce),
+        ("{soft: {method: Kill}}", "{mode: Suggest}", 450, Mode::Suggest),
+    ] {
+        let signals = format!("{{memory.available: {memory}, allocatableMemory.available: {own}}}");
+        let policy = merged(&format!("{{mode: Enforce, signals: {signals}}}"));
+        let soft = policy.signals[&Signal::AllocatableMemory].soft.unwrap();
+        assert_eq!((soft.threshold.of(8 * GI) / MI, soft.mode), (mib, mode), "{signals}");
     }
 }
 

@@ -56,6 +56,9 @@ fn signal_lines(kubelet: &Kubelet, signal: Signal, warnings: &mut Vec<String>) -
             .push(format!("evictionSoft[{signal}] is below the hard threshold, and was left out"));
     }
     match (hard, soft) {
+        (None, None) if copies_hard && kubelet.soft.contains_key(&Signal::Memory) => {
+            return vec!["soft: {enabled: false}  # the kubelet copies only the hard level".into()];
+        }
         // bailiff makes the same copy.
         (None, None) if copies_hard => return Vec::new(),
         (None, None) => {

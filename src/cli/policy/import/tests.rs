@@ -147,3 +147,11 @@ fn refuses_what_the_kubelet_would() {
         assert!(error.contains(expected), "{text}: {error}");
     }
 }
+
+#[test]
+fn the_soft_memory_level_is_not_copied_since_the_kubelet_does_not_copy_it() {
+    let text = "evictionSoft: {memory.available: 1Gi}
+evictionSoftGracePeriod: {memory.available: 1m}";
+    let own = &spec(text)["signals"]["allocatableMemory.available"];
+    assert_eq!(*own, json!({"soft": {"enabled": false}}));
+}
