@@ -14,11 +14,11 @@ const DEFAULT_GRACE_SECONDS: i64 = 30;
 const MAX_ANNOTATION_BYTES: usize = 256;
 
 pub fn view(pod: wire::Pod, bytes: Bytes) -> Pod {
-    let requests = Requests {
-        memory: request(&pod, "memory", Quantity::units),
-        ephemeral_storage: request(&pod, "ephemeral-storage", Quantity::units),
-        milli_cpu: request(&pod, "cpu", Quantity::millis),
-    };
+    let [requests, running_requests] = [Span::Lifetime, Span::Now].map(|span| Requests {
+        memory: request(&pod, span, "memory", Quantity::units),
+        ephemeral_storage: request(&pod, span, "ephemeral-storage", Quantity::units),
+        milli_cpu: request(&pod, span, "cpu", Quantity::millis),
+    });
     let containers = pod.spec.containers.iter().chain(&pod.spec.init_containers);
     let others: BTreeSet<_> = (containers
         .flat_map(|container| container.resources.requests.keys()))
@@ -26,7 +26,7 @@ pub fn view(pod: wire::Pod, bytes: Bytes) -> Pod {
     .collect();
     let other_requests = others
         .into_iter()
-        .map(|name| (name.clone(), request(&pod, name, Quantity::units)))
+        .map(|name| (name.clone(), request(&pod, Span::Lifetime, name, Quantity::units)))
         .collect();
     let harms = super::harms::harms(&pod);
     let wire::Pod { metadata, spec, status } = pod;
@@ -77,7 +77,7 @@ pub fn view(pod: wire::Pod, bytes: Bytes) -> Pod {
         labels: metadata.labels,
         priority: spec.priority,
         requests,
-        running_requests: requests,
+        running_requests,
         other_requests,
         grace: Duration::from_secs(grace.clamp(0, i32::MAX.into()).unsigned_abs()),
         ready: status
@@ -91,7 +91,21 @@ pub fn view(pod: wire::Pod, bytes: Bytes) -> Pod {
     }
 }
 
-fn request(pod: &wire::Pod, resource: &str, amount: fn(Quantity) -> u64) -> u64 {
+#[derive(Clone, Copy)]
+enum Span {
+    /// The most that the pod needs at any time, which the scheduler sets aside.
+    Lifetime,
+    /// What the containers need whose turn it is.
+    Now,
+}
+
+/// An init container that failed is run again, so its turn is not over.
+fn has_succeeded(pod: &wire::Pod, init: &Container) -> bool {
+    let status = pod.status.init_container_statuses.iter().find(|status| status.name == init.name);
+    status.and_then(|status| status.state.terminated.as_ref()).is_some_and(|end| end.exit_code == 0)
+}
+
+fn request(pod: &wire::Pod, span: Span, resource: &str, amount: fn(Quantity) -> u64) -> u64 {
     let read = |list: &ResourceList| parse_quantity(&list.get(resource)?.text).ok().map(amount);
     // While a resize is pending, the kubelet goes by what it has allocated, not by what is wished for.
     let of = |container: &Container| {
@@ -101,16 +115,28 @@ fn request(pod: &wire::Pod, resource: &str, amount: fn(Quantity) -> u64) -> u64 
         let allocated = status.and_then(|status| read(&status.allocated_resources));
         allocated.or_else(|| read(&container.resources.requests)).unwrap_or(0)
     };
-    let (mut sidecars, mut init_peak) = (0u64, 0);
+    let whole = read(&pod.spec.resources.requests);
+    if let Some(granted) = whole.and(read(&pod.status.allocated_resources)) {
+        return granted;
+    }
+    // The status of an init container can be lost once the runtime has removed it.
+    let has_begun = pod.status.container_statuses.iter().any(|it| it.state.running.is_some());
+    let (mut sidecars, mut init_peak, mut initialising) = (0u64, 0, None);
     for container in &pod.spec.init_containers {
         let with_sidecars = sidecars.saturating_add(of(container));
         if container.restart_policy == "Always" {
             sidecars = with_sidecars;
+        } else if !has_begun && !has_succeeded(pod, container) {
+            initialising.get_or_insert(with_sidecars);
         }
         init_peak = init_peak.max(with_sidecars);
     }
     let steady = pod.spec.containers.iter().map(of).fold(sidecars, u64::saturating_add);
-    match read(&pod.spec.resources.requests).unwrap_or(steady.max(init_peak)) {
+    let of_containers = match span {
+        Span::Lifetime => steady.max(init_peak),
+        Span::Now => initialising.unwrap_or(steady),
+    };
+    match whole.unwrap_or(of_containers) {
         0 => 0,
         total => total.saturating_add(read(&pod.spec.overhead).unwrap_or(0)),
     }
@@ -163,6 +189,31 @@ mod tests {
             mib(&pod(&[("sidecar-1", 30), ("init", 500), ("sidecar-2", 70)], &[("a", 100)])),
             530
         );
+    }
+
+    #[test]
+    fn the_running_request_follows_the_init_containers() {
+        let init = [("sidecar-1", 30), ("first", 500), ("sidecar-2", 70), ("second", 900)];
+        for (exit_codes, expected) in [(&[][..], 530), (&[1], 530), (&[0], 1000), (&[0, 0], 200)] {
+            let mut pod = pod(&init, &[("a", 100)]);
+            for (name, &exit_code) in ["first", "second"].into_iter().zip(exit_codes) {
+                let mut status = wire::ContainerStatus { name: name.into(), ..Default::default() };
+                status.state.terminated =
+                    Some(wire::Termination { exit_code, ..Default::default() });
+                pod.status.init_container_statuses.push(status);
+            }
+            let running = through_the_wire(&pod).running_requests.memory >> 20;
+            assert_eq!((running, mib(&pod)), (expected, 1000), "{exit_codes:?}");
+        }
+    }
+
+    #[test]
+    fn a_pending_resize_of_the_whole_pod_counts_as_what_was_granted() {
+        let mut pod = pod(&[], &[("a", 100)]);
+        pod.spec.overhead = list("memory", "20Mi");
+        pod.spec.resources.requests = list("memory", "9000Mi");
+        pod.status.allocated_resources = list("memory", "420Mi");
+        assert_eq!((mib(&pod), through_the_wire(&pod).running_requests.memory >> 20), (420, 420));
     }
 
     #[test]

@@ -226,6 +226,9 @@ pub struct PodStatus {
     pub init_container_statuses: Vec<ContainerStatus>,
     #[prost(message, repeated, tag = "13")]
     pub ephemeral_container_statuses: Vec<ContainerStatus>,
+    /// What the kubelet has granted the pod as a whole, overhead included.
+    #[prost(btree_map = "string, message", tag = "19")]
+    pub allocated_resources: ResourceList,
 }
 
 #[derive(Message)]
@@ -266,6 +269,8 @@ pub struct ContainerState {
 
 #[derive(Message)]
 pub struct Termination {
+    #[prost(int32, tag = "1")]
+    pub exit_code: i32,
     #[prost(bytes = "vec", tag = "3")]
     pub reason: Vec<u8>,
     #[prost(message, optional, tag = "6")]
