@@ -11,6 +11,8 @@ pub struct HostProcesses(Vec<Process>);
 struct Process {
     pid: i32,
     name: String,
+    /// The systemd service or scope that it runs in.
+    unit: Option<String>,
     resident: u64,
     threads: u64,
 }
@@ -26,11 +28,11 @@ impl HostProcesses {
                     std::fs::read(proc_root.join(process.pid.to_string()).join(name)).ok()?;
                 Some(String::from_utf8_lossy(&bytes).into_owned())
             };
-            text("cgroup").filter(|cgroups| !names_a_pod(cgroups))?;
+            let unit = systemd_unit(&text("cgroup").filter(|cgroups| !names_a_pod(cgroups))?);
             let stat = super::processes::parse_stat(&text("stat")?)?;
             let (resident, threads) =
                 (stat.rss.saturating_mul(page), stat.num_threads.unsigned_abs());
-            Some(Process { pid: stat.pid, name: stat.comm, resident, threads })
+            Some(Process { pid: stat.pid, name: stat.comm, unit, resident, threads })
         });
         Self(outside.collect())
     }
@@ -56,16 +58,27 @@ impl HostProcesses {
 
     fn totals(&self, resource: Resource) -> HashMap<String, u64> {
         let mut totals = HashMap::new();
-        for Process { pid, name, resident, threads } in &self.0 {
+        for Process { pid, name, unit, resident, threads } in &self.0 {
+            let unit = unit.as_ref().map(|unit| format!(" in {unit}")).unwrap_or_default();
             let (name, amount) = if resource == Resource::Pid {
-                (name.clone(), threads)
+                (format!("{name}{unit}"), threads)
             } else {
-                (format!("{name} (PID {pid})"), resident)
+                (format!("{name} (PID {pid}){unit}"), resident)
             };
             *totals.entry(name).or_default() += amount;
         }
         totals
     }
+}
+
+/// The innermost one, since a user's services lie inside `user@<id>.service`.
+fn systemd_unit(cgroups: &str) -> Option<String> {
+    let is_unit = |name: &&str| name.ends_with(".service") || name.ends_with(".scope");
+    let units = cgroups.lines().filter_map(|line| {
+        let names = line.split('/').enumerate();
+        names.filter(|(_, name)| is_unit(name)).last()
+    });
+    units.max_by_key(|(depth, _)| *depth).map(|(_, name)| crate::model::one_line(name))
 }
 
 /// From inside a cgroup namespace the path may lack `kubepods`, but it keeps the pod's own folder.
@@ -84,6 +97,7 @@ mod tests {
         let process = |&(pid, name, mib): &(i32, &str, u64)| Process {
             pid,
             name: name.into(),
+            unit: None,
             resident: mib << 20,
             threads: 1,
         };
@@ -102,6 +116,24 @@ mod tests {
             after.suspect(&after, Resource::Memory).unwrap(),
             "the largest host process is db (PID 1), with 900Mi"
         );
+    }
+
+    #[test]
+    fn the_unit_is_named_with_the_process() {
+        let proc = tempfile::TempDir::new().unwrap();
+        let dir = proc.path().join("7");
+        std::fs::create_dir(&dir).unwrap();
+        std::fs::write(dir.join("stat"), std::fs::read("/proc/self/stat").unwrap()).unwrap();
+        for (cgroups, unit) in [
+            ("0::/../../system.slice/backup.service/worker\n", " in backup.service, "),
+            ("4:memory:/user@1.service\n1:name=systemd:/user@1.service/a.scope\n", " in a.scope, "),
+            ("0::/\n", "), with"),
+        ] {
+            std::fs::write(dir.join("cgroup"), cgroups).unwrap();
+            let host = HostProcesses::read(proc.path());
+            let named = host.suspect(&host, Resource::Memory).unwrap();
+            assert!(named.contains(unit), "{named}");
+        }
     }
 
     #[test]
