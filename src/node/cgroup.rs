@@ -4,11 +4,33 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::file::{KernelFile, ReadError, fields, subdirectories};
-use super::host::HostMemory;
 use crate::model::Stall;
 
 /// A pod has a cgroup for each container; only a privileged one can make more.
 const MAX_CONTAINERS: usize = 256;
+
+/// The lines of `memory.stat`, in the order in which `Cgroup::memory` takes them.
+const V2_STAT: [&str; 8] = [
+    "anon",
+    "inactive_file",
+    "active_file",
+    "file",
+    "slab_reclaimable",
+    "hugetlb",
+    "workingset_refault_file",
+    "pgmajfault",
+];
+const V1_STAT: [&str; 8] = [
+    "total_rss",
+    "total_inactive_file",
+    "total_active_file",
+    "total_cache",
+    // v1 has neither of these two.
+    "slab_reclaimable",
+    "hugetlb",
+    "total_workingset_refault_file",
+    "total_pgmajfault",
+];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Version {
@@ -61,7 +83,7 @@ impl Hierarchy {
             cpu: file("cpuacct", "cpuacct.usage", "cpu.stat"),
             kernel_usage: KernelFile::new(dir.join("memory.kmem.usage_in_bytes")),
             pressure: KernelFile::new(dir.join("memory.pressure")),
-            events: KernelFile::new(dir.join("memory.events")),
+            floor: KernelFile::new(dir.join("memory.min")),
             dir,
         }
     }
@@ -69,10 +91,35 @@ impl Hierarchy {
 
 #[derive(Clone, Copy)]
 pub struct Memory {
-    /// What reclaim cannot take.
-    pub held: u64,
+    pub usage: u64,
     pub working_set: u64,
     pub anonymous: u64,
+    pub active_file: u64,
+    /// Hugepages, where the kernel is told to charge them as memory.
+    pub hugepages: u64,
+    pub kernel: Kernel,
+    /// How many pages it has had to read back.
+    pub refaults: Option<u64>,
+}
+
+/// What the kernel says of its own memory in a cgroup.
+#[derive(Clone, Copy)]
+pub enum Kernel {
+    /// cgroup v2: the directory and inode caches.
+    Cache(u64),
+    /// cgroup v1: those and the rest in one figure.
+    Total(u64),
+}
+
+impl Memory {
+    /// What reclaim cannot take. `held_of` says how much of a `Kernel::Total` that is.
+    pub fn held(&self, held_of: impl FnOnce(u64) -> u64) -> u64 {
+        let kernel_cache = match self.kernel {
+            Kernel::Cache(cache) => cache,
+            Kernel::Total(total) => total.saturating_sub(held_of(total)),
+        };
+        self.working_set.saturating_sub(self.active_file).saturating_sub(kernel_cache)
+    }
 }
 
 pub struct Cgroup {
@@ -89,39 +136,57 @@ pub struct Cgroup {
     cpu: KernelFile,
     kernel_usage: KernelFile,
     pressure: KernelFile,
-    events: KernelFile,
+    floor: KernelFile,
 }
 
 impl Cgroup {
     /// Dirty page cache counts as free, as in `MemAvailable`: reclaim waits for the disk and then takes it.
-    pub fn memory(&mut self, host: Option<HostMemory>) -> Result<Memory, ReadError> {
+    pub fn memory(&mut self) -> Result<Memory, ReadError> {
         let keys = match self.version {
-            Version::V1 => ["total_rss", "total_cache", "total_inactive_file", "total_active_file"],
-            Version::V2 => ["anon", "file", "inactive_file", "active_file"],
+            Version::V1 => V1_STAT,
+            Version::V2 => V2_STAT,
         };
-        let keys = [keys[0], keys[1], keys[2], keys[3], "slab_reclaimable"];
         let before = self.usage()?;
-        let (anonymous, file, inactive, active, slab) = self.stat.parse(|text| {
-            let [anonymous, file, inactive, active, slab] = fields(text, keys);
-            Some((anonymous?, file, inactive?, active?, slab))
-        })?;
-        let kernel_cache = match self.version {
-            Version::V1 => self.estimate_kernel_cache(host),
-            Version::V2 => slab.unwrap_or(0),
+        let (anonymous, inactive, active_file, [file, slab, hugepages, refaults, major_faults]) =
+            self.stat.parse(|text| {
+                let [anonymous, inactive, active, rest @ ..] = fields(text, keys);
+                Some((anonymous?, inactive?, active?, rest))
+            })?;
+        let kernel = match self.version {
+            // The root's figure is not used, and is read on every sample.
+            Version::V1 if self.path.as_os_str().is_empty() => Kernel::Total(0),
+            Version::V1 => Kernel::Total(self.kernel_usage.number().unwrap_or(0)),
+            Version::V2 => Kernel::Cache(slab.unwrap_or(0)),
         };
         // Cache that comes or goes between two reads would pass for held memory; the lower usage rules that out.
         let usage = before.min(self.usage()?);
         let usage = usage.unwrap_or(anonymous.saturating_add(file.unwrap_or(0)));
-        let working_set = usage.saturating_sub(inactive);
-        let held = working_set.saturating_sub(active).saturating_sub(kernel_cache);
-        Ok(Memory { held, working_set, anonymous })
+        Ok(Memory {
+            usage,
+            working_set: usage.saturating_sub(inactive),
+            anonymous,
+            active_file,
+            hugepages: hugepages.unwrap_or(0),
+            kernel,
+            refaults: refaults.or(major_faults),
+        })
     }
 
-    /// cgroup v1 does not tell directory and inode caches from other kernel memory, so the machine's
-    /// mix is assumed. Without this, a pod that lists many files would look like a leak.
-    fn estimate_kernel_cache(&mut self, host: Option<HostMemory>) -> u64 {
-        let share = host.map_or(1.0, |host| host.reclaimable_kernel_share);
-        (self.kernel_usage.number().unwrap_or(0) as f64 * share) as u64
+    /// `memory.min`: the kernel reclaims nothing from a cgroup that uses less.
+    pub fn floor(&mut self) -> u64 {
+        match self.version {
+            Version::V1 => 0,
+            Version::V2 => self.floor.limit().map_or(0, |floor| floor.unwrap_or(u64::MAX)),
+        }
+    }
+
+    /// What it has in swap, and how much more it may put there. The kubelet grants swap on v2 only.
+    pub fn swap(&self) -> Option<(u64, u64)> {
+        let file =
+            |name| (self.version == Version::V2).then(|| KernelFile::new(self.dir.join(name)));
+        let used = file("memory.swap.current")?.number().ok()?;
+        let limit = file("memory.swap.max")?.limit().ok()?.unwrap_or(u64::MAX);
+        Some((used, limit.saturating_sub(used)))
     }
 
     /// Everything charged to the cgroup, cache included.
@@ -160,17 +225,35 @@ impl Cgroup {
         subdirectories(&self.dir).take(MAX_CONTAINERS)
     }
 
-    /// How often this cgroup or a child has run into its own memory limit. The kernel counts a hit
-    /// at the cgroup whose limit it was, so the kubepods limit never shows here.
-    pub fn limit_hits(&mut self) -> Option<u64> {
+    /// The files that count how often this cgroup or a child has run into its own memory limit. The
+    /// kernel counts a hit at the cgroup whose limit it was, so the kubepods limit never shows here.
+    pub fn limit_counters(&self) -> LimitCounters {
         if self.version == Version::V2 {
-            let events = self.events.parse(|text| Some(fields(text, ["max", "high"]))).ok()?;
-            return events.into_iter().flatten().reduce(u64::saturating_add);
+            return LimitCounters::Events(KernelFile::new(self.dir.join("memory.events")));
         }
         let dirs = self.children().map(|name| self.dir.join(name)).chain([self.dir.clone()]);
         // With swap accounting, the limit on memory plus swap is the one that is hit first.
-        dirs.flat_map(|dir| ["memory.failcnt", "memory.memsw.failcnt"].map(|name| dir.join(name)))
-            .filter_map(|path| std::fs::read_to_string(path).ok()?.trim().parse().ok())
-            .reduce(u64::saturating_add)
+        let paths = dirs
+            .flat_map(|dir| ["memory.failcnt", "memory.memsw.failcnt"].map(|name| dir.join(name)));
+        LimitCounters::Failures(paths.filter(|path| path.exists()).map(KernelFile::new).collect())
+    }
+}
+
+pub enum LimitCounters {
+    Events(KernelFile),
+    Failures(Vec<KernelFile>),
+}
+
+impl LimitCounters {
+    pub fn read(&mut self) -> Option<u64> {
+        match self {
+            Self::Events(file) => {
+                let events = file.parse(|text| Some(fields(text, ["max", "high"]))).ok()?;
+                events.into_iter().flatten().reduce(u64::saturating_add)
+            }
+            Self::Failures(files) => {
+                files.iter_mut().filter_map(|file| file.number().ok()).reduce(u64::saturating_add)
+            }
+        }
     }
 }

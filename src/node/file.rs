@@ -143,10 +143,10 @@ impl KernelFile {
 pub fn fields<const N: usize>(text: &str, keys: [&str; N]) -> [Option<u64>; N] {
     let mut values = [None; N];
     for line in text.lines() {
-        let mut words = line.split_ascii_whitespace();
-        let key = words.next();
-        if let Some(index) = keys.iter().position(|wanted| Some(*wanted) == key) {
-            values[index] = words.next().and_then(|word| word.parse().ok());
+        let end = line.bytes().position(|byte| byte == b' ' || byte == b'\t');
+        let Some((key, rest)) = end.and_then(|end| line.split_at_checked(end)) else { continue };
+        if let Some(index) = keys.iter().position(|wanted| *wanted == key) {
+            values[index] = rest.split_ascii_whitespace().next().and_then(|word| word.parse().ok());
             if values.iter().all(Option::is_some) {
                 break;
             }

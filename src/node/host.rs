@@ -1,10 +1,11 @@
 //! The machine as a whole, from procfs.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sysinfo::System;
 
 use super::file::{KernelFile, ReadError, sizes};
+use super::kernel_memory::MachineKernel;
 use crate::model::{Reading, Stall, one_line};
 
 /// The operating system and kernel, for the start-up log.
@@ -18,39 +19,69 @@ pub fn describe_host() -> String {
 pub struct HostMemory {
     pub total: u64,
     pub available: u64,
-    /// How much of the kernel's own memory is cache that reclaim can drop, from 0 to 1.
-    pub reclaimable_kernel_share: f64,
+    pub kernel: MachineKernel,
+    pub hugepages: u64,
+    /// `None` on a machine without swap.
+    pub free_swap: Option<u64>,
 }
 
 impl HostMemory {
     /// Picks out a few lines: procfs's `Meminfo` builds a map of all of them on each read.
-    fn parse(meminfo: &str) -> Option<Self> {
-        let [total, available, reclaimable, not_kernel @ ..] = sizes(
+    fn parse(meminfo: &str, arc: ZfsCache) -> Option<Self> {
+        let [total, available, swap, free_swap, accounted @ ..] = sizes(
             meminfo,
             [
                 "MemTotal:",
                 "MemAvailable:",
+                "SwapTotal:",
+                "SwapFree:",
                 "SReclaimable:",
+                "Hugetlb:",
                 "MemFree:",
                 "Active:",
                 "Inactive:",
                 "Unevictable:",
-                "Hugetlb:",
             ],
         );
         let total = total.filter(|total| *total > 0)?;
+        let [cache, hugepages, ..] = accounted.map(|size| size.unwrap_or(0));
         // Pipe buffers and the like have no line of their own, so the kernel's part is what is left.
-        let kernel = not_kernel.into_iter().flatten().fold(total, u64::saturating_sub);
-        let share = reclaimable.unwrap_or(0) as f64 / kernel.max(1) as f64;
+        let held =
+            accounted.into_iter().flatten().chain([arc.size]).fold(total, u64::saturating_sub);
         Some(Self {
             total,
-            available: available?.min(total),
-            reclaimable_kernel_share: share.min(1.0),
+            available: available?.saturating_add(arc.size.saturating_sub(arc.least)).min(total),
+            kernel: MachineKernel { cache, held, held_growth: 0, usual_held: total / 100 },
+            hugepages,
+            free_swap: free_swap.filter(|_| swap > Some(0)),
         })
     }
 }
 
+/// ZFS's ARC, which shrinks under pressure but is not in `MemAvailable`.
+#[derive(Clone, Copy, Default)]
+struct ZfsCache {
+    size: u64,
+    least: u64,
+}
+
+impl ZfsCache {
+    /// Lines are `name type value`, and too many for a `KernelFile`.
+    fn read(arcstats: &Path) -> Option<Self> {
+        let text = std::fs::read_to_string(arcstats).ok()?;
+        let value = |name: &str| {
+            let line = text.lines().find_map(|line| line.strip_prefix(name))?;
+            line.split_ascii_whitespace().nth(1)?.parse().ok()
+        };
+        Some(Self { size: value("size ")?, least: value("c_min ")? })
+    }
+}
+
 pub struct Host {
+    arcstats: PathBuf,
+    has_zfs: bool,
+    lowest_kernel_held: u64,
+    zoneinfo: PathBuf,
     meminfo: KernelFile,
     pressure: KernelFile,
     loadavg: KernelFile,
@@ -61,7 +92,12 @@ pub struct Host {
 impl Host {
     pub fn new(proc: &Path) -> Self {
         let file = |name| KernelFile::new(proc.join(name));
+        let arcstats = proc.join("spl/kstat/zfs/arcstats");
         Self {
+            has_zfs: arcstats.exists(),
+            arcstats,
+            lowest_kernel_held: u64::MAX,
+            zoneinfo: proc.join("zoneinfo"),
             meminfo: file("meminfo"),
             pressure: file("pressure/memory"),
             loadavg: file("loadavg"),
@@ -71,7 +107,26 @@ impl Host {
     }
 
     pub fn memory(&mut self) -> Result<HostMemory, ReadError> {
-        self.meminfo.parse(HostMemory::parse)
+        let arc = self.has_zfs.then(|| ZfsCache::read(&self.arcstats)).flatten();
+        let mut memory =
+            self.meminfo.parse(|text| HostMemory::parse(text, arc.unwrap_or_default()))?;
+        self.lowest_kernel_held = self.lowest_kernel_held.min(memory.kernel.held);
+        memory.kernel.held_growth = memory.kernel.held - self.lowest_kernel_held;
+        Ok(memory)
+    }
+
+    /// The module may be loaded after the agent has started.
+    pub fn look_for_zfs(&mut self) {
+        self.has_zfs = self.arcstats.exists();
+    }
+
+    /// The sum of the zones' high watermarks.
+    pub fn watermarks(&self) -> Option<u64> {
+        let text = std::fs::read_to_string(&self.zoneinfo).ok()?;
+        let pages = text
+            .lines()
+            .filter_map(|line| line.trim_start().strip_prefix("high ")?.trim().parse::<u64>().ok());
+        Some(pages.reduce(u64::saturating_add)?.saturating_mul(procfs::page_size()))
     }
 
     pub fn available_memory(&mut self) -> Option<u64> {

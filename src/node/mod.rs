@@ -5,7 +5,9 @@ mod cgroup;
 mod disk;
 mod file;
 mod host;
+mod kernel_memory;
 mod kill;
+mod lately;
 mod layout;
 mod numa;
 mod pod_cgroup;
@@ -24,7 +26,7 @@ pub use kill::{KillError, KillScope};
 pub use numa::numa_rss;
 pub use processes::ProcessGroups;
 pub use reap::Reaper;
-pub use sampler::Sampler;
+pub use sampler::{Detail, Sampler};
 pub use suspect::HostProcesses;
 
 use crate::model::Sample;

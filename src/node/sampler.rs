@@ -1,20 +1,32 @@
 //! The memory and PID signals, and each pod's share of them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::cgroup::{Cgroup, Hierarchy};
 use super::file::{Problems, ReadError};
 use super::host::{Host, HostMemory};
+use super::kernel_memory::{Ledger, Split};
 use super::kill::{KillError, KillScope, Killer};
-use super::pod_cgroup::PodCgroup;
+use super::pod_cgroup::{Leeway, PodCgroup, Surroundings};
 use super::{Roots, higher_of, layout};
 use crate::api::Signal;
 use crate::model::{Moment, Pod, Pods, QuickSample, Reading, Sample, Stall, Uid, UsageSnapshot};
 
 /// How often `sample` looks for a kubepods cgroup that is not there.
 pub(super) const SEARCH_INTERVAL: Duration = Duration::from_secs(1);
+
+/// From this minor version the kubelet takes the hugepage pools off `memory.available`.
+const HUGEPAGE_AWARE_KUBELET: u32 = 37;
+
+/// How far down a snapshot goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    /// For when a victim must be named at once.
+    Pods,
+    Containers,
+}
 
 /// Touches only procfs and cgroupfs, so a hung disk cannot stall it.
 pub struct Sampler {
@@ -29,6 +41,12 @@ pub struct Sampler {
     pods: HashMap<String, PodCgroup>,
     host_memory: Option<HostMemory>,
     pods_memory_limit: Option<u64>,
+    ledger: Option<Ledger>,
+    pods_kernel: Split,
+    /// Of all pods at the last snapshot, and how much swap was free then.
+    leeway: Leeway,
+    free_swap_then: u64,
+    kubelet_minor: Option<u32>,
     killer: Killer,
     sample_problems: Problems,
     snapshot_problems: Problems,
@@ -48,6 +66,11 @@ impl Sampler {
             pods: HashMap::new(),
             host_memory: None,
             pods_memory_limit: None,
+            ledger: None,
+            pods_kernel: Split::default(),
+            leeway: Leeway::default(),
+            free_swap_then: 0,
+            kubelet_minor: None,
             killer: Killer::default(),
             sample_problems: Problems::default(),
             snapshot_problems: Problems::default(),
@@ -88,21 +111,52 @@ impl Sampler {
     }
 
     /// The cgroup fields of each pod's usage.
-    pub fn snapshot(&mut self, pods: &Pods) -> UsageSnapshot {
+    pub fn snapshot(&mut self, pods: &Pods, detail: Detail) -> UsageSnapshot {
         self.locate(pods);
+        if detail == Detail::Containers {
+            self.host.look_for_zfs();
+        }
         let before = self.sample();
+        let around = Surroundings {
+            hierarchy: &self.hierarchy,
+            host: self.host_memory,
+            pods_kernel: self.pods_kernel,
+            has_floors: self.kubepods.as_mut().is_some_and(|kubepods| kubepods.floor() > 0),
+            now: before.at,
+        };
         let mut problems = Problems::default();
-        let mut usages = HashMap::with_capacity(pods.len());
+        let (mut usages, mut containers) = (HashMap::with_capacity(pods.len()), HashMap::new());
+        let mut all = Leeway::default();
         for pod in pods.values() {
             let Some(cgroup) = self.pods.get_mut(pod.uid_on_node()) else { continue };
-            if let Some(usage) = cgroup.usage(self.host_memory, before.at, &mut problems) {
-                usages.insert(pod.uid().clone(), usage);
-            } else {
+            let Some(usage) = cgroup.usage(pod, &around, &mut problems) else {
                 self.pods.remove(pod.uid_on_node());
+                continue;
+            };
+            usages.insert(pod.uid().clone(), usage);
+            all.protected_cache = all.protected_cache.saturating_add(cgroup.leeway.protected_cache);
+            all.swappable = all.swappable.saturating_add(cgroup.leeway.swappable);
+            if detail == Detail::Containers && pod.containers.len() > 1 {
+                containers.insert(pod.uid().clone(), cgroup.containers(pod, &around));
             }
         }
-        self.snapshot_problems = problems;
-        UsageSnapshot::new(higher_of(before, &self.sample()), usages)
+        (self.leeway, self.snapshot_problems) = (all, problems);
+        self.free_swap_then = self.host_memory.and_then(|host| host.free_swap).unwrap_or(0);
+        UsageSnapshot {
+            containers,
+            ..UsageSnapshot::new(higher_of(before, &self.sample()), usages)
+        }
+    }
+
+    /// 37 for a kubelet of version 1.37. Its figure for `memory.available` depends on that.
+    pub fn set_kubelet_minor(&mut self, minor: Option<u32>) {
+        self.kubelet_minor = minor;
+    }
+
+    /// The free memory that the kernel keeps for itself, which `memory.available` leaves out.
+    /// It reads a long file, and changes only with a sysctl, so ask seldom.
+    pub fn kernel_watermarks(&self) -> Option<u64> {
+        self.host.watermarks()
     }
 
     /// For a machine that need not be a node, where a missing kubepods cgroup is no problem.
@@ -137,12 +191,14 @@ impl Sampler {
 
     fn node_memory(&mut self, stall: Option<Stall>, problems: &mut Problems) -> Option<Reading> {
         let host = self.host_memory?;
-        let root = self.root.memory(Some(host));
+        let root = self.root.memory();
         let root = problems.check("no Kubelet figure for memory.available", root);
+        let knows_pools = self.kubelet_minor >= Some(HUGEPAGE_AWARE_KUBELET);
+        let kubelet_total = host.total.saturating_sub(if knows_pools { host.hugepages } else { 0 });
         Some(Reading {
             capacity: host.total,
-            available: host.available,
-            kubelet_available: root.map(|root| host.total.saturating_sub(root.working_set)),
+            available: self.with_leeway(host.available).min(host.total),
+            kubelet_available: root.map(|root| kubelet_total.saturating_sub(root.working_set)),
             stall,
             pods_only: false,
         })
@@ -166,14 +222,29 @@ impl Sampler {
         self.pods_memory_limit = problems.check(LOST, limit)?;
         let machine = self.host_memory.map(|host| host.total);
         let capacity = self.pods_memory_limit.into_iter().chain(machine).min()?;
-        let memory = problems.check(LOST, kubepods.memory(self.host_memory))?;
+        let memory = problems.check(LOST, kubepods.memory())?;
+        let stall = kubepods.stall().or(stall);
+        let held = memory.held(|total| {
+            let Some(HostMemory { kernel, .. }) = self.host_memory else { return 0 };
+            let ledger = self.ledger.get_or_insert_with(|| Ledger::for_all_pods(total, kernel));
+            self.pods_kernel = ledger.split(total, kernel);
+            self.pods_kernel.held
+        });
         Some(Reading {
             capacity,
-            available: capacity.saturating_sub(memory.held),
+            available: self.with_leeway(capacity.saturating_sub(held)).min(capacity),
             kubelet_available: Some(capacity.saturating_sub(memory.working_set)),
-            stall: kubepods.stall().or(stall),
+            stall,
             pods_only: true,
         })
+    }
+
+    /// Swap that has filled since the last snapshot is taken to have been the pods'.
+    fn with_leeway(&self, available: u64) -> u64 {
+        let free_swap = self.host_memory.and_then(|host| host.free_swap).unwrap_or(0);
+        let filled = self.free_swap_then.saturating_sub(free_swap);
+        let swap = self.leeway.swappable.saturating_sub(filled).min(free_swap);
+        available.saturating_sub(self.leeway.protected_cache).saturating_add(swap)
     }
 
     fn pids(&mut self, problems: &mut Problems) -> Option<Reading> {
@@ -192,6 +263,9 @@ impl Sampler {
         self.hierarchy = Hierarchy::detect(&self.cgroup_root);
         self.root = self.hierarchy.cgroup(Path::new(""));
         let path = layout::find_kubepods(&self.hierarchy.top(), pods);
+        if path.as_ref() != self.kubepods.as_ref().map(|kubepods| &kubepods.path) {
+            self.ledger = None;
+        }
         self.kubepods = path.map(|path| self.hierarchy.cgroup(&path));
     }
 
@@ -202,14 +276,15 @@ impl Sampler {
 
     /// Leaves `self.pods` with the cgroups of `pods` and no others.
     fn locate(&mut self, pods: &Pods) {
-        let mut known = std::mem::take(&mut self.pods);
-        let mut missing = Vec::new();
-        for uid in pods.values().map(|pod| pod.uid_on_node()) {
-            match known.remove_entry(uid) {
-                Some(entry) => self.pods.extend([entry]),
-                None => missing.push(uid),
-            }
+        let (found, missing): (Vec<_>, Vec<_>) =
+            pods.values().partition(|pod| self.pods.contains_key(pod.uid_on_node()));
+        if found.len() != self.pods.len() {
+            let wanted: HashSet<_> = found.iter().map(|pod| pod.uid_on_node()).collect();
+            self.pods.retain(|uid, _| wanted.contains(uid.as_str()));
         }
+        // A finished pod has no cgroup, and looking for it would list them all on every snapshot.
+        let missing = missing.into_iter().filter(|pod| !pod.finished);
+        let missing: Vec<_> = missing.map(|pod| pod.uid_on_node()).collect();
         if missing.is_empty() {
             return;
         }

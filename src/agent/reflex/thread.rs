@@ -238,14 +238,16 @@ impl Worker {
         {
             let on_disk =
                 matches!(self.tenants, Tenants::Pods { .. }).then(|| Arc::clone(&self.inputs.pods));
-            self.walker.request(on_disk.unwrap_or_default());
+            self.walker.request_now(on_disk.unwrap_or_default());
         }
         let outdated = recount.is_some() && age(&self.inputs.cgroups) >= Some(RECOUNT_AFTER);
         if !due(Feed::Cgroups) && self.surveyor.is_none() && !outdated {
             return false;
         }
         let census = match &mut self.tenants {
-            Tenants::Pods { .. } => self.sampler.snapshot(&self.inputs.pods),
+            Tenants::Pods { .. } => {
+                self.sampler.snapshot(&self.inputs.pods, crate::node::Detail::Containers)
+            }
             Tenants::ProcessGroups(groups) => {
                 let (pods, census) = groups.snapshot(&mut self.sampler);
                 self.inputs.pods = Arc::new(pods);

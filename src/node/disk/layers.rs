@@ -1,101 +1,126 @@
-//! Finds containers' writable layers without asking the runtime.
+//! Finds containers' writable layers without asking the runtime or the API server.
 //!
 //! A layer is the `upperdir` of an overlay mount. Only the host's mount table is believed about that
 //! path: in a user namespace a tenant can mount an overlay whose `upperdir` reads as it likes.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Component, Path, PathBuf};
 
 use procfs::process::MountInfo;
 
-use super::Folder;
-use crate::model::{Pod, Pods, Uid};
-use crate::node::file::{KernelFile, Problems, ReadError, process_directories};
+use super::mounts::{self, MAX_CONTAINER_TABLE_BYTES, MAX_HOST_TABLE_BYTES};
+use super::{Folder, containerd};
+use crate::model::{Pod, Pods};
+use crate::node::cgroup::Hierarchy;
+use crate::node::file::{ReadError, process_directories, subdirectories};
 use crate::node::{Roots, layout};
 
-const MAX_HOST_MOUNTINFO_BYTES: u64 = 64 << 20;
-/// A container's root is among its first mounts.
-const MAX_CONTAINER_MOUNTINFO_BYTES: u64 = 256 << 10;
+const OVERLAY: &str = " - overlay ";
 
-/// Each pod's layers by container id. That of an exited container is unmounted but still fills the
-/// disk, so a layer is remembered until its folder goes.
-#[derive(Default)]
-pub struct Layers(HashMap<Uid, BTreeMap<String, Folder>>);
+#[derive(Clone, Default)]
+pub struct Layers {
+    /// By `Pod::uid_on_node` and container id. The layer of an exited container is unmounted but
+    /// still fills the disk, so it is remembered until its folder goes.
+    owned: HashMap<String, BTreeMap<String, Folder>>,
+    mounted: Vec<Layer>,
+}
 
 impl Layers {
     pub fn of(&self, pod: &Pod) -> impl Iterator<Item = &Folder> + use<'_> {
-        self.0.get(pod.uid()).into_iter().flat_map(BTreeMap::values)
+        self.owned.get(pod.uid_on_node()).into_iter().flat_map(BTreeMap::values)
     }
 
-    pub fn refresh(&mut self, roots: &Roots, pods: &Pods, problems: &mut Problems) {
-        self.0.retain(|uid, layers| {
+    pub fn lacks_one_of(&self, pod: &Pod) -> bool {
+        let known = self.owned.get(pod.uid_on_node());
+        pod.containers.iter().any(|it| known.is_none_or(|known| !known.contains_key(&it.id)))
+    }
+
+    /// The upper folder of each mounted overlay, by its `major:minor`.
+    pub fn mounted(&self) -> impl Iterator<Item = (&str, &Folder)> {
+        self.mounted.iter().map(|layer| (layer.device.as_str(), &layer.folder))
+    }
+
+    /// Looks at the host's mounts, and tells whether a layer is left whose pod is not known.
+    pub fn note_mounts(&mut self, roots: &Roots, pods: &Pods) -> Result<bool, ReadError> {
+        self.owned.retain(|_, layers| {
             layers.retain(|_, folder| !matches!(folder.path().try_exists(), Ok(false)));
-            pods.contains_key(uid)
+            !layers.is_empty()
         });
-        let mut wanted: HashMap<&str, &Pod> = HashMap::new();
-        for pod in pods.values() {
-            let known = self.0.entry(pod.uid().clone()).or_default();
-            let unknown =
-                pod.containers.iter().map(|it| &it.id).filter(|id| !known.contains_key(*id));
-            wanted.extend(unknown.map(|id| (id.as_str(), &**pod)));
-        }
-        if wanted.is_empty() {
-            return;
-        }
         let table = roots.proc.join("1/mountinfo");
-        let overlays = overlays(&table, MAX_HOST_MOUNTINFO_BYTES)
-            .map(|overlays| overlays.filter_map(|mount| Layer::new(mount, roots)).collect())
-            .map_err(|cause| ReadError::new(&table, cause));
-        let Some::<Vec<_>>(layers) = problems.check("writable layers are not counted", overlays)
-        else {
-            return;
-        };
-        for layer in &layers {
-            if let Some((id, pod)) = layer.container_id().and_then(|id| wanted.remove_entry(id)) {
-                self.remember(pod, id, layer);
-            }
+        let overlays = mounts::read(&table, MAX_HOST_TABLE_BYTES, OVERLAY)
+            .map_err(|cause| ReadError::new(&table, cause))?;
+        self.mounted = overlays.filter_map(|mount| Layer::new(mount, roots)).collect();
+        let mut unowned = self.mounted.clone();
+        unowned.retain(|layer| !self.is_owned(&layer.folder));
+        if unowned.iter().any(|layer| layer.container_id.is_some()) {
+            let owners = pods_by_container(roots, pods);
+            unowned.retain(|layer| {
+                let owner = layer.container_id.as_ref().and_then(|id| owners.get_key_value(id));
+                owner.map(|(id, uid)| self.remember(uid, id, &layer.folder)).is_none()
+            });
         }
         // CRI-O and Docker do not put the container's id in the mount point.
         for process in process_directories(&roots.proc) {
-            if wanted.is_empty() || layers.is_empty() {
+            if unowned.iter().all(|layer| layer.container_id.is_some()) {
                 break;
             }
-            let Some((uid, id)) = container_of(&process) else { continue };
-            let Some(pod) = wanted.get(&*id).filter(|pod| pod.uid_on_node() == uid) else {
+            let Some((uid, id)) = mounts::container_of(&process) else { continue };
+            if self.knows(&uid, &id) {
                 continue;
-            };
+            }
             let device = root_device(&process);
-            if let Some(layer) = layers.iter().find(|layer| Some(&layer.device) == device.as_ref())
-            {
-                self.remember(pod, &id, layer);
-                wanted.remove(&*id);
+            if let Some(at) = unowned.iter().position(|it| Some(&it.device) == device.as_ref()) {
+                self.remember(&uid, &id, &unowned.swap_remove(at).folder);
             }
         }
-        if !wanted.is_empty() {
-            problems.add(format!(
-                "some writable layers are not counted: {} shows no overlay below {} for them",
-                table.display(),
-                roots.containerfs().display()
-            ));
+        Ok(!unowned.is_empty())
+    }
+
+    /// Adds the layers of containers that had exited before we could see them mounted.
+    pub fn note_containerds_records(&mut self, roots: &Roots) {
+        let is_known = |id: &str| self.owned.values().any(|layers| layers.contains_key(id));
+        for record in containerd::layers(&roots.imagefs, is_known) {
+            self.remember(&record.pod_uid, &record.container_id, &record.folder);
         }
     }
 
-    fn remember(&mut self, pod: &Pod, container_id: &str, layer: &Layer) {
-        let is_taken = self.0.values().flat_map(BTreeMap::values).any(|f| *f == layer.folder);
-        if !is_taken {
-            let layers = self.0.entry(pod.uid().clone()).or_default();
-            layers.insert(container_id.into(), layer.folder.clone());
+    fn knows(&self, uid: &str, container_id: &str) -> bool {
+        self.owned.get(uid).is_some_and(|layers| layers.contains_key(container_id))
+    }
+
+    fn is_owned(&self, folder: &Folder) -> bool {
+        self.owned.values().flat_map(BTreeMap::values).any(|owned| owned == folder)
+    }
+
+    fn remember(&mut self, uid: &str, container_id: &str, folder: &Folder) {
+        if !self.is_owned(folder) {
+            self.owned.entry(uid.into()).or_default().insert(container_id.into(), folder.clone());
         }
     }
 }
 
+/// A pod's cgroup names a container seconds before the API server does.
+fn pods_by_container(roots: &Roots, pods: &Pods) -> HashMap<String, String> {
+    let top = Hierarchy::detect(&roots.cgroup).top();
+    let cgroups = layout::find_kubepods(&top, pods).map(|path| layout::pod_cgroups(&top, &path));
+    let mut owners = HashMap::new();
+    for (uid, path) in cgroups.into_iter().flatten() {
+        for child in subdirectories(&top.join(path)) {
+            owners.extend(layout::container_id(&child).map(|id| (id.into(), uid.clone())));
+        }
+    }
+    for pod in pods.values() {
+        owners.extend(pod.containers.iter().map(|it| (it.id.clone(), pod.uid_on_node().into())));
+    }
+    owners
+}
+
 /// An overlay that the host has mounted, whose upper folder lies below the runtime's directory.
+#[derive(Clone)]
 struct Layer {
     /// `major:minor`, which each overlay has to itself.
     device: String,
-    mount_point: PathBuf,
+    container_id: Option<String>,
     folder: Folder,
 }
 
@@ -112,42 +137,18 @@ impl Layer {
             let descends = below.components().all(|part| matches!(part, Component::Normal(_)));
             (descends && upper != root).then(|| Folder { root: root.into(), below: below.into() })
         })?;
-        Some(Self { device: mount.majmin, mount_point: mount.mount_point, folder })
-    }
-
-    /// containerd mounts a container's root at `<id>/rootfs`.
-    fn container_id(&self) -> Option<&str> {
-        let bundle = self.mount_point.parent().filter(|_| self.mount_point.ends_with("rootfs"))?;
-        bundle.file_name()?.to_str()
+        let container_id = container_id(&mount.mount_point).map(String::from);
+        Some(Self { device: mount.majmin, container_id, folder })
     }
 }
 
-fn overlays(
-    mountinfo: &Path,
-    max_bytes: u64,
-) -> io::Result<impl Iterator<Item = MountInfo> + use<>> {
-    let lines = BufReader::new(File::open(mountinfo)?.take(max_bytes)).split(b'\n');
-    Ok(lines.map_while(Result::ok).filter_map(|line| {
-        let line = str::from_utf8(&line).ok().filter(|line| line.contains(" - overlay "))?;
-        MountInfo::from_line(line).ok()
-    }))
+/// containerd mounts a container's root at `<id>/rootfs`.
+fn container_id(mount_point: &Path) -> Option<&str> {
+    mount_point.parent().filter(|_| mount_point.ends_with("rootfs"))?.file_name()?.to_str()
 }
 
 fn root_device(process: &Path) -> Option<String> {
-    let mut overlays = overlays(&process.join("mountinfo"), MAX_CONTAINER_MOUNTINFO_BYTES).ok()?;
+    let table = process.join("mountinfo");
+    let mut overlays = mounts::read(&table, MAX_CONTAINER_TABLE_BYTES, OVERLAY).ok()?;
     overlays.find(|mount| mount.mount_point == Path::new("/")).map(|mount| mount.majmin)
-}
-
-/// A process's pod UID and container id. `cgroup.procs` would not do: without hostPID it hides the PIDs.
-///
-/// The outermost pod in the path counts, since a pod can name the cgroups inside its own. From our
-/// cgroup namespace the path may begin with `..` in the place of kubepods.
-fn container_of(process: &Path) -> Option<(String, String)> {
-    let in_line = |line: &str| {
-        let mut names = line.splitn(3, ':').nth(2)?.split('/');
-        names.find(|name| *name == ".." || layout::is_kubepods(name))?;
-        let uid = names.find_map(layout::pod_uid)?;
-        Some((uid, layout::container_id(names.next()?)?.to_owned()))
-    };
-    KernelFile::new(process.join("cgroup")).parse(|text| text.lines().find_map(in_line)).ok()
 }

@@ -1,16 +1,23 @@
 //! The disk signals, and each pod's share of them. Everything here can block on a disk.
 
+mod bolt;
+mod containerd;
+mod deleted;
 mod layers;
+mod mounts;
 pub(super) mod walk;
+mod watch;
 
 use std::collections::{BTreeMap, HashMap};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use self::deleted::{Deleted, Disks, Searcher};
 use self::layers::Layers;
 use self::walk::{Limits, Shortfall, Walk};
+use self::watch::LayerWatch;
 use super::file::{Problems, ReadError};
 use super::{Roots, higher_of};
 use crate::api::Signal;
@@ -36,9 +43,12 @@ fn sample(roots: &Roots, problems: &mut Problems) -> Sample {
         (&*roots.imagefs, Signal::ImagefsBytes, Signal::ImagefsInodes),
         (roots.containerfs(), Signal::ContainerfsBytes, Signal::ContainerfsInodes),
     ] {
-        let stats = rustix::fs::statvfs(path).map_err(|errno| ReadError::new(path, errno));
-        let Some(stats) = problems.check(&format!("no {bytes} or {inodes}"), stats) else {
-            continue;
+        let stats = match rustix::fs::statvfs(path) {
+            Ok(stats) => stats,
+            Err(errno) => {
+                problems.add(format!("no {bytes} or {inodes}: {}", ReadError::new(path, errno)));
+                continue;
+            }
         };
         let size = |blocks: u64| blocks.saturating_mul(stats.f_frsize);
         for (signal, capacity, available) in [
@@ -69,36 +79,85 @@ impl Folder {
     }
 }
 
+/// What all pods of one snapshot are measured with.
+struct Findings {
+    /// Of nodefs, imagefs and containerfs.
+    devices: [Option<u64>; 3],
+    layers: Layers,
+    deleted: Deleted,
+}
+
 pub struct DiskScanner {
     roots: Roots,
-    layers: Layers,
+    layers: Arc<Mutex<Layers>>,
+    searcher: Searcher,
     pub(super) limits: Limits,
 }
 
 impl DiskScanner {
     pub fn new(roots: &Roots) -> Self {
-        Self { roots: roots.clone(), layers: Layers::default(), limits: Limits::default() }
+        Self {
+            roots: roots.clone(),
+            layers: Arc::default(),
+            searcher: Searcher::default(),
+            limits: Limits::default(),
+        }
+    }
+
+    /// To be run on a thread of its own.
+    pub fn layer_watch(&self) -> LayerWatch {
+        LayerWatch { roots: self.roots.clone(), layers: Arc::clone(&self.layers) }
     }
 
     /// The disk fields of each pod's usage, and what could not be read.
     pub fn snapshot(&mut self, pods: &Pods) -> (UsageSnapshot, Vec<String>) {
         let mut problems = Problems::default();
         let before = sample(&self.roots, &mut problems);
-        self.layers.refresh(&self.roots, pods, &mut problems);
-        if !pods.is_empty() {
-            problems.check("pods' logs are not counted", device(&self.roots.pod_logs));
+        if pods.is_empty() {
+            return (UsageSnapshot::new(before, HashMap::new()), problems.lines());
         }
-        let devices = [&self.roots.nodefs, &self.roots.imagefs, self.roots.containerfs()]
-            .map(|root| device(root).ok());
+        problems.check("pods' logs are not counted", device(&self.roots.pod_logs));
+        let findings = self.find(pods, &mut problems);
+        let any_runs = pods.values().any(|pod| !pod.containers.is_empty());
+        let has_unseen_use =
+            findings.deleted.is_partial || (any_runs && !findings.deleted.saw_pods);
         let usage = |pod: &Arc<Pod>| {
             let hurried = before.at.elapsed() > LEISURE;
             let limits =
                 if hurried { Limits { time: HURRIED, ..self.limits } } else { self.limits };
-            Some((pod.uid().clone(), self.usage(pod, limits, devices, &mut problems)?))
+            Some((pod.uid().clone(), self.usage(pod, limits, &findings, &mut problems)?))
         };
         let usages = pods.values().filter_map(usage).collect();
         let sample = higher_of(before, &sample(&self.roots, &mut problems));
-        (UsageSnapshot::new(sample, usages), problems.lines())
+        (UsageSnapshot { has_unseen_use, ..UsageSnapshot::new(sample, usages) }, problems.lines())
+    }
+
+    fn find(&mut self, pods: &Pods, problems: &mut Problems) -> Findings {
+        let roots = &self.roots;
+        let mut shared = self.layers.lock().unwrap_or_else(PoisonError::into_inner);
+        let noted = shared.note_mounts(roots, pods);
+        shared.note_containerds_records(roots);
+        let layers = shared.clone();
+        drop(shared);
+        if pods.values().any(|pod| layers.lacks_one_of(pod))
+            && problems.check("writable layers are not counted", noted).is_some()
+        {
+            problems.add(format!(
+                "some writable layers are not counted: {} shows no overlay below {} for them",
+                roots.proc.join("1/mountinfo").display(),
+                roots.containerfs().display()
+            ));
+        }
+        let devices =
+            [&roots.nodefs, &roots.imagefs, roots.containerfs()].map(|it| device(it).ok());
+        let overlays = layers.mounted().filter_map(|(overlay, upper)| {
+            Some((deleted::parse_device(overlay, 10)?, device(&upper.path()).ok()?))
+        });
+        let disks = Disks {
+            devices: devices.into_iter().flatten().collect(),
+            overlays: overlays.collect(),
+        };
+        Findings { devices, deleted: self.searcher.search(&roots.proc, disks), layers }
     }
 
     /// A folder that shows nothing of any running pod at the last snapshot, so is the wrong one.
@@ -119,7 +178,7 @@ impl DiskScanner {
     }
 
     /// The logs come first, as the one folder that the pod cannot fill with files to use up the walk.
-    fn folders(&self, pod: &Pod) -> impl Iterator<Item = Folder> {
+    fn folders(&self, pod: &Pod, layers: &Layers) -> impl Iterator<Item = Folder> {
         let uid = pod.uid_on_node();
         let logs = log_folder(pod);
         let empty_dirs = format!("pods/{uid}/volumes/kubernetes.io~empty-dir");
@@ -128,7 +187,7 @@ impl DiskScanner {
             .into_iter()
             .filter(move |_| is_one_name)
             .map(|(root, below)| Folder { root: root.clone(), below: below.into() })
-            .chain(self.layers.of(pod).cloned())
+            .chain(layers.of(pod).cloned())
     }
 
     /// `None` if the pod has no folder.
@@ -136,14 +195,15 @@ impl DiskScanner {
         &self,
         pod: &Pod,
         limits: Limits,
-        devices: [Option<u64>; 3],
+        findings: &Findings,
         problems: &mut Problems,
     ) -> Option<Usage> {
         let mut walk = Walk::new(limits);
-        let mut by_device: HashMap<u64, DiskUsage> = HashMap::new();
-        let mut is_unreadable = false;
+        let Findings { devices, layers, deleted } = findings;
+        let mut by_device = deleted.held.get(pod.uid_on_node()).cloned().unwrap_or_default();
+        let mut is_unreadable = layers.lacks_one_of(pod);
         let partial = format!("disk usage of {} is a lower bound", one_line(&pod.id.to_string()));
-        for folder in self.folders(pod) {
+        for folder in self.folders(pod, layers) {
             match walk.measure(&folder).map_err(|errno| ReadError::new(&folder.path(), errno)) {
                 Ok((device, usage)) => {
                     let total = by_device.entry(device).or_default();
@@ -160,8 +220,11 @@ impl DiskScanner {
             problems.add(format!("{partial}: {shortfall}"));
         }
         let Some(disk) = by_device.values().copied().reduce(sum) else {
-            return is_unreadable.then(Usage::default);
+            return is_unreadable
+                .then(|| Usage { coverage: Coverage::Unreadable, ..Usage::default() });
         };
+        // It has left logs, so it ran, and the runtime keeps its last container.
+        is_unreadable |= pod.finished && layers.of(pod).next().is_none();
         let [nodefs, imagefs, containerfs] =
             devices.map(|device| Some(by_device.get(&device?).copied().unwrap_or_default()));
         let coverage = match walk.shortfall() {

@@ -11,40 +11,40 @@ use crate::api::Signal;
 use crate::model::{DiskUsage, Usage};
 use crate::node::{DiskScanner, filesystems};
 
-fn empty_dirs(node: &FakeNode) -> PathBuf {
+pub(super) fn empty_dirs(node: &FakeNode) -> PathBuf {
     let path = node.roots.nodefs.join(format!("pods/{UID}/volumes/kubernetes.io~empty-dir"));
     fs::create_dir_all(&path).unwrap();
     path
 }
 
 /// Random, so that a filesystem that compresses needs the room too.
-fn fill(path: &Path, mebibytes: u64) {
+pub(super) fn fill(path: &Path, mebibytes: u64) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     let mut random = std::io::Read::take(fs::File::open("/dev/urandom").unwrap(), mebibytes * MI);
     std::io::copy(&mut random, &mut fs::File::create(path).unwrap()).unwrap();
 }
 
-fn scan(scanner: &mut DiskScanner, containers: &[&str]) -> (Option<Usage>, Vec<String>) {
-    let containers = containers
-        .iter()
-        .map(|id| crate::model::Container { id: id.to_string(), ..Default::default() })
-        .collect();
-    let (snapshot, problems) = scanner.snapshot(&pods([Pod { containers, ..pod(UID) }]));
+pub(super) fn scan(scanner: &mut DiskScanner, containers: &[&str]) -> (Option<Usage>, Vec<String>) {
+    let (snapshot, problems) = scanner.snapshot(&pods([running(containers)]));
     (snapshot.pods.get(UID).copied(), problems)
 }
 
 /// Whole mebibytes, which leaves out the directories' own blocks, and inodes.
-fn rounded(usage: Option<DiskUsage>) -> Option<(u64, u64)> {
+pub(super) fn rounded(usage: Option<DiskUsage>) -> Option<(u64, u64)> {
     usage.map(|usage| (usage.bytes / MI, usage.inodes))
 }
 
-fn total(scanner: &mut DiskScanner, containers: &[&str]) -> Option<(u64, u64)> {
+pub(super) fn total(scanner: &mut DiskScanner, containers: &[&str]) -> Option<(u64, u64)> {
     rounded(scan(scanner, containers).0?.disk)
 }
 
-fn overlay(minor: u32, at: &str, upper: &Path) -> String {
+pub(super) fn overlay(minor: u32, at: &str, upper: &Path) -> String {
     let upper = upper.display();
     format!("9 1 0:{minor} / {at} rw shared:1 - overlay overlay rw,lowerdir=/l,upperdir={upper}\n")
+}
+
+fn unreadable() -> Usage {
+    Usage { coverage: crate::model::Coverage::Unreadable, ..Usage::default() }
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn a_layer_without_the_id_in_its_path_is_found_by_the_device_of_a_process_root()
     process(20, &format!("/kubepods.slice/kubepods-podb.slice/crio-b.scope/{our_cgroup}"), 51);
     process(21, &format!("/kubepods.slice/{our_cgroup}"), 99);
     let (usage, problems) = scan(&mut DiskScanner::new(&node.roots), &["app"]);
-    assert_eq!(usage, None);
+    assert_eq!(usage, Some(unreadable()));
     assert_mentions(&problems, "some writable layers are not counted");
 
     process(22, &format!("/../../../{our_cgroup}/container"), 50);
@@ -219,7 +219,7 @@ fn a_pod_whose_folders_cannot_be_read_has_empty_fields() {
     let node = FakeNode::new(Version::V2);
     write(&node.roots.nodefs.join("pods"), "not a directory");
     let (usage, problems) = scan(&mut DiskScanner::new(&node.roots), &["app"]);
-    assert_eq!(usage, Some(Usage::default()));
+    assert_eq!(usage, Some(unreadable()));
     assert_mentions(&problems, "kubernetes.io~empty-dir");
     assert_mentions(&problems, "1/mountinfo");
 }

@@ -1,9 +1,13 @@
 //! Tests against made-up kernel files in a temporary directory, and against this machine's own.
 
+mod deleted;
 mod disk;
 mod fuzz;
+mod kernel_memory;
 mod kill;
+mod layers;
 mod machine;
+mod platforms;
 mod processes;
 mod signals;
 mod usage;
@@ -15,8 +19,8 @@ use std::sync::Arc;
 
 use tempfile::TempDir;
 
-use super::Roots;
-use crate::model::{Pod, PodRef, Pods};
+use super::{Detail, Roots};
+use crate::model::{Container, Pod, PodRef, Pods};
 
 const MI: u64 = 1 << 20;
 const GI: u64 = 1 << 30;
@@ -115,6 +119,11 @@ impl FakeNode {
         write(&self.path(cgroup, file), &format!("{value}\n"));
     }
 
+    fn add_stat(&self, cgroup: &str, key: &str, value: u64) {
+        let stat = fs::read_to_string(self.path(cgroup, "memory.stat")).unwrap();
+        self.set(cgroup, "memory.stat", format!("{stat}{key} {value}"));
+    }
+
     fn pick(&self, v1: &'static str, v2: &'static str) -> &'static str {
         if self.version == Version::V1 { v1 } else { v2 }
     }
@@ -169,6 +178,12 @@ fn pod(uid: &str) -> Pod {
         id: PodRef { namespace: "shop".into(), name: "web".into(), uid: uid.into() },
         ..Pod::default()
     }
+}
+
+/// The pod `UID` with containers that are named as their ids.
+fn running(ids: &[&str]) -> Pod {
+    let container = |id: &&str| Container { name: id.to_string(), id: id.to_string() };
+    Pod { containers: ids.iter().map(container).collect(), ..pod(UID) }
 }
 
 fn pods(pods: impl IntoIterator<Item = Pod>) -> Pods {

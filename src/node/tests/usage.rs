@@ -6,10 +6,10 @@ use super::*;
 use crate::api::Signal;
 use crate::model::{Moment, Usage};
 use crate::node::Sampler;
-use crate::node::pod_cgroup::LimitHits;
+use crate::node::lately::{LimitHits, Refaults};
 
 fn usage(sampler: &mut Sampler) -> Option<Usage> {
-    sampler.snapshot(&pods([pod(UID)])).pods.get(UID).copied()
+    sampler.snapshot(&pods([pod(UID)]), Detail::Pods).pods.get(UID).copied()
 }
 
 fn memory(node: &FakeNode) -> Option<u64> {
@@ -39,11 +39,8 @@ fn pods_are_found_in_every_layout() {
                 let below = below.replace("{U}", uid).replace("{U_}", &uid.replace('-', "_"));
                 node.charge(&format!("{kubepods}/{below}"), anon(bytes));
             }
-            let snapshot = Sampler::new(&node.roots).snapshot(&pods([
-                pod(UID),
-                static_pod.clone(),
-                pod("new"),
-            ]));
+            let snapshot = Sampler::new(&node.roots)
+                .snapshot(&pods([pod(UID), static_pod.clone(), pod("new")]), Detail::Pods);
             let found = [UID, "mirror", "new"].map(|uid| snapshot.pods.get(uid).map(|u| u.memory));
             assert_eq!(found, [Some(Some(10 * MI)), Some(Some(20 * MI)), None], "{below}");
             assert_eq!(snapshot.sample.readings[&Signal::AllocatableMemory].available, 15 * GI);
@@ -85,6 +82,7 @@ fn directory_caches_are_not_a_leak() {
             ("SReclaimable", 3 * GI),
         ]);
         let charge = Charge { kernel: 100 * MI, kernel_cache: 300 * MI, ..anon(MI) };
+        node.charge("kubepods", Charge { kernel_cache: 3 * GI, kernel: GI, ..charge });
         node.charge(&format!("kubepods/pod{UID}"), charge);
         assert_eq!(memory(&node), Some(101 * MI));
     }
@@ -116,7 +114,7 @@ fn cgroups_inside_a_pod_or_container_are_not_the_nodes() {
         node.charge(&format!("{inside}/kubepods"), anon(7 * GI));
         node.charge(&format!("{inside}/kubepods/pod{UID}"), anon(7 * GI));
         node.charge(&format!("{inside}/pod{UID}"), anon(7 * GI));
-        let snapshot = Sampler::new(&node.roots).snapshot(&pods([pod(UID)]));
+        let snapshot = Sampler::new(&node.roots).snapshot(&pods([pod(UID)]), Detail::Pods);
         assert!(snapshot.pods.is_empty(), "{inside}");
         assert_eq!(snapshot.sample.readings[&Signal::AllocatableMemory].available, 7 * GI);
     }
@@ -191,5 +189,68 @@ fn limit_hits_age() {
     ] {
         let now = start + Duration::from_secs(second);
         assert_eq!(hits.are_recent(count, now), is_recent, "at {second} s");
+    }
+}
+
+#[test]
+fn only_many_refaults_count_and_they_age() {
+    let start = Moment::now();
+    let mut refaults = Refaults::default();
+    for (second, count, expected) in [
+        (0, 90_000, None),
+        (10, 90_020, Some(false)),
+        (11, 95_000, Some(true)),
+        (25, 95_000, Some(true)),
+        (27, 95_000, Some(false)),
+    ] {
+        let now = start + Duration::from_secs(second);
+        assert_eq!(refaults.are_recent(Some(count), now), expected, "at {second} s");
+    }
+}
+
+#[test]
+fn refaults_are_read_where_a_pod_has_no_stall() {
+    let cgroup = format!("kubepods/pod{UID}");
+    for (version, key, expected) in [
+        (Version::V1, "total_workingset_refault_file", Some(true)),
+        (Version::V1, "total_pgmajfault", Some(true)),
+        (Version::V2, "pgmajfault", None),
+    ] {
+        let node = FakeNode::with_kubepods(version);
+        node.set(&cgroup, "memory.pressure", pressure(0.0));
+        let mut sampler = Sampler::new(&node.roots);
+        let mut refaulting = |count| {
+            node.charge(&cgroup, anon(MI));
+            node.add_stat(&cgroup, key, count);
+            usage(&mut sampler).unwrap().refaulting
+        };
+        assert_eq!(refaulting(5), None);
+        std::thread::sleep(Duration::from_millis(510));
+        assert_eq!(refaulting(900_000), expected, "{key}");
+    }
+}
+
+#[test]
+fn containers_are_read_on_request_in_pods_that_have_several() {
+    for version in VERSIONS {
+        let node = FakeNode::with_kubepods(version);
+        let cgroup = format!("kubepods/pod{UID}");
+        node.charge(&cgroup, anon(31 * MI));
+        for (id, mib) in [("app", 20), ("proxy", 10), ("sandbox", 1)] {
+            let charge = Charge { active_file: GI, ..anon(mib * MI) };
+            node.charge(&format!("{cgroup}/cri-containerd-{id}.scope"), charge);
+        }
+        let mut sampler = Sampler::new(&node.roots);
+        let mut read = |ids: &[&str], detail| {
+            let mut snapshot = sampler.snapshot(&pods([running(ids)]), detail);
+            let found = snapshot.containers.remove(UID).into_iter().flatten();
+            let mut found =
+                Vec::from_iter(found.map(|it| format!("{} {}", it.name, it.memory / MI)));
+            found.sort();
+            found.join(", ")
+        };
+        assert_eq!(read(&["app"], Detail::Containers), "");
+        assert_eq!(read(&["app", "proxy"], Detail::Pods), "");
+        assert_eq!(read(&["app", "proxy"], Detail::Containers), "app 20, proxy 10");
     }
 }

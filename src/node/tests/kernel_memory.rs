@@ -1,0 +1,88 @@
+//! Kernel memory on cgroup v1, which gives one figure for caches and leaks.
+
+use super::*;
+use crate::api::Signal;
+use crate::node::Sampler;
+
+/// Kernel memory in MiB. Of the pods, `lister` only fills caches and `leak` only holds.
+#[derive(Clone, Copy, Default)]
+struct Scene {
+    host_cache: u64,
+    host_held: u64,
+    lister: u64,
+    leak: u64,
+}
+
+/// What kubepods, `lister` and `leak` are seen to hold, in MiB, after the last scene.
+fn held_after(scenes: impl IntoIterator<Item = Scene>) -> [u64; 3] {
+    let node = FakeNode::new(Version::V1);
+    let all = pods([pod("lister"), pod("leak")]);
+    let (mut sampler, mut held) = (None, [0; 3]);
+    for Scene { host_cache, host_held, lister, leak } in scenes {
+        let kernel = |mib| Charge { kernel: mib * MI, ..Charge::default() };
+        node.charge("kubepods", kernel(lister + leak));
+        node.charge("kubepods/podlister", kernel(lister));
+        node.charge("kubepods/podleak", kernel(leak));
+        let free = 16 * GI - (100 + host_cache + host_held + lister + leak) * MI;
+        node.meminfo(&[
+            ("MemTotal", 16 * GI),
+            ("MemFree", free),
+            ("MemAvailable", free),
+            ("SReclaimable", (host_cache + lister) * MI),
+        ]);
+        let sampler = sampler.get_or_insert_with(|| Sampler::new(&node.roots));
+        let snapshot = sampler.snapshot(&all, Detail::Pods);
+        let available = snapshot.sample.readings[&Signal::AllocatableMemory].available;
+        let of = |uid: &str| snapshot.pods[uid].memory.unwrap();
+        held = [16 * GI - available, of("lister"), of("leak")].map(|bytes| bytes / MI);
+    }
+    held
+}
+
+fn steps(scene: impl Fn(u64) -> Scene) -> impl Iterator<Item = Scene> {
+    (0..=10).map(scene)
+}
+
+const BUSY: Scene = Scene { host_cache: 4000, host_held: 500, lister: 0, leak: 0 };
+
+#[test]
+fn the_hosts_cache_hides_no_leak_even_while_it_grows() {
+    for pace in [0, 30, 400] {
+        let scenes = steps(|n| Scene { leak: 100 * n, host_cache: 4000 + pace * n, ..BUSY });
+        assert_eq!(held_after(scenes), [1000, 0, 1000], "{pace}");
+    }
+}
+
+#[test]
+fn a_pod_that_fills_caches_holds_nothing_on_a_noisy_machine() {
+    let scenes = steps(|n| Scene { lister: 100 * n, host_held: 500 + n % 2 * 70 + n, ..BUSY });
+    assert_eq!(held_after(scenes), [0; 3]);
+}
+
+#[test]
+fn cache_that_pushes_out_the_hosts_is_cache() {
+    let scenes = steps(|n| Scene { lister: 100 * n, host_cache: 4000 - 100 * n, ..BUSY });
+    assert_eq!(held_after(scenes), [0; 3]);
+}
+
+#[test]
+fn a_leak_is_told_from_a_neighbour_that_fills_caches_meanwhile() {
+    assert_eq!(
+        held_after(steps(|n| Scene { lister: 150 * n, leak: 60 * n, ..BUSY })),
+        [600, 0, 600]
+    );
+}
+
+#[test]
+fn a_leak_that_pushes_out_a_neighbours_cache_is_held_until_it_ends() {
+    let fill = steps(|n| Scene { lister: 100 * n, ..BUSY });
+    let leak = steps(|n| Scene { lister: 1000 - 80 * n, leak: 80 * n, ..BUSY });
+    let scenes = Vec::from_iter(fill.chain(leak));
+    assert_eq!(held_after(scenes.clone()), [800, 0, 800]);
+    assert_eq!(held_after(scenes.into_iter().chain([Scene { lister: 200, ..BUSY }])), [0; 3]);
+}
+
+#[test]
+fn a_large_leak_is_seen_by_an_agent_that_starts_after_it() {
+    assert_eq!(held_after([Scene { leak: 1500, ..BUSY }]), [1500, 0, 1500]);
+}
