@@ -29,6 +29,9 @@ agent:
   #   signal: hostPID and the KILL capability. Works on cgroup v1 and v2.
   #   cgroup: a writable cgroup mount instead. Needs cgroup v2 and Linux 5.14.
   kill: signal
+  # Charges files that are deleted but still open to the pod that holds them. Only with kill: signal.
+  # It adds SYS_PTRACE and CHECKPOINT_RESTORE; docs/security.md says what those allow.
+  findDeletedFiles: true
   # Folders on the node. Each must exist, and is mounted read-only at the same path.
   paths:
     nodefs: /var/lib/kubelet

@@ -1,6 +1,8 @@
 {{- $agent := .Values.agent }}
 {{- $acts := not $agent.suggestOnly }}
 {{- $signal := and $acts (eq $agent.kill "signal") }}
+{{- /* An upgrade that reuses the values of an older chart has no such key. */}}
+{{- $inspects := and $signal (ne (toString $agent.findDeletedFiles) "false") }}
 {{- $root := or $acts $agent.suggestAsRoot }}
 {{- $plugins := .Values.plugins }}
 {{- $sidecars := include "bailiff.plugins" (dict "root" . "runAs" "sidecar") | fromYaml }}
@@ -88,7 +90,10 @@ spec:
               {{- if $root }}
               # DAC_READ_SEARCH measures folders that belong to other users. IPC_LOCK keeps the
               # program in memory while the node thrashes.
-              add: [DAC_READ_SEARCH, IPC_LOCK{{ if $signal }}, KILL{{ end }}]
+              {{- if $inspects }}
+              # The last two measure deleted files that pods have open, and mapped.
+              {{- end }}
+              add: [DAC_READ_SEARCH, IPC_LOCK{{ if $signal }}, KILL{{ end }}{{ if $inspects }}, SYS_PTRACE, CHECKPOINT_RESTORE{{ end }}]
               {{- end }}
           volumeMounts:
             - {name: api-access, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
