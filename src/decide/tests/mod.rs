@@ -3,6 +3,7 @@
 mod aftermath;
 mod cases;
 mod histories;
+mod incidents;
 mod levels;
 mod noise;
 mod plugins;
