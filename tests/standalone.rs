@@ -180,7 +180,7 @@ fn a_leak_is_named_and_left_alive_even_under_enforce() {
     machine.leave_available(200);
 
     let verdict = agent.logs("Dry run: would kill");
-    let why = "memory.available is 200Mi, below the hard threshold of 300Mi. This pod grew most, by 800Mi, and holds 810Mi with no request";
+    let why = "memory.available is 200Mi, below the hard threshold of 300Mi. It grew from 10Mi to 810Mi in ";
     assert!(verdict.ends_with(&format!("-{}. {why}", leak.0.id())), "{verdict}");
     let counted = r#"bailiff_dryrun_victims_total{level="hard",method="Kill",source="memory.available",victim_namespace="root"} 1"#;
     assert!(!agent.serves("/metrics", counted).contains("bailiff_victims_total"));

@@ -32,6 +32,9 @@ agent:
   # Charges files that are deleted but still open to the pod that holds them. Only with kill: signal.
   # It adds SYS_PTRACE and CHECKPOINT_RESTORE; docs/security.md says what those allow.
   findDeletedFiles: true
+  # A folder on the node's tmpfs, where the agent's history and state outlive its pod. With "", or
+  # if the agent does not run as root, they outlive only its container.
+  stateDir: /run/bailiff
   # Folders on the node. Each must exist, and is mounted read-only at the same path.
   paths:
     nodefs: /var/lib/kubelet

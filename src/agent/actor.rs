@@ -11,7 +11,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 use super::changed;
-use super::reflex::{Message, Reflex};
+use super::control::ControlLoop;
 use super::reporter::Reporter;
 use crate::api::{Method, Mode};
 use crate::cluster::{Answer, Marks, Remover, remove};
@@ -24,7 +24,7 @@ const FINISH_TIMEOUT: Duration = Duration::from_secs(5);
 #[derive(Clone)]
 struct Context {
     client: Client,
-    reflex: Reflex,
+    control: ControlLoop,
     reporter: Reporter,
     written_marks: watch::Receiver<Option<Marks>>,
 }
@@ -37,15 +37,18 @@ pub struct Actor {
 impl Actor {
     pub fn new(
         client: Client,
-        reflex: Reflex,
+        control: ControlLoop,
         reporter: Reporter,
         written_marks: watch::Receiver<Option<Marks>>,
     ) -> Self {
-        Self { context: Context { client, reflex, reporter, written_marks }, tasks: HashMap::new() }
+        Self {
+            context: Context { client, control, reporter, written_marks },
+            tasks: HashMap::new(),
+        }
     }
 
     pub async fn follow(&mut self) -> Infallible {
-        let mut orders = self.context.reflex.orders();
+        let mut orders = self.context.control.orders();
         loop {
             let standing = orders.borrow_and_update().clone();
             self.pursue_only(standing);
@@ -55,7 +58,7 @@ impl Actor {
 
     /// On the way out: removes the pods that are killed already.
     pub async fn finish_kills(&mut self) {
-        let mut owed = self.context.reflex.orders().borrow().clone();
+        let mut owed = self.context.control.orders().borrow().clone();
         owed.retain(|order| order.method == Method::Kill);
         self.pursue_only(owed);
         let tasks = self.tasks.drain().map(|(_, task)| task);
@@ -80,7 +83,7 @@ impl Actor {
 
 /// Tries until the pod is dealt with, but makes no attempt once the order has ceased to stand.
 async fn pursue(mut context: Context, order: Arc<Order>) {
-    let (wanted, orders) = (context.reflex.marks(), context.reflex.orders());
+    let (wanted, orders) = (context.control.marks(), context.control.orders());
     let _ = timeout(
         WAIT_FOR_TAINT,
         context.written_marks.wait_for(|written| *written == *wanted.borrow()),
@@ -101,13 +104,13 @@ async fn pursue(mut context: Context, order: Arc<Order>) {
         .await;
         context.reporter.answered(&order, &answer, previous.as_ref());
         let Some(wait) = answer.retry_in() else {
-            context.reflex.send(Message::Outcome(order.id, Outcome::Accepted));
+            context.control.record_outcome(&order, Outcome::Accepted);
             unanswered &= answer != Answer::Accepted;
             break;
         };
         unanswered |= matches!(answer, Answer::Unavailable(_));
         if let Some(why) = answer.blocker() {
-            context.reflex.send(Message::Outcome(order.id, Outcome::Blocked(why)));
+            context.control.record_outcome(&order, Outcome::Blocked(why));
         }
         previous = Some(answer);
         sleep(wait).await;

@@ -5,8 +5,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::reflex::Message;
-use crate::model::{Pods, Reading, Sample};
+use crate::model::{Pods, Reading, Sample, UsageSnapshot};
 use crate::node::{self, DiskScanner, Roots};
 
 const CALM_PACE: Duration = Duration::from_secs(1);
@@ -19,8 +18,15 @@ const LOOKS_UNTIL_FULL: f64 = 30.0;
 /// The mounts change when a container starts, and one that fills the disk often begins at once.
 const WARY_FOR: Duration = Duration::from_secs(3);
 const WARY_PACE: Duration = Duration::from_millis(100);
-/// Figures that have hardly moved wake the reflex only this often.
+/// Figures that have hardly moved wake the control loop only this often.
 const REPEAT_EVERY: Duration = Duration::from_secs(5);
+
+/// Each comes with what could not be read.
+pub enum DiskReading {
+    Filesystems(Sample, Vec<String>),
+    /// Also with a folder that seems to be the wrong one.
+    Walk(UsageSnapshot, Vec<String>, Option<&'static str>),
+}
 
 /// Asks for walks of the pods' folders, one at a time.
 pub struct Walker {
@@ -73,7 +79,7 @@ fn is_low(sample: &Sample) -> bool {
 
 fn watch_filesystems(
     roots: &Roots,
-    reflex: &Sender<Message>,
+    deliver: impl Fn(DiskReading) -> bool,
     mounts_changed: &Receiver<()>,
     hurry: &SyncSender<()>,
 ) {
@@ -83,7 +89,7 @@ fn watch_filesystems(
         let (sample, problems) = node::filesystems(roots);
         if sent.as_ref().is_none_or(|sent| is_news(sent, &sample)) {
             sent = Some(sample.clone());
-            if reflex.send(Message::Filesystems(sample.clone(), problems)).is_err() {
+            if !deliver(DiskReading::Filesystems(sample.clone(), problems)) {
                 return;
             }
         }
@@ -107,15 +113,19 @@ fn watch_filesystems(
     }
 }
 
-pub fn start(roots: &Roots, reflex: &Sender<Message>) -> std::io::Result<Walker> {
+/// The threads end once `deliver` returns false.
+pub fn start(
+    roots: &Roots,
+    deliver: impl Fn(DiskReading) -> bool + Clone + Send + 'static,
+) -> std::io::Result<Walker> {
     let (hurry, hurried) = mpsc::sync_channel(1);
     let (tell_of_mounts, mounts_changed) = mpsc::sync_channel(1);
     let mut scanner = DiskScanner::new(roots);
 
-    let (statfs_roots, samples, hurry_walk) = (roots.clone(), reflex.clone(), hurry.clone());
+    let (statfs_roots, samples, hurry_walk) = (roots.clone(), deliver.clone(), hurry.clone());
     thread::Builder::new()
         .name("statfs".into())
-        .spawn(move || watch_filesystems(&statfs_roots, &samples, &mounts_changed, &hurry_walk))?;
+        .spawn(move || watch_filesystems(&statfs_roots, samples, &mounts_changed, &hurry_walk))?;
 
     let watch = scanner.layer_watch();
     thread::Builder::new().name("mounts".into()).spawn(move || {
@@ -125,7 +135,6 @@ pub fn start(roots: &Roots, reflex: &Sender<Message>) -> std::io::Result<Walker>
     })?;
 
     let (requests, wanted) = mpsc::channel::<Arc<Pods>>();
-    let snapshots = reflex.clone();
     thread::Builder::new().name("disk-walk".into()).spawn(move || {
         for pods in wanted {
             let started = Instant::now();
@@ -133,7 +142,7 @@ pub fn start(roots: &Roots, reflex: &Sender<Message>) -> std::io::Result<Walker>
             let _ = hurried.try_recv();
             let (snapshot, problems) = scanner.snapshot(&pods);
             let unseen = scanner.unseen_folder(&pods);
-            if snapshots.send(Message::DiskSnapshot(snapshot, problems, unseen)).is_err() {
+            if !deliver(DiskReading::Walk(snapshot, problems, unseen)) {
                 return;
             }
             // However many files there are, a disk that is not filling is left alone half of the time.

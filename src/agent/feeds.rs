@@ -1,4 +1,4 @@
-//! Watches the cluster and hands the reflex its snapshots.
+//! Watches the cluster and hands the control loop its snapshots.
 
 use std::cell::RefCell;
 use std::convert::Infallible;
@@ -11,28 +11,29 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use super::Options;
-use super::marker::marked_levels;
+use super::control::{ControlLoop, Kubelet, Message};
 use super::recorder::Recorder;
-use super::reflex::{Message, Reflex};
 use super::reporter::Reporter;
 use super::rules::RuleBook;
 use crate::api::{EvictionPause, EvictionPolicy, parse_quantity};
 use crate::cluster::{PodScope, PodUpdate, WatchUpdate, watch_objects, watch_pods};
+use crate::decide::Event;
 use crate::model::{Pod, Pods};
 
 pub async fn feed(
     client: &Client,
     options: &Options,
-    reflex: &Reflex,
+    book: RuleBook,
+    control: &ControlLoop,
     reporter: &Reporter,
     recorder: &Recorder,
     own_node: watch::Sender<Option<Node>>,
 ) -> Infallible {
-    let book = RefCell::new(RuleBook::new(options.suggest_only));
+    let book = RefCell::new(book);
     let revise = |change: &mut dyn FnMut(&mut RuleBook)| {
         let mut book = book.borrow_mut();
         change(&mut book);
-        pass_on(&mut book, reflex, reporter);
+        pass_on(&mut book, control, reporter);
     };
     let node =
         watch_objects(Api::<Node>::all(client.clone()), Some(&options.node_name), |update| {
@@ -42,9 +43,6 @@ pub async fn feed(
                 }
                 WatchUpdate::Changed(nodes) => {
                     let node = nodes.get(&options.node_name);
-                    if let Some(node) = node.filter(|_| book.borrow().labels.is_none()) {
-                        reflex.send(Message::InheritedPressure(marked_levels(node)));
-                    }
                     match node {
                         Some(node) => revise(&mut |book| book.labels = Some(node.labels().clone())),
                         None => reporter.metrics().error(
@@ -52,7 +50,7 @@ pub async fn feed(
                             format!("there is no node named {} (--node-name)", options.node_name),
                         ),
                     }
-                    reflex.send(Message::Allocatable(node.and_then(allocatable_memory)));
+                    control.send(Message::Kubelet(node.map(kubelet).unwrap_or_default()));
                     own_node.send_replace(node.cloned());
                 }
             }
@@ -75,14 +73,14 @@ pub async fn feed(
         never = node => never,
         never = pauses => never,
         never = policies => never,
-        never = feed_pods(client, &options.node_name, reflex, reporter, recorder) => never,
+        never = feed_pods(client, &options.node_name, control, reporter, recorder) => never,
     }
 }
 
-/// Tells the reflex, and people, if the rules have changed.
-pub fn pass_on(book: &mut RuleBook, reflex: &Reflex, reporter: &Reporter) {
+/// Tells the control loop, and people, if the rules have changed.
+pub fn pass_on(book: &mut RuleBook, control: &ControlLoop, reporter: &Reporter) {
     if let Some(update) = book.update() {
-        reflex.send(Message::Rules(update.rules.clone()));
+        control.send(Message::Rules(update.rules.clone()));
         reporter.rules_changed(&update);
     }
 }
@@ -107,7 +105,7 @@ async fn watch_raw<K: Resource<DynamicType = ()>>(
 async fn feed_pods(
     client: &Client,
     node_name: &str,
-    reflex: &Reflex,
+    control: &ControlLoop,
     reporter: &Reporter,
     recorder: &Recorder,
 ) -> Infallible {
@@ -115,7 +113,7 @@ async fn feed_pods(
     let scope = PodScope { node: Some(node_name.into()), keep_bytes: true };
     watch_pods(client.clone(), scope, |update| {
         let witness = |pod: &Arc<Pod>| {
-            recorder.witness(pods.get(pod.uid()).map(|it| &**it), pod, reflex.last_exhausted());
+            recorder.witness(pods.get(pod.uid()).map(|it| &**it), pod, control.last_exhausted());
         };
         match &update {
             PodUpdate::Listed(all) => all.values().for_each(witness),
@@ -131,9 +129,15 @@ async fn feed_pods(
                 return reporter.metrics().error("watch", format!("cannot watch pods: {error}"));
             }
         }
-        reflex.send(Message::Pods(Arc::new(pods.clone())));
+        control.send(Message::Event(Event::Pods(Arc::new(pods.clone()))));
     })
     .await
+}
+
+fn kubelet(node: &Node) -> Kubelet {
+    let info = node.status.as_ref().and_then(|status| status.node_info.as_ref());
+    let minor_version = info.and_then(|info| info.kubelet_version.split('.').nth(1)?.parse().ok());
+    Kubelet { allocatable: allocatable_memory(node), minor_version }
 }
 
 fn allocatable_memory(node: &Node) -> Option<u64> {

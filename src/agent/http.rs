@@ -11,18 +11,18 @@ use tokio::net::TcpListener;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use super::reflex::{Message, NotReady, Recount, Reflex};
+use super::control::{ControlLoop, Message, NotReady, Recount};
 use super::reporter::Reporter;
 use crate::model::Report;
 use crate::service::{self, metrics_route, unavailable};
 
-/// However many callers there are, the reflex writes no more than one report of a kind in this time.
+/// However many callers there are, the control loop writes no more than one report of a kind in this time.
 const REPORT_LIFETIME: Duration = Duration::from_millis(100);
 
 type Answer = Result<Arc<Report>, NotReady>;
 
 struct Shared {
-    reflex: Reflex,
+    control: ControlLoop,
     reporter: Reporter,
     last_report: Mutex<Option<(Instant, Option<Recount>, Answer)>>,
 }
@@ -37,9 +37,9 @@ impl Shared {
             return answer.clone();
         }
         if let Some(what) = recount {
-            self.reflex.send(Message::Recount(what));
+            self.control.send(Message::Recount(what));
         }
-        let answer = self.reflex.explain().await.map(|report| {
+        let answer = self.control.explain().await.map(|report| {
             let interruptions = self.reporter.interruptions().borrow().clone();
             Arc::new(Report { interruptions, ..report })
         });
@@ -50,10 +50,10 @@ impl Shared {
 
 pub async fn serve(
     listener: TcpListener,
-    reflex: Reflex,
+    control: ControlLoop,
     reporter: Reporter,
 ) -> std::io::Result<()> {
-    let shared = Arc::new(Shared { reflex, reporter, last_report: Mutex::new(None) });
+    let shared = Arc::new(Shared { control, reporter, last_report: Mutex::new(None) });
     let scraped = Arc::clone(&shared);
     let routes = Router::new()
         .route("/metrics", metrics_route(move || metrics(Arc::clone(&scraped))))
@@ -65,7 +65,7 @@ pub async fn serve(
 
 async fn metrics(shared: Arc<Shared>) -> prometheus::Result<String> {
     let report = shared.report(None).await.ok();
-    shared.reporter.metrics().render(report.as_deref(), shared.reflex.is_fit().is_ok())
+    shared.reporter.metrics().render(report.as_deref(), shared.control.is_fit().is_ok())
 }
 
 async fn explain(State(shared): State<Arc<Shared>>, uri: axum::http::Uri) -> Response {
@@ -74,9 +74,9 @@ async fn explain(State(shared): State<Arc<Shared>>, uri: axum::http::Uri) -> Res
 }
 
 async fn health(State(shared): State<Arc<Shared>>) -> Response {
-    shared.reflex.is_alive().map_or_else(unavailable, |()| "ok\n".into_response())
+    shared.control.is_alive().map_or_else(unavailable, |()| "ok\n".into_response())
 }
 
 async fn readiness(State(shared): State<Arc<Shared>>) -> Response {
-    shared.reflex.is_fit().map_or_else(unavailable, |()| "ok\n".into_response())
+    shared.control.is_fit().map_or_else(unavailable, |()| "ok\n".into_response())
 }

@@ -10,17 +10,17 @@ use tokio::sync::watch;
 
 use super::changed;
 use super::metrics::Metrics;
-use crate::api::{Level, Signal, show_duration};
+use crate::api::show_duration;
 use crate::cluster::{CallError, Condition, Marks, mark_node, timed};
-use crate::decide::{Decision, POLICY_HOLD};
+use crate::decide::{NodeMarks, POLICY_HOLD};
 use crate::model::{PLUGIN_CONDITION, Pressure, PressureCause, condition_type, taint_key};
 
 const RETRY: Duration = Duration::from_secs(2);
 const MAX_CONFLICTS: usize = 5;
 const LIFT_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub fn marks(decision: &Decision) -> Marks {
-    let pressure = &decision.pressure;
+pub fn marks(wanted: &NodeMarks) -> Marks {
+    let pressure = &wanted.pressure;
     let taint =
         |pressure: &Pressure| Some((taint_key(pressure.signal.resource()), pressure.taint?));
     let condition = |pressure: &Pressure| Condition {
@@ -29,12 +29,12 @@ pub fn marks(decision: &Decision) -> Marks {
         message: describe(pressure),
     };
     let plugin_taints =
-        decision.plugin_taints.iter().filter_map(|taint| Some((taint.key.clone(), taint.effect?)));
-    let held_plugin = decision.held_plugin.as_ref().map(|plugin| Condition {
+        wanted.plugin_taints.iter().filter_map(|taint| Some((taint.key.clone(), taint.effect?)));
+    let held_plugin = wanted.held_plugin.as_ref().map(|plugin| Condition {
         kind: PLUGIN_CONDITION,
         reason: PressureCause::PolicyChange.name(),
         message: format!(
-            "a change of policy lets the plugin {plugin} act; it only counts for {}",
+            "a change of policy lets the plugin {plugin} act (dry run for {}: no pod is evicted)",
             show_duration(POLICY_HOLD)
         ),
     });
@@ -48,32 +48,13 @@ pub fn marks(decision: &Decision) -> Marks {
 pub fn describe(pressure: &Pressure) -> String {
     let note = match pressure.cause {
         PressureCause::ThresholdCrossed => "",
-        PressureCause::DryRun => ", which only counts",
+        PressureCause::DryRun => " (dry run: no pod is evicted)",
         PressureCause::PolicyChange => {
             let hold = show_duration(POLICY_HOLD);
-            &format!(" through a change of policy; the agent only counts for {hold}")
+            &format!(" through a change of policy (dry run for {hold}: no pod is evicted)")
         }
     };
     format!("{} fell below its {} threshold{note}", pressure.signal, pressure.level.name())
-}
-
-/// The levels that act and that the node's conditions show as crossed.
-pub fn marked_levels(node: &Node) -> Vec<(Signal, Level)> {
-    let conditions = || node.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    let is_marked = |&(signal, level): &(Signal, Level)| {
-        let message = describe(&Pressure {
-            signal,
-            level,
-            cause: PressureCause::ThresholdCrossed,
-            taint: None,
-        });
-        conditions().any(|condition| condition.message.as_ref() == Some(&message))
-    };
-    Signal::ALL
-        .into_iter()
-        .flat_map(|signal| Level::ALL.map(|level| (signal, level)))
-        .filter(is_marked)
-        .collect()
 }
 
 pub struct Marker {
@@ -149,26 +130,5 @@ impl Marker {
                 result => return result,
             }
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn only_pressure_that_acted_is_inherited() {
-        let condition = |signal, cause| {
-            let message = describe(&Pressure { signal, level: Level::Hard, cause, taint: None });
-            json!({"type": "", "status": "True", "message": message})
-        };
-        let conditions = [
-            condition(Signal::Pids, PressureCause::ThresholdCrossed),
-            condition(Signal::Memory, PressureCause::PolicyChange),
-        ];
-        let node = serde_json::from_value(json!({"status": {"conditions": conditions}})).unwrap();
-        assert_eq!(marked_levels(&node), [(Signal::Pids, Level::Hard)]);
     }
 }

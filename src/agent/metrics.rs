@@ -16,13 +16,14 @@ use crate::model::{
 use crate::plugin::PluginMetrics;
 use crate::service::{opts, registered};
 
-const OPERATIONS: [&str; 12] = [
+const OPERATIONS: [&str; 13] = [
     "event",
     "kill",
     "maintenance",
     "mark",
     "metadata",
     "notice",
+    "checkpoint",
     "policy",
     "read",
     "record",

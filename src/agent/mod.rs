@@ -1,9 +1,11 @@
 //! The node agent: wires readings, the deciding core and the cluster together.
 //!
-//! One plain thread, the reflex, samples, decides and kills. Everything that can wait or hang runs
+//! One plain thread, the control loop, samples, decides and kills. Everything that can wait or hang runs
 //! elsewhere and talks to it through queues.
 
 mod actor;
+mod checkpoint;
+mod control;
 mod disks;
 mod feeds;
 mod http;
@@ -13,7 +15,6 @@ mod metrics;
 mod notices;
 mod plugins;
 mod recorder;
-mod reflex;
 mod reporter;
 mod rules;
 mod standalone;
@@ -30,16 +31,19 @@ use kube::Client;
 use tokio::sync::watch;
 
 use crate::cluster::Events;
+use crate::model::Moment;
 use crate::node::{self, Roots};
 use crate::service::{self, Signals};
+use checkpoint::{Checkpoints, Store};
+use control::{ControlLoop, Target};
 use journal::Journal;
 use metrics::Metrics;
 pub use notices::MetadataUrl;
 pub use plugins::{PluginAuth, PluginOptions};
 use recorder::Recorder;
-use reflex::{Ground, Reflex};
 use reporter::Reporter;
 pub use rules::PolicyFile;
+use rules::RuleBook;
 
 pub struct Options {
     pub node_name: String,
@@ -63,6 +67,14 @@ pub async fn run(options: Options, client: Client) -> anyhow::Result<()> {
         format!("cannot keep the kill journal in {} (--state-dir)", options.state_dir.display())
     })?;
     let metrics = Arc::new(Metrics::new(&options.metric_pod_labels)?);
+    let store = Store::new(&options.state_dir, &options.roots.proc, options.suggest_only);
+    let restored = store.restore(Moment::now());
+    let book = RuleBook::new(options.suggest_only, restored.policy());
+    let checkpoints = Checkpoints::start(store, {
+        let metrics = Arc::clone(&metrics);
+        move |error| metrics.error("checkpoint", error)
+    })
+    .context("cannot start a thread")?;
     let source = EventSource {
         component: Some("bailiff-agent".into()),
         host: Some(options.node_name.clone()),
@@ -74,27 +86,31 @@ pub async fn run(options: Options, client: Client) -> anyhow::Result<()> {
     let recorder = Arc::new(Recorder::new(&client, &options.namespace, Arc::clone(&metrics)));
     let reporter =
         Reporter::new(&options, Arc::clone(&metrics), Some((events, Arc::clone(&recorder))));
-    let (reflex, stopped) = start(&options, Ground::Node(journal), &reporter).await?;
-    plugins::start(&options, Some(&client), &reflex, metrics.plugins())?;
+    for loss in &restored.losses {
+        reporter.about_node("CheckpointLost", loss.clone());
+    }
+    let target = Target::Node(journal, checkpoints, Box::new(restored));
+    let (control, stopped) = start(&options, target, &reporter).await?;
+    plugins::start(&options, Some(&client), &control, metrics.plugins())?;
 
     let (node, nodes) = watch::channel(None);
     let mut marker = marker::Marker::new(client.clone(), nodes.clone(), Arc::clone(&metrics));
     let mut actor =
-        actor::Actor::new(client.clone(), reflex.clone(), reporter.clone(), marker.progress());
+        actor::Actor::new(client.clone(), control.clone(), reporter.clone(), marker.progress());
     let work = async {
         tokio::select! {
-            never = feeds::feed(&client, &options, &reflex, &reporter, &recorder, node) => never,
+            never = feeds::feed(&client, &options, book, &control, &reporter, &recorder, node) => never,
             never = notices::follow(&client, &options, &reporter, nodes) => never,
-            never = marker.follow(reflex.marks()) => never,
+            never = marker.follow(control.marks()) => never,
             never = actor.follow() => never,
-            never = suggester::suggest(&client, &options.node_name, &reflex, &reporter) => never,
+            never = suggester::suggest(&client, &options.node_name, &control, &reporter) => never,
         }
     };
     tokio::select! {
         never = work => match never {},
         result = stopped => result?,
     }
-    reflex.stop().await;
+    control.stop().await;
     tokio::join!(actor.finish_kills(), marker.lift());
     Ok(())
 }
@@ -103,12 +119,12 @@ pub async fn run(options: Options, client: Client) -> anyhow::Result<()> {
 pub async fn run_standalone(options: Options) -> anyhow::Result<()> {
     let reporter =
         Reporter::new(&options, Arc::new(Metrics::new(&options.metric_pod_labels)?), None);
-    let (reflex, stopped) = start(&options, Ground::Standalone, &reporter).await?;
-    plugins::start(&options, None, &reflex, reporter.metrics().plugins())?;
+    let (control, stopped) = start(&options, Target::Standalone, &reporter).await?;
+    plugins::start(&options, None, &control, reporter.metrics().plugins())?;
     let work = async {
         tokio::select! {
-            never = standalone::feed(options.policy_file.as_ref(), &reflex, &reporter) => never,
-            never = standalone::narrate(&reflex) => never,
+            never = standalone::feed(options.policy_file.as_ref(), &control, &reporter) => never,
+            never = standalone::narrate(&control) => never,
         }
     };
     tokio::select! {
@@ -120,9 +136,9 @@ pub async fn run_standalone(options: Options) -> anyhow::Result<()> {
 /// Starts the threads and the HTTP server. The future ends when it is time to stop.
 async fn start(
     options: &Options,
-    ground: Ground,
+    target: Target,
     reporter: &Reporter,
-) -> anyhow::Result<(Reflex, impl Future<Output = anyhow::Result<()>> + use<>)> {
+) -> anyhow::Result<(ControlLoop, impl Future<Output = anyhow::Result<()>> + use<>)> {
     let mut signals = Signals::catch()?;
     let listener = service::listen(options.listen).await?;
     tracing::info!(
@@ -132,26 +148,26 @@ async fn start(
         "serving /metrics, /explain, /healthz and /readyz on http://{}",
         listener.local_addr()?
     );
-    let (reflex, mut notices) = Reflex::start(options, ground, Arc::clone(reporter.metrics()))
+    let (control, mut news) = ControlLoop::start(options, target, Arc::clone(reporter.metrics()))
         .context("cannot start a thread")?;
-    let server = http::serve(listener, reflex.clone(), reporter.clone());
+    let server = http::serve(listener, control.clone(), reporter.clone());
     let reporter = reporter.clone();
     // A task of its own, so that it goes on through the shutdown.
     let reporting = tokio::spawn(async move {
-        while let Some(notice) = notices.recv().await {
-            reporter.notice(notice);
+        while let Some(news) = news.recv().await {
+            reporter.tell(news);
         }
     });
     let stopped = async move {
         tokio::select! {
             () = signals.received() => {}
-            _ = reporting => anyhow::bail!("the reflex thread has ended"),
+            _ = reporting => anyhow::bail!("the control loop has ended"),
             result = server => result.context("the HTTP server has failed")?,
         }
         tracing::info!("stopping");
         Ok(())
     };
-    Ok((reflex, stopped))
+    Ok((control, stopped))
 }
 
 /// Waits for a change. A sender that is gone means that the agent is stopping.

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
+use super::control::News;
 use super::metrics::Metrics;
 use super::recorder::Recorder;
-use super::reflex::Notice;
 use super::rules::{Rules, Update};
 use super::{Options, marker};
 use crate::api::{Method, Mode, RecordedAction, Resource, show_duration};
 use crate::cluster::{About, Answer, Events, Note};
-use crate::decide::NoVictim;
+use crate::decide::{NoVictim, Notice};
 use crate::model::{InterruptionReport, Order, PluginTaint, one_line};
 use crate::node::HostProcesses;
 
@@ -61,7 +61,15 @@ impl Reporter {
         &self.interruptions
     }
 
-    pub fn notice(&self, notice: Notice) {
+    pub fn tell(&self, news: News) {
+        match news {
+            News::Decided(notice) => self.notice(notice),
+            News::Killed { kill, error } => self.killed(&kill.order, kill.again, error),
+            News::Problem(problem) => self.metrics.error("read", problem),
+        }
+    }
+
+    fn notice(&self, notice: Notice) {
         match notice {
             Notice::Named(order) if order.mode == Mode::DryRun => {
                 self.victim(&order, RecordedAction::WouldEvict);
@@ -76,7 +84,7 @@ impl Reporter {
                 self.cluster.iter().for_each(|(_, recorder)| drop(recorder.weigh(&order)));
                 tracing::debug!(pod = %one_line(&order.pod.id.to_string()), "named a victim")
             }
-            Notice::Killed { order, again, error } => self.killed(&order, again, error),
+            Notice::Loop(order) => self.looping(&order),
             Notice::Dropped(order, why) => {
                 self.about_pod(
                     &order,
@@ -110,9 +118,29 @@ impl Reporter {
                     format!("The plugin {plugin} asks for the taint {key}, which {outcome}"),
                 );
             }
-            Notice::Warning(warning) => self.about_node(warning.reason, warning.message),
-            Notice::Problem(problem) => self.metrics.error("read", problem),
+            Notice::Warning(warning) => self.about_node(warning.kind.name(), warning.message),
         }
+    }
+
+    fn looping(&self, order: &Order) {
+        let Some(workload) = order.pod.workload() else { return };
+        let remedy = if order.method == Method::Restart {
+            "its containers are now killed and the pod is kept, so that the kubelet's restart back-off slows the loop"
+        } else {
+            "its pods now go only once half of the threshold is used up too"
+        };
+        let message = format!(
+            "{workload} is in a loop: its replacements keep landing on {} and crossing the hard threshold of {}; {remedy}. \
+             Mend the workload, give it a limit, or let it run on another node",
+            self.node_name, order.source
+        );
+        self.event(
+            About::WorkloadOf(Arc::clone(&order.pod)),
+            true,
+            "EvictionLoop",
+            message.clone(),
+        );
+        self.about_node("EvictionLoop", message);
     }
 
     fn killed(&self, order: &Order, again: bool, error: Option<String>) {
@@ -123,7 +151,7 @@ impl Reporter {
                 order,
                 true,
                 "Killed",
-                format!("Killed {pod} again: it restarted before it was removed"),
+                format!("Killed {pod} again: it was still running"),
             ),
             None if removed => self.announce(order, "Killed", &format!("Killed {pod}. {reason}")),
             None => self.announce(order, "Restarted", &format!("Restarted {pod}. {reason}")),

@@ -50,8 +50,10 @@ pub struct Update {
 }
 
 impl RuleBook {
-    pub fn new(suggest_only: bool) -> Self {
-        Self { suggest_only, ..Self::default() }
+    /// `last_good` is the policy that an earlier run had in force.
+    pub fn new(suggest_only: bool, last_good: Option<Arc<EffectivePolicy>>) -> Self {
+        let rules = Rules { policy: last_good.unwrap_or_default(), ..Rules::default() };
+        Self { suggest_only, rules, ..Self::default() }
     }
 
     /// The rules, if they are complete and have changed.

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::time::Duration;
 
+use super::control::ControlLoop;
 use super::feeds::pass_on;
-use super::reflex::Reflex;
 use super::reporter::Reporter;
 use super::rules::{PolicyFile, RuleBook};
 use crate::api::Signal;
@@ -13,7 +13,11 @@ use crate::model::{Report, one_line};
 
 const NARRATE_EVERY: Duration = Duration::from_secs(5);
 
-pub async fn feed(file: Option<&PolicyFile>, reflex: &Reflex, reporter: &Reporter) -> Infallible {
+pub async fn feed(
+    file: Option<&PolicyFile>,
+    control: &ControlLoop,
+    reporter: &Reporter,
+) -> Infallible {
     let mut book = RuleBook::default();
     (book.labels, book.pauses) = (Some(BTreeMap::new()), Some(Vec::new()));
     let mut offer = |mut policies: super::rules::Policies| {
@@ -26,7 +30,7 @@ pub async fn feed(file: Option<&PolicyFile>, reflex: &Reflex, reporter: &Reporte
             spec.remove("nodeSelector");
         }
         book.policies = Some(policies);
-        pass_on(&mut book, reflex, reporter);
+        pass_on(&mut book, control, reporter);
     };
     match file {
         Some(file) => file.follow(offer).await,
@@ -38,14 +42,14 @@ pub async fn feed(file: Option<&PolicyFile>, reflex: &Reflex, reporter: &Reporte
 }
 
 /// Logs where the machine stands, so that there is something to watch.
-pub async fn narrate(reflex: &Reflex) -> Infallible {
+pub async fn narrate(control: &ControlLoop) -> Infallible {
     tracing::info!(
         "standalone: process groups stand in for pods, and none is touched, whatever the policy's mode"
     );
     let mut wait = Duration::from_millis(200);
     loop {
         tokio::time::sleep(std::mem::replace(&mut wait, NARRATE_EVERY)).await;
-        if let Ok(report) = reflex.explain().await {
+        if let Ok(report) = control.explain().await {
             tracing::info!("{}", one_line(&summary(&report)));
         }
     }

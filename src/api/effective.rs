@@ -110,7 +110,10 @@ display_by_name!(Mode, Method, Accounting, Level, TaintEffect);
 impl Method {
     /// Whether the agent signals the pod's processes itself.
     pub fn kills(self) -> bool {
-        matches!(self, Self::Kill | Self::Restart)
+        match self {
+            Self::Kill | Self::Restart => true,
+            Self::Evict | Self::Delete => false,
+        }
     }
 }
 
@@ -126,7 +129,7 @@ impl Level {
 }
 
 /// An amount, or a share of a signal's capacity held within bounds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Threshold {
     Amount(u64),
     Share { per_million: u32, min: u64, max: u64 },
@@ -165,7 +168,7 @@ impl Threshold {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct EffectivePolicy {
     /// `None` for the built-in defaults.
     pub name: Option<String>,
@@ -182,14 +185,14 @@ pub struct EffectivePolicy {
     pub transition_period: Duration,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SignalPolicy {
     pub soft: Option<LevelPolicy>,
     pub hard: Option<LevelPolicy>,
     pub minimum_reclaim: Threshold,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LevelPolicy {
     pub threshold: Threshold,
     /// How long the threshold must stay crossed (`for`). Zero at the hard level.
@@ -202,7 +205,7 @@ pub struct LevelPolicy {
     pub taint: Option<TaintEffect>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PluginPolicy {
     /// Already `DryRun` if the top-level mode is.
     pub mode: Mode,
@@ -217,7 +220,7 @@ pub struct PluginPolicy {
     pub taint: Option<TaintEffect>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct InterruptionPolicy {
     pub provider: Provider,
     /// `DryRun` or `Enforce`. Already `DryRun` if the top-level mode is.
@@ -231,14 +234,14 @@ pub struct InterruptionPolicy {
     pub avoid: Option<AvoidPolicy>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AvoidPolicy {
     pub nodes: Selector,
     /// How long the taint stays (`for`).
     pub hold: Duration,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Protection {
     pub namespaces: Vec<String>,
     pub pod_selectors: Vec<Selector>,

@@ -94,7 +94,12 @@ impl Signal {
         match self {
             Self::Memory | Self::AllocatableMemory => Resource::Memory,
             Self::Pids => Resource::Pid,
-            _ => Resource::Disk,
+            Self::NodefsBytes
+            | Self::ImagefsBytes
+            | Self::ContainerfsBytes
+            | Self::NodefsInodes
+            | Self::ImagefsInodes
+            | Self::ContainerfsInodes => Resource::Disk,
         }
     }
 
@@ -102,7 +107,11 @@ impl Signal {
         match self {
             Self::Pids => Unit::Tasks,
             Self::NodefsInodes | Self::ImagefsInodes | Self::ContainerfsInodes => Unit::Inodes,
-            _ => Unit::Bytes,
+            Self::Memory
+            | Self::AllocatableMemory
+            | Self::NodefsBytes
+            | Self::ImagefsBytes
+            | Self::ContainerfsBytes => Unit::Bytes,
         }
     }
 }

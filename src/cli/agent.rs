@@ -133,7 +133,7 @@ struct Paths {
     /// The pods' logs
     #[arg(long, value_name = "DIR", default_value = "/var/log/pods")]
     pod_logs_path: PathBuf,
-    /// Holds the kill journal. It should be a tmpfs, since the journal is written before each kill
+    /// Holds the kill journal and the checkpoint. It should be a tmpfs that outlives the agent
     #[arg(long, value_name = "DIR", default_value = "/run/bailiff")]
     state_dir: PathBuf,
 }

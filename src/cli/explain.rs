@@ -1,12 +1,13 @@
 //! `bailiff explain NODE`: who would go next, and why each other pod would not.
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Context;
 
 use super::agents::Install;
 use super::output::{Output, print_text, table};
-use crate::api::{Level, NameKind, Unit};
+use crate::api::{Level, NameKind, Unit, show_duration};
 use crate::model::{
     InterruptionReport, LevelState, PluginReport, PodReport, Report, SignalReport, VictimReport,
     one_line,
@@ -68,6 +69,10 @@ fn render(report: &Report) -> String {
     let next = report.next.iter().map(|next| {
         format!("Next at the {} threshold of {}: {}", next.level.name(), next.signal, next.verdict)
     });
+    let disk = match report.disk_walk_age_seconds {
+        Some(age @ 5..) => format!("DISK ({} AGO)", show_duration(Duration::from_secs(age))),
+        _ => "DISK".into(),
+    };
     [
         lines(std::iter::once(head).chain(warnings)),
         table(
@@ -78,7 +83,7 @@ fn render(report: &Report) -> String {
         report.interruptions.as_ref().map(interruption_lines).unwrap_or_default(),
         lines(verdicts.chain(report.victims.iter().map(victim_line)).chain(next)),
         table(
-            &["POD", "PRIORITY", "MEMORY", "REQUEST", "TASKS", "DISK", "VERDICT"],
+            &["POD", "PRIORITY", "MEMORY", "REQUEST", "TASKS", &disk, "VERDICT"],
             report.pods.iter().map(pod_row),
         ),
     ]
@@ -158,7 +163,9 @@ fn signal_row(signal: &SignalReport) -> [String; 6] {
                 LevelState::Clear => "",
                 LevelState::Crossed => " (crossed)",
                 LevelState::Thrashing => " (thrashing)",
-                LevelState::HeldAfterPolicyChange => " (crossed by a policy change, only counting)",
+                LevelState::HeldAfterPolicyChange => {
+                    " (crossed by a policy change; dry run for now)"
+                }
                 LevelState::Recovering => " (recovering)",
             };
             format!("{} {}/{}{state}", show(level.threshold), level.mode, level.method)

@@ -130,14 +130,14 @@ pub async fn remove(
 ) -> Answer {
     let pods = Api::<Pod>::namespaced(client.clone(), &pod.namespace);
     let options = options(pod, grace);
-    let result = if method == Method::Evict {
-        evict(&pods, remover, pod, &options).await
-    } else {
-        match mark_disrupted(&pods, pod, reason).await {
+    let result = match method {
+        Method::Evict => evict(&pods, remover, pod, &options).await,
+        Method::Delete | Method::Kill => match mark_disrupted(&pods, pod, reason).await {
             Err(error) if error.code().is_none() => Err(error),
             // A refusal of the mark must not keep the pod alive, and the deletion tells more.
             _ => timed(pods.delete(&pod.name, &options)).await.map(drop),
-        }
+        },
+        Method::Restart => return Answer::Forbidden("the method Restart removes no pod".into()),
     };
     result.map_or_else(Answer::of, |()| Answer::Accepted)
 }

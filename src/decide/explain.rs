@@ -1,124 +1,124 @@
 //! Says where a node stands, who would go next, and why each other pod would not.
 
+use std::cmp::Reverse;
 use std::time::Duration;
 
-use super::choose::{Choice, choose, rank};
-use super::guard::{Guard, View};
-use super::judge::why_this_pod;
-use super::scene::{Candidate, Scene, Standing};
-use super::{Inputs, State, World, warnings};
+use super::advice::warnings;
+use super::detect::{LevelView, Run, ThresholdTracker};
+use super::history::History;
+use super::inputs::Inputs;
+use super::layout::candidates;
+use super::remedy::admission::Admission;
+use super::select::{Candidate, Candidates, Choice, Eligibility, choose, rank, runner_up, story};
+use super::state::State;
+use super::tuning::CALM_FACTOR;
 use crate::api::{Accounting, Level, Mode, Signal};
 use crate::model::{
     LevelReport, LevelState, Moment, Pod, PodReport, Preview, Report, SignalReport, UsageReport,
     VictimReport,
 };
 
-/// The caller adds what the core does not know: the node's name, the pauses and trouble with readings.
-pub fn explain(state: &State, inputs: &Inputs, now: Moment) -> Report {
+pub fn explain(state: &State, history: &History, now: Moment) -> Report {
+    let inputs = &state.inputs;
+    let walk = inputs.disks.snapshot.as_ref();
     let mut report = Report {
         policy: inputs.policy.name.clone(),
-        mode: if inputs.paused { Mode::DryRun } else { inputs.policy.mode },
-        signals: Signal::ALL
-            .into_iter()
-            .filter_map(|signal| signal_report(state, inputs, signal, now))
-            .collect(),
-        plugins: super::proposals::report(state, inputs, now),
-        victims: victim_reports(state, inputs),
-        warnings: warnings(state, inputs, now).into_iter().map(|warning| warning.message).collect(),
-        kubelet_threshold: inputs.kubelet_threshold,
+        mode: if inputs.is_paused() { Mode::DryRun } else { inputs.policy.mode },
+        paused_by: inputs.paused_by.clone(),
+        signals: Signal::ALL.into_iter().filter_map(|it| signal_report(state, it, now)).collect(),
+        plugins: super::proposals::report(state, history, now),
+        victims: victim_reports(state),
+        warnings: warnings(state, now).into_iter().map(|warning| warning.message).collect(),
+        kubelet_threshold: inputs.reserves.kubelet_threshold,
+        disk_walk_age_seconds: walk.map(|it| now.duration_since(it.sample.at).as_secs()),
         ..Report::default()
     };
-    let Some(scene) = nearest_scene(state, inputs, now) else {
-        report.pods = inputs
-            .pods
-            .values()
-            .map(|pod| pod_report(inputs, pod, false, "no reading".into()))
-            .collect();
+    let Some(all) = nearest_level(state, history, now) else {
+        let unknown = |pod| pod_report(inputs, pod, false, "no reading".into());
+        report.pods = inputs.pods.values().map(|pod| unknown(pod)).collect();
         return report;
     };
-    let choice = choose(&scene);
-    let is_next =
-        |pod: &Candidate| choice.victims().iter().any(|victim| victim.pod.uid() == pod.pod.uid());
-    let mut pods: Vec<_> = scene.candidates.iter().collect();
-    pods.sort_by_key(|pod| (!is_next(pod), !scene.may_take(pod), rank(pod)));
-    report.pods = (pods.into_iter())
-        .map(|pod| {
-            let why = if is_next(pod) {
-                why_this_pod(&scene, &choice, pod)
-            } else {
-                why_not(&scene, &choice, pod)
-            };
-            pod_report(inputs, pod.pod, is_next(pod), why)
-        })
-        .collect();
-    let names: Vec<_> = choice.victims().iter().map(|pod| pod.pod.id.to_string()).collect();
-    report.next = Some(Preview {
-        signal: scene.view.gauge.signal,
-        level: scene.view.level,
-        verdict: if let Choice::Nobody(_, why) = &choice {
-            format!("nobody: {why}")
-        } else {
-            names.join(", ")
-        },
-    });
+    let choice = choose(&all);
+    let is_next = |pod: &Candidate| choice.victims().iter().any(|victim| victim.is(pod));
+    let mut pods: Vec<_> = all.pods.iter().collect();
+    pods.sort_by_key(|pod| (!is_next(pod), !all.may_take(pod), rank(pod)));
+    let next = runner_up(&all, &choice);
+    let why = |pod| match choice {
+        Choice::Take(_, ground) if is_next(pod) => story::of_victim(&all, ground, pod, next),
+        _ => why_not(&all, pod),
+    };
+    report.pods =
+        pods.into_iter().map(|it| pod_report(inputs, it.pod, is_next(it), why(it))).collect();
+    let verdict = match &choice {
+        Choice::Nobody(_, why) => format!("nobody: {why}"),
+        Choice::Take(victims, _) => {
+            Vec::from_iter(victims.iter().map(|it| it.pod.id.to_string())).join(", ")
+        }
+    };
+    report.next = Some(Preview { signal: all.view.gauge.signal, level: all.view.level, verdict });
     report
 }
 
 /// The level with the least headroom, as it is or else as it would be just past its threshold.
-fn nearest_scene<'a>(state: &State, inputs: &'a Inputs, now: Moment) -> Option<Scene<'a>> {
-    let nearness = |guard: &&Guard| {
-        let view = guard.view()?;
+fn nearest_level<'a>(
+    state: &'a State,
+    history: &'a History,
+    now: Moment,
+) -> Option<Candidates<'a>> {
+    let nearness = |(_, view): &(&ThresholdTracker, &LevelView)| {
         let per_mille = u128::from(view.available) * 1000 / u128::from(view.threshold.max(1));
         // Past both of its levels, a signal is explained by the hard one.
-        let graver = std::cmp::Reverse(view.crossed().then_some(view.level));
+        let graver = Reverse(view.crossed().then_some(view.level));
         // With room everywhere, memory is what people ask about.
-        let resource = view.gauge.signal.resource();
-        Some((view.policy.mode == Mode::DryRun, graver, per_mille.min(2000), resource, per_mille))
+        let (calm, resource) = (u128::from(CALM_FACTOR) * 1000, view.gauge.signal.resource());
+        (view.policy.mode == Mode::DryRun, graver, per_mille.min(calm), resource, per_mille)
     };
-    let mut guards: Vec<_> = state.guards.values().filter(|guard| guard.view().is_some()).collect();
-    guards.sort_by_key(nearness);
-    let mut scene = guards.into_iter().find_map(|guard| {
-        Scene::new(state, guard, inputs, inputs.latest_census(guard.view()?.gauge.signal)?, now)
+    let mut levels: Vec<_> = state.thresholds.live().collect();
+    levels.sort_by_key(nearness);
+    let admission = Admission { inputs: &state.inputs, history, now };
+    let mut all = levels.into_iter().find_map(|(tracker, _)| {
+        candidates(
+            admission,
+            &state.ledgers,
+            tracker,
+            state.inputs.latest_snapshot(tracker.signal)?,
+        )
     })?;
-    if scene.expected >= scene.view.threshold {
-        scene.expected = scene.view.threshold.saturating_sub(1);
-        (scene.crossed_for, scene.watched_only) = (Duration::MAX, None);
+    if !all.is_crossed() {
+        // As if pods had taken the room, and there had been time to watch them.
+        all.pods_above_normal += all.expected.max(all.notable());
+        all.expected = all.threshold() - 1.0;
+        all.view.reclaim = all.view.reclaim.max(all.noise() as u64);
+        (all.crossed_for, all.past_unknown, all.reclaiming) = (Duration::MAX, false, true);
     }
-    Some(scene)
+    Some(all)
 }
 
-fn why_not(scene: &Scene, choice: &Choice, pod: &Candidate) -> String {
-    match (&pod.standing, choice) {
-        (Standing::Barred(bar), _) => bar.to_string(),
-        (Standing::LastResort(bar), _) => format!("ranks last ({bar})"),
-        (Standing::Leaving, _) if pod.pod.terminating => "terminating".into(),
-        (Standing::Leaving, _) => "already named".into(),
-        (Standing::Stuck, _) => "ordered out, and has not gone".into(),
-        _ if pod.usage == 0 => "would free nothing".into(),
-        _ if !pod.over_request() => format!("within its request of {}", scene.show(pod.request)),
-        (_, Choice::Culprit(_)) => {
-            format!("not the culprit: grew by {}", scene.show(pod.growth.since_calm))
+fn why_not(all: &Candidates, pod: &Candidate) -> String {
+    let story = || story::of_pod(all, pod);
+    let blame = || format!("blame {}: it {}", all.show(pod.blame.total()), story());
+    match &pod.eligibility {
+        Eligibility::Excluded(why) if pod.blame.growth >= all.noise() => {
+            format!("{why}; it {}", story())
         }
-        (_, Choice::Round { .. }) => format!(
-            "not needed: {} over its request, priority {}",
-            scene.show(pod.excess()),
-            pod.pod.priority
-        ),
-        (_, Choice::Nobody(..)) => "taking it would not help".into(),
+        Eligibility::Excluded(why) => why.to_string(),
+        Eligibility::LastResort(why) => format!("ranks last ({why}); it {}", story()),
+        Eligibility::Leaving if pod.pod.terminating => "terminating".into(),
+        Eligibility::Leaving => "already named".into(),
+        Eligibility::Overdue { delay, .. } => format!("it {delay}"),
+        _ if pod.usage() == 0.0 => "would free nothing".into(),
+        _ if !pod.is_over_request() => format!("within its request: it {}", story()),
+        Eligibility::Named | Eligibility::Open => blame(),
     }
 }
 
-fn signal_report(
-    state: &State,
-    inputs: &Inputs,
-    signal: Signal,
-    now: Moment,
-) -> Option<SignalReport> {
+fn signal_report(state: &State, signal: Signal, now: Moment) -> Option<SignalReport> {
+    let inputs = &state.inputs;
     let reading = inputs.reading(signal, now)?;
     let level = |level| {
-        let guard = state.guards.get(&(signal, level))?;
-        let view = guard.view()?;
-        let unjudged = view.crossed() && inputs.fresh_census(signal, now).is_none();
+        let tracker = state.thresholds.get(signal, level)?;
+        let view = tracker.view()?;
+        let unjudged = view.crossed() && inputs.fresh_snapshot(signal, now).is_none();
         let waiting = unjudged.then(|| "nobody: the pods are still being measured".to_owned());
         Some(LevelReport {
             level,
@@ -126,8 +126,14 @@ fn signal_report(
             judged_by: view.gauge.figure,
             mode: view.mode,
             method: view.policy.method,
-            state: level_state(guard, view, inputs, now),
-            verdict: guard.verdict.clone().or(waiting),
+            state: match view.crossed() {
+                true if view.held => LevelState::HeldAfterPolicyChange,
+                true if view.thrashing => LevelState::Thrashing,
+                true => LevelState::Crossed,
+                false if tracker.under_pressure(inputs, now) => LevelState::Recovering,
+                false => LevelState::Clear,
+            },
+            verdict: state.verdict(signal, level).and_then(|last| last.text.clone()).or(waiting),
         })
     };
     Some(SignalReport {
@@ -136,24 +142,14 @@ fn signal_report(
         available: reading.available,
         kubelet_available: reading.figure(Accounting::Kubelet),
         stall_percent: reading.stall.map(|stall| stall.avg10),
-        levels: [Level::Soft, Level::Hard].into_iter().filter_map(level).collect(),
+        levels: Level::ALL.into_iter().filter_map(level).collect(),
     })
 }
 
-fn level_state(guard: &Guard, view: &View, inputs: &Inputs, now: Moment) -> LevelState {
-    match view.crossed() {
-        true if view.held => LevelState::HeldAfterPolicyChange,
-        true if view.thrashing => LevelState::Thrashing,
-        true => LevelState::Crossed,
-        false if guard.under_pressure(inputs, now) => LevelState::Recovering,
-        false => LevelState::Clear,
-    }
-}
-
-fn victim_reports(state: &State, inputs: &Inputs) -> Vec<VictimReport> {
-    (World::BOTH.into_iter().flat_map(|world| &state.ledgers[world].victims))
+fn victim_reports(state: &State) -> Vec<VictimReport> {
+    (Run::BOTH.into_iter().flat_map(|run| &state.ledgers[run].victims))
         .chain(state.plugins.dry_run_victims())
-        .filter(|(uid, _)| inputs.pods.contains_key(*uid))
+        .filter(|(uid, _)| state.inputs.pods.contains_key(*uid))
         .map(|(_, victim)| VictimReport {
             pod: victim.order.pod.id.clone(),
             source: victim.order.source.to_string(),
@@ -166,15 +162,14 @@ fn victim_reports(state: &State, inputs: &Inputs) -> Vec<VictimReport> {
 }
 
 fn pod_report(inputs: &Inputs, pod: &Pod, next: bool, why: String) -> PodReport {
-    let usage = |signal| {
-        inputs.latest_census(signal).and_then(|census| census.pods.get(pod.uid()).copied())
-    };
+    let usage =
+        |signal| inputs.latest_snapshot(signal).and_then(|it| it.pods.get(pod.uid()).copied());
     let cgroup = usage(Signal::Memory).unwrap_or_default();
     let disk = usage(Signal::NodefsBytes).and_then(|usage| usage.disk);
     PodReport {
         pod: pod.id.clone(),
         priority: pod.priority,
-        memory_request: pod.requests.memory,
+        memory_request: pod.request(Signal::Memory),
         usage: UsageReport {
             memory: cgroup.memory,
             working_set: cgroup.working_set,

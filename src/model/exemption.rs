@@ -25,7 +25,7 @@ pub enum Exemption {
 
 /// Why a pod is no soft victim. A tenant controls these, so they do not stop the hard level.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Shield {
+pub enum Protected {
     #[error("marked {PROTECT_KEY}")]
     Marked,
     #[error("matches protect.podSelectors")]
@@ -52,19 +52,19 @@ impl Pod {
         }
     }
 
-    pub fn shield(&self, protect: &Protection) -> Option<Shield> {
+    pub fn protection(&self, protect: &Protection) -> Option<Protected> {
         if [&self.labels, &self.annotations]
             .iter()
             .any(|map| map.get(PROTECT_KEY).is_some_and(|on| on == "true"))
         {
-            Some(Shield::Marked)
+            Some(Protected::Marked)
         } else if protect.pod_selectors.iter().any(|selector| selector.matches(&self.labels)) {
-            Some(Shield::Selector)
+            Some(Protected::Selector)
         } else if protect.annotation_keys.iter().any(|key| self.annotations.contains_key(key)) {
-            Some(Shield::Annotation)
+            Some(Protected::Annotation)
         } else {
             let daemon = self.owner.as_ref().is_some_and(|owner| owner.kind == "DaemonSet");
-            (daemon && protect.daemon_sets).then_some(Shield::DaemonSet)
+            (daemon && protect.daemon_sets).then_some(Protected::DaemonSet)
         }
     }
 }

@@ -60,9 +60,9 @@ impl From<Evidence> for SuggestionEvidence {
 }
 
 /// The verdict that one pod should go.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Order {
-    /// Unique within one run of the agent.
+    /// Unique for as long as the checkpoint lasts.
     pub id: u64,
     pub pod: Arc<Pod>,
     pub source: Source,
@@ -77,12 +77,16 @@ pub struct Order {
 }
 
 /// How an order has fared.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Outcome {
     /// The API server has begun to remove the pod, or it is gone already.
     Accepted,
     /// Refused for now, for this reason. It is tried again for as long as the order stands.
     Blocked(String),
+    /// It has been filed as the EvictionSuggestion of this namespace and name.
+    Suggested(String),
+    /// The pod's processes could not be killed.
+    KillFailed,
     /// Its suggestion was turned down. The pod is not suggested at this level for this long.
     Denied(Duration),
 }

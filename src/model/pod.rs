@@ -30,7 +30,7 @@ impl fmt::Display for PodRef {
 }
 
 /// The object that controls a pod.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Owner {
     pub api_version: String,
     pub kind: String,
@@ -38,7 +38,7 @@ pub struct Owner {
     pub uid: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Container {
     pub name: String,
     /// The runtime's, without the `containerd://` part.
@@ -46,14 +46,15 @@ pub struct Container {
 }
 
 /// What a pod asks for as a whole, by the kubelet's arithmetic.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Requests {
     pub memory: u64,
     pub ephemeral_storage: u64,
     pub milli_cpu: u64,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Pod {
     pub id: PodRef,
     pub node_name: String,
@@ -84,8 +85,10 @@ pub struct Pod {
     pub claims: Vec<String>,
     /// Succeeded or Failed.
     pub finished: bool,
+    #[serde(skip)]
     pub harms: Vec<super::Harm>,
     /// The bare protobuf Pod as the API server sent it, where the watch keeps that.
+    #[serde(skip)]
     pub wire: bytes::Bytes,
 }
 
@@ -99,11 +102,11 @@ impl Pod {
         self.static_uid.as_deref().unwrap_or(&self.id.uid)
     }
 
-    /// How much of a signal the pod has asked for. Nobody requests inodes or tasks.
+    /// How much of a signal its running containers have asked for. Nobody requests inodes or tasks.
     pub fn request(&self, signal: Signal) -> u64 {
         match (signal.resource(), signal.unit()) {
-            (Resource::Memory, _) => self.requests.memory,
-            (Resource::Disk, Unit::Bytes) => self.requests.ephemeral_storage,
+            (Resource::Memory, _) => self.running_requests.memory,
+            (Resource::Disk, Unit::Bytes) => self.running_requests.ephemeral_storage,
             _ => 0,
         }
     }
@@ -126,7 +129,7 @@ impl Pod {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Workload {
     pub namespace: String,
     pub kind: String,

@@ -1,9 +1,11 @@
 //! Pressure as the rest of the cluster is told of it.
 
+use serde::{Deserialize, Serialize};
+
 use crate::api::{Level, Resource, Signal, TaintEffect};
 
 /// The reason of a node condition, mildest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum PressureCause {
     /// Only levels that do not act are crossed.
     DryRun,
@@ -23,7 +25,7 @@ impl PressureCause {
 }
 
 /// A resource under pressure, told by its gravest level.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pressure {
     pub signal: Signal,
     pub level: Level,

@@ -12,7 +12,7 @@ use crate::api::{Level, TaintEffect};
 pub type PluginName = Arc<str>;
 
 /// Everything that the plugins ask for at one moment.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Proposals {
     /// Each plugin's in its own order.
     pub victims: Vec<Proposal>,
@@ -21,7 +21,7 @@ pub struct Proposals {
 }
 
 /// One plugin's word that one pod should go.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Proposal {
     pub plugin: PluginName,
     pub pod: Uid,
@@ -36,7 +36,7 @@ pub struct Proposal {
     pub expires: Moment,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Basis {
     /// The pod is at fault whatever becomes of the others: `GetEvictPods`.
     Pod,
@@ -45,7 +45,7 @@ pub enum Basis {
 }
 
 /// A plugin's wish for a taint.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TaintRequest {
     pub plugin: PluginName,
     pub key: String,

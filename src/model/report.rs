@@ -28,6 +28,8 @@ pub struct Report {
     pub warnings: Vec<String>,
     /// The kubelet's hard memory threshold, if it can be told.
     pub kubelet_threshold: Option<u64>,
+    /// How old the pods' disk figures are.
+    pub disk_walk_age_seconds: Option<u64>,
 }
 
 impl Report {

@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Moment, Uid};
 use crate::api::{Accounting, Resource, Signal};
 
 /// Time in which all tasks waited for memory: PSI's `full` line.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Stall {
     /// Percent of the last ten seconds.
     pub avg10: f32,
@@ -15,7 +17,7 @@ pub struct Stall {
 }
 
 /// One signal's value.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reading {
     pub capacity: u64,
     /// For memory, the `Kernel` figure.
@@ -39,7 +41,7 @@ impl Reading {
 }
 
 /// The signals that could be read at one moment.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sample {
     pub at: Moment,
     pub readings: BTreeMap<Signal, Reading>,
@@ -62,14 +64,14 @@ pub struct QuickSample {
     pub tasks: Option<u64>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DiskUsage {
     pub bytes: u64,
     pub inodes: u64,
 }
 
 /// What one pod holds. A snapshot fills in either the cgroup fields or the disk fields.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     /// By `Kernel` accounting: what reclaim cannot take from it.
     pub memory: Option<u64>,
@@ -96,7 +98,7 @@ pub struct Usage {
 }
 
 /// Anything but `Whole` makes a figure a lower bound.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Coverage {
     #[default]
     Whole,
@@ -107,7 +109,7 @@ pub enum Coverage {
 }
 
 /// What one running container holds.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ContainerUsage {
     pub name: String,
     /// By `Kernel` accounting.
@@ -134,7 +136,7 @@ impl Usage {
 }
 
 /// The pods' usage together with the signals that it adds up to.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct UsageSnapshot {
     /// Dated when the snapshot began. Each figure is the higher of a reading before and one after the
     /// pods were read, so that what a dying pod frees meanwhile is never missing from both sides.

@@ -9,7 +9,7 @@ use prost::encoding::{DecodeContext, decode_key, skip_field};
 use super::connection::Fault;
 use super::{MAX_REPLY_PODS, Snapshot, tamed, wire};
 use crate::api::{Level, NameKind, TaintEffect};
-use crate::model::{PLUGIN_TAINT_PREFIX, Pod, Shield, Uid};
+use crate::model::{PLUGIN_TAINT_PREFIX, Pod, Protected, Uid};
 
 /// For all of a reply but its pods.
 const MAX_OTHER_BYTES: usize = 32 << 10;
@@ -134,7 +134,7 @@ impl<'a> Vetting<'a> {
                 top.extend(self.victim(pod, level, options, &reason).map(|named| (pod, named)));
             }
         }
-        top.sort_by_key(|(pod, _)| self.shield(pod).is_some());
+        top.sort_by_key(|(pod, _)| self.protection(pod).is_some());
         for (pod, _) in top.split_off(wanted.min(top.len())) {
             let hint = if wanted == 0 { "; softThresholdVictims would allow it" } else { "" };
             self.reject::<()>(
@@ -169,8 +169,8 @@ impl<'a> Vetting<'a> {
         None
     }
 
-    fn shield(&self, pod: &Pod) -> Option<Shield> {
-        pod.shield(&self.snapshot.policy.protect)
+    fn protection(&self, pod: &Pod) -> Option<Protected> {
+        pod.protection(&self.snapshot.policy.protect)
     }
 
     /// Our own copy of the pod.
@@ -197,7 +197,7 @@ impl<'a> Vetting<'a> {
         options: Option<wire::DeletionOptions>,
         reason: &str,
     ) -> Option<Named> {
-        if let Some(why) = self.shield(pod).filter(|_| level == Level::Soft) {
+        if let Some(why) = self.protection(pod).filter(|_| level == Level::Soft) {
             return self.reject("protected_pod", format!("{} is no soft victim: {why}", pod.id));
         }
         let seconds = options.map(|options| u64::try_from(options.grace_period_seconds));

@@ -128,7 +128,7 @@ impl Snapshot {
             memory_request_bytes: pod.requests.memory,
             cpu_request_millicores: pod.requests.milli_cpu,
             disk_request_bytes: pod.requests.ephemeral_storage,
-            protected: pod.shield(&self.policy.protect).is_some(),
+            protected: pod.protection(&self.policy.protect).is_some(),
         }
     }
 

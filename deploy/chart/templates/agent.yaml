@@ -129,9 +129,15 @@ spec:
               - configMap: {name: kube-root-ca.crt}
               - downwardAPI:
                   items: [{path: namespace, fieldRef: {fieldPath: metadata.namespace}}]
-        # The journal of kills. In memory, so that a full disk cannot stop a write.
+        # The kill journal and the checkpoint. In memory, so that a full disk cannot stop a write.
         - name: state
-          emptyDir: {medium: Memory, sizeLimit: 8Mi}
+          {{- if and $root $agent.stateDir }}
+          hostPath: {path: {{ printf "%s/%s" $agent.stateDir .Release.Namespace | quote }}, type: DirectoryOrCreate}
+          {{- else }}
+          # Only root may write to a folder that the kubelet makes on the node. No size limit: the
+          # kubelet would enforce it by evicting the agent.
+          emptyDir: {medium: Memory}
+          {{- end }}
         - name: cgroup
           hostPath: {path: /sys/fs/cgroup, type: Directory}
         {{- if not $signal }}

@@ -1,4 +1,4 @@
-//! The plugins' thread. It asks the reflex for a snapshot each round, and hands back the proposals.
+//! The plugins' thread. It asks the control loop for a snapshot each round, and hands back the proposals.
 
 mod api;
 
@@ -13,10 +13,10 @@ use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio::time::MissedTickBehavior;
 
-use super::reflex::{Message, Reflex};
+use super::control::{ControlLoop, ForPlugins, Message};
 use super::{Options, changed};
-use crate::decide::Survey;
-use crate::model::{Health, Proposals, Uid};
+use crate::decide::{Event, PluginInput};
+use crate::model::{Health, Proposals};
 use crate::plugin::{BasicUsers, DEADLINE, Host, PluginMetrics, Snapshot};
 
 /// Disks are walked for the plugins once in this many rounds.
@@ -39,14 +39,11 @@ pub enum PluginAuth {
     ServiceAccount,
 }
 
-/// What the reflex knows, and where each pod's cgroup is.
-pub type Surveyed = (Survey, Vec<(Uid, PathBuf)>);
-
 /// Does nothing without a plugin directory. `client` is `None` under `--standalone`.
 pub fn start(
     options: &Options,
     client: Option<&Client>,
-    reflex: &Reflex,
+    control: &ControlLoop,
     metrics: Arc<PluginMetrics>,
 ) -> anyhow::Result<()> {
     let Some(PluginOptions { directory, interval, auth }) = options.plugins.clone() else {
@@ -69,7 +66,7 @@ pub fn start(
         }
     };
 
-    let rounds = Rounds { reflex: reflex.clone(), node_name, interval };
+    let rounds = Rounds { control: control.clone(), node_name, interval };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let work = async move {
         let (snapshots, for_host) = watch::channel(Arc::new(Snapshot::new("", Duration::ZERO)));
@@ -86,13 +83,13 @@ pub fn start(
 }
 
 struct Rounds {
-    reflex: Reflex,
+    control: ControlLoop,
     node_name: String,
     interval: Duration,
 }
 
 impl Rounds {
-    /// With no plugin to call, the reflex is left in peace.
+    /// With no plugin to call, the control loop is left in peace.
     async fn start_each(
         &self,
         snapshots: watch::Sender<Arc<Snapshot>>,
@@ -108,10 +105,10 @@ impl Rounds {
                 .iter()
                 .any(|plugin| plugin.name.is_some() && plugin.health != Health::Refused);
             if wanted
-                && let Some(surveyed) =
-                    self.reflex.survey(WALK_EVERY.min(self.interval * ROUNDS_PER_WALK)).await
+                && let Some(input) =
+                    self.control.for_plugins(WALK_EVERY.min(self.interval * ROUNDS_PER_WALK)).await
             {
-                snapshots.send_replace(Arc::new(self.snapshot(surveyed)));
+                snapshots.send_replace(Arc::new(self.snapshot(input)));
             }
         }
     }
@@ -119,14 +116,15 @@ impl Rounds {
     async fn pass_on(&self, mut proposals: watch::Receiver<Arc<Proposals>>) -> Infallible {
         loop {
             changed(&mut proposals).await;
-            self.reflex.send(Message::Proposals(proposals.borrow_and_update().clone()));
-            // However busy the plugins are, they wake the reflex only so often.
+            self.control
+                .send(Message::Event(Event::Proposals(proposals.borrow_and_update().clone())));
+            // However busy the plugins are, they wake the control loop only so often.
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
     }
 
-    fn snapshot(&self, (survey, cgroups): Surveyed) -> Snapshot {
-        let Survey { at, inputs, readings, usage, evictions } = survey;
+    fn snapshot(&self, (input, cgroups): ForPlugins) -> Snapshot {
+        let PluginInput { at, inputs, readings, usage, evictions } = input;
         Snapshot {
             at,
             time: SystemTime::now() - at.elapsed(),

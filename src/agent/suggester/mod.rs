@@ -18,13 +18,14 @@ use tokio::sync::mpsc;
 use tokio::time::sleep;
 
 use super::changed;
-use super::reflex::{Message, Reflex};
+use super::control::{ControlLoop, Message};
 use super::reporter::Reporter;
 use crate::api::{EvictionSuggestion, EvictionSuggestionSpec, Mode, Phase};
 use crate::cluster::{
     BY_AGENT, CallError, Delta, Filed, suggestions_in, timed, untyped, watch_deltas,
 };
-use crate::model::{Order, Uid, clipped};
+use crate::decide::Event;
+use crate::model::{Order, Outcome, Uid, clipped};
 use wishes::{Wish, asks, matters, wishes};
 
 /// Between retries, and between looks at the renewals that are due.
@@ -39,7 +40,7 @@ const TRACKING_LABELS: [&str; 4] = [
 
 struct Suggester<'a> {
     client: &'a Client,
-    reflex: &'a Reflex,
+    control: &'a ControlLoop,
     reporter: &'a Reporter,
     known: BTreeMap<Uid, Filed>,
     listed: bool,
@@ -55,7 +56,7 @@ struct Suggester<'a> {
 pub async fn suggest(
     client: &Client,
     node_name: &str,
-    reflex: &Reflex,
+    control: &ControlLoop,
     reporter: &Reporter,
 ) -> Infallible {
     let (post, inbox) = mpsc::unbounded_channel();
@@ -63,7 +64,7 @@ pub async fn suggest(
     let (known, latest, uncounted, told) = Default::default();
     let suggester = Suggester {
         client,
-        reflex,
+        control,
         reporter,
         known,
         listed: false,
@@ -82,7 +83,7 @@ pub async fn suggest(
 
 impl Suggester<'_> {
     async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Delta<Filed>>) -> Infallible {
-        let (mut standing, mut restored) = (self.reflex.orders(), false);
+        let (mut standing, mut restored) = (self.control.orders(), false);
         let mut idle = true;
         loop {
             tokio::select! {
@@ -149,14 +150,16 @@ impl Suggester<'_> {
         self.uncounted.extend(fresh.map(|order| (order.pod.uid().clone(), Arc::clone(order))));
     }
 
-    /// Hands the reflex what an earlier run asked for, and waits until it has judged that.
+    /// Hands the control loop what an earlier run asked for, and waits until it has judged that.
     async fn restore(&self) {
         let open = self.known.values().filter(|filed| filed.by_agent && asks(filed));
         let open: Vec<_> = open.filter_map(|filed| filed.spec.clone().ok()).collect();
         if !open.is_empty() {
-            self.reflex.next_decision().await;
-            self.reflex.send(Message::Suggested(open));
-            self.reflex.next_decision().await;
+            self.control.next_decision().await;
+            for spec in open {
+                self.control.send(Message::Event(Event::EarlierSuggestion(Box::new(spec))));
+            }
+            self.control.next_decision().await;
         }
     }
 
@@ -188,23 +191,31 @@ impl Suggester<'_> {
         Ok(Some(match wish {
             Wish::File(order, spec) => {
                 let filed = self.file(order, *spec).await?;
-                self.reporter.suggested(order, &filed.id.name);
+                self.announce(order, &filed);
                 filed
             }
             Wish::Raise(open, order, fields) => {
                 let filed = self.patch(open, fields).await?;
-                self.reporter.suggested(order, &filed.id.name);
+                self.announce(order, &filed);
                 filed
             }
             Wish::Renew(open, fields) => self.patch(open, fields).await?,
             Wish::Withdraw(open) => self.patch(open, json!({"withdrawn": true})).await?,
             Wish::Tell(order, outcome) => {
                 if self.told.insert(order.id) {
-                    self.reflex.send(Message::Outcome(order.id, outcome));
+                    self.control.record_outcome(order, outcome);
                 }
                 return Ok(None);
             }
         }))
+    }
+
+    fn announce(&self, order: &Order, filed: &Filed) {
+        self.reporter.suggested(order, &filed.id.name);
+        self.control.record_outcome(
+            order,
+            Outcome::Suggested(format!("{}/{}", filed.id.namespace, filed.id.name)),
+        );
     }
 
     async fn file(&self, order: &Order, spec: EvictionSuggestionSpec) -> Result<Filed, CallError> {

@@ -102,6 +102,6 @@ fn objection(spec: &EvictionSuggestionSpec, pod: &Pod, world: &World) -> Option<
     if let Some(exemption) = pod.exemption(protect, &world.own_namespace) {
         return Some((Phase::Failed, format!("pod {name} is exempt: {exemption}")));
     }
-    let shield = pod.shield(protect).filter(|_| spec.urgency == Level::Soft)?;
+    let shield = pod.protection(protect).filter(|_| spec.urgency == Level::Soft)?;
     Some((Phase::Failed, format!("pod {name} is protected from soft evictions: {shield}")))
 }

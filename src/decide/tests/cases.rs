@@ -21,10 +21,15 @@ fn a_high_priority_leak_goes_alone_at_any_rate() {
 
 #[test]
 fn a_burst_that_stops_costs_the_batch_pod_alone() {
-    let burst = pod("burst").priority(1000).requests(500).holds(500).grows(100.0).up_to(900);
-    let mut sim = Sim::new(hard_only(), 650, vec![burst, pod("batch").requests(100).holds(2100)]);
-    assert_eq!(sim.run(600).victims(), ["batch"]);
-    assert!(sim.named[0].1.reason.contains("yields to default/burst"), "{}", sim.named[0].1.reason);
+    for (hours, why) in
+        [(0.0, "At priority 0 it is among the first"), (6.0, "yields to default/burst")]
+    {
+        let burst = pod("burst").priority(1000).requests(500).holds(500);
+        let mut sim =
+            Sim::new(hard_only(), 650, vec![burst, pod("batch").requests(100).holds(2100)]);
+        assert_eq!(sim.run_hours(hours).takes("burst", 400.0, 100.0).run(600).victims(), ["batch"]);
+        assert!(sim.reason(0).contains(why), "{}", sim.reason(0));
+    }
 }
 
 #[test]
@@ -81,7 +86,7 @@ fn a_leak_in_a_critical_pod_costs_nobody_and_is_named() {
     assert_eq!(sim.taint(), Some(TaintEffect::NoSchedule));
     let reason = &sim.no_victims[0].reason;
     assert!(
-        reason.contains("default/dns has grown") && reason.contains("system-critical"),
+        reason.contains("default/dns grew from 0 to") && reason.contains("system-critical"),
         "{reason}"
     );
 }
@@ -104,7 +109,10 @@ fn a_leak_is_found_after_the_host_took_the_headroom() {
 fn hot_page_cache_costs_nobody_but_warns_of_the_kubelet() {
     let mut sim =
         Sim::new(hard_only(), 4150, vec![pod("db").holds(100).edit(|pod| pod.cache = 4000.0)]);
-    sim.inputs.kubelet_threshold = Some(100 << 20);
+    sim.send(Event::Reserves(Reserves {
+        kubelet_threshold: Some(100 << 20),
+        ..Reserves::default()
+    }));
     assert_eq!(sim.run(600).victims(), NOBODY);
     assert_eq!(sim.pressure.len(), 1);
     assert!(

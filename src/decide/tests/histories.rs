@@ -53,19 +53,22 @@ fn happen(sim: &mut Sim, step: usize, event: Event) {
         Event::HostTakes { amount, rate } => drop(sim.host_takes(amount, rate)),
         Event::ApiUp(up) => sim.api_is_up = up,
         Event::Readable(readable) => sim.readable = readable,
-        Event::Paused(paused) => sim.inputs.paused = paused,
+        Event::Paused(paused) => sim.paused = paused,
         Event::Mode(mode) => drop(sim.apply(both_levels(mode))),
     }
 }
 
 fn check(sim: &Sim, order: &Order) {
     let (evidence, pod) = (order.evidence.unwrap(), &order.pod);
-    let allowed = if sim.inputs.paused { Mode::DryRun } else { sim.inputs.policy.mode };
+    let allowed = if sim.paused { Mode::DryRun } else { sim.engine.inputs().policy.mode };
     assert!(order.mode <= allowed, "it acts beyond the policy: {order:?}");
     assert!(sim.readable && evidence.usage > 0, "it had no reading: {order:?}");
     assert!(evidence.observed < evidence.threshold + (100 << 20), "no pressure: {order:?}");
     assert!(pod.priority < 2_000_000_000, "the pod is exempt: {order:?}");
-    assert!(order.grace >= Duration::from_secs(1) && order.reason.contains("his pod"), "{order:?}");
+    assert!(
+        order.grace >= Duration::from_secs(1) && order.reason.contains(" candidate"),
+        "{order:?}"
+    );
     let is_fair_game = evidence.usage > evidence.request && pod.labels.is_empty();
     assert!(order.level == Level::Hard || is_fair_game, "no soft victim: {order:?}");
 }
@@ -87,7 +90,7 @@ proptest! {
             let before = sim.named.len();
             sim.run(seconds);
             sim.named[before..].iter().for_each(|(_, order)| check(&sim, order));
-            let is_stopped = sim.inputs.paused || sim.inputs.policy.mode == Mode::DryRun;
+            let is_stopped = sim.paused || sim.engine.inputs().policy.mode == Mode::DryRun;
             prop_assert!(!is_stopped || (sim.standing.is_empty() && sim.taint().is_none()));
         }
         let kills = sim.named.iter().map(|(_, order)| order).filter(|order| order.mode == Mode::Enforce);
@@ -100,8 +103,9 @@ proptest! {
         sim.pods.iter_mut().for_each(|pod| pod.rate = 0.0);
         (sim.api_is_up, sim.readable) = (true, true);
         sim.host_takes(-20_000.0, 1.0).host.holds -= 20_000.0;
+        sim.reserved -= 20_000.0;
         let named = sim.named.len();
-        sim.run(2).skip(300).run(2);
+        sim.run(2).pass(300.0).run(2);
         prop_assert!(sim.named.len() == named && sim.standing.is_empty());
         prop_assert!(sim.pressure.last().is_some_and(|(_, marks)| marks.is_empty()));
     }

@@ -43,7 +43,7 @@ fn a_blocked_order_is_dropped_when_it_loses_its_ground() {
     type Change = fn(&mut Sim);
     let changes: [(&str, Change); 6] = [
         ("the pressure ended", |sim| sim.pod("leak").ceiling = Some(100.0)),
-        ("evictions are paused", |sim| sim.inputs.paused = true),
+        ("evictions are paused", |sim| sim.paused = true),
         ("the policy changed", |sim| _ = sim.apply(with(soft_only(), "mode", json!("DryRun")))),
         ("the pod is now exempt", |sim| {
             _ = sim.apply(with(soft_only(), "protect", json!({"namespaces": ["default"]})))
@@ -54,7 +54,7 @@ fn a_blocked_order_is_dropped_when_it_loses_its_ground() {
     for (why, change) in changes {
         let mut sim = blocked_leak();
         change(&mut sim);
-        assert_eq!(sim.run(1).dropped, [("leak".into(), why)]);
+        assert_eq!(sim.run(1).dropped, [("leak".into(), why.into())]);
         sim.pod("leak").budget_blocks = false;
         assert_eq!(sim.run(60).pods.len(), 2, "{why}");
     }
@@ -67,9 +67,9 @@ fn a_pause_lifts_the_taint_and_resuming_acts_at_once() {
         1000,
         vec![pod("leak").grows(100.0).up_to(800), pod("other").holds(900)],
     );
-    sim.inputs.paused = true;
+    sim.paused = true;
     assert_eq!((sim.run(60).pods.len(), sim.taint(), sim.named[0].1.mode), (2, None, Mode::DryRun));
-    sim.inputs.paused = false;
+    sim.paused = false;
     assert_eq!(sim.run(1.5).victims(), ["leak", "leak"]);
     assert_eq!((sim.named[1].1.mode, sim.taint()), (Mode::Enforce, Some(TaintEffect::NoSchedule)));
 }
@@ -136,16 +136,17 @@ fn stale_or_missing_readings_evict_nobody() {
     assert_eq!(sim.run(60).victims(), NOBODY);
 
     let mut sim = Sim::new(soft_only(), 1000, vec![pod("leak").grows(100.0)]);
-    let later = sim.run(9).now() + Duration::from_secs(60);
-    assert_eq!(decide(&mut sim.state, &sim.inputs, later).named, []);
+    let stale = sim.run(9).sample(Feed::Cgroups);
+    assert_eq!(sim.pass(60.0).send(Event::Sample(Feed::Cgroups, stale)).victims(), NOBODY);
 }
 
 #[test]
 fn a_crossed_level_says_that_it_waits_for_the_pods_figures() {
     let verdict = |available| {
-        let mut sim = Sim::new(soft_only(), available, vec![pod("large").holds(500)]);
-        sim.run(0.2).inputs.cgroups.census = None;
-        sim.explain().signals[0].levels[0].verdict.clone()
+        let spec = disk("soft", json!({"threshold": "300Mi"}));
+        let mut sim = Sim::of(Signal::NodefsBytes, spec, available, vec![pod("large").holds(500)]);
+        sim.walk_hangs = true;
+        sim.run(1).explain().signals[3].levels[0].verdict.clone()
     };
     assert_eq!(verdict(100).as_deref(), Some("nobody: the pods are still being measured"));
     assert_eq!(verdict(5000), None);
@@ -165,8 +166,7 @@ fn a_restored_kill_is_removed_on_a_calm_node() {
     sim.api_is_up = false;
     let order = (*sim.run(2).named[0].1).clone();
     let mut sim = Sim::new(hard_only(), 5000, vec![pod("leak")]);
-    let now = sim.run(1).now();
-    sim.state.restore(order, &sim.inputs, now);
+    sim.run(1).send(Event::EarlierKill(Box::new(order)));
     assert_eq!((sim.run(10).pods.len(), sim.named.len()), (0, 0));
 }
 
@@ -177,7 +177,10 @@ fn thresholds_that_clash_on_this_node_are_warned_of() {
         9000,
         Vec::new(),
     );
-    sim.inputs.kubelet_threshold = Some(750 << 20);
+    sim.send(Event::Reserves(Reserves {
+        kubelet_threshold: Some(750 << 20),
+        ..Reserves::default()
+    }));
     let report = sim.run(1).explain();
     assert_eq!(report.signals[0].levels[0].threshold, report.signals[0].levels[1].threshold);
     assert!(
@@ -220,18 +223,10 @@ fn a_hold_keeps_the_earlier_minimum_reclaim() {
 #[test]
 fn an_agent_that_starts_under_a_new_policy_holds_it() {
     let mut sim = Sim::new(hard_only(), 100, many(30, "web", |pod| pod.holds(200)));
-    sim.inputs.policy_is_new = true;
+    sim.policy_is_new = true;
     assert_eq!(
         (sim.run(29).pressure.last().unwrap().1[0].cause, sim.taint()),
         (PressureCause::PolicyChange, None)
     );
     assert_eq!(sim.run(2).taint(), Some(TaintEffect::NoSchedule));
-}
-
-#[test]
-fn a_taint_outlasts_a_crash_of_the_agent() {
-    let mut sim = Sim::new(hard_only(), 1000, Vec::new());
-    sim.inputs.policy_is_new = true;
-    sim.state.inherit_pressure(vec![(Signal::Memory, Level::Hard)]);
-    assert_eq!((sim.run(299).taint(), sim.run(2).taint()), (Some(TaintEffect::NoSchedule), None));
 }

@@ -1,6 +1,7 @@
 //! The core against a made-up node on a virtual clock.
 
 mod aftermath;
+mod blame;
 mod cases;
 mod histories;
 mod incidents;
@@ -9,17 +10,24 @@ mod noise;
 mod plugins;
 mod properties;
 mod reports;
+mod restarts;
 mod scaling;
 mod sim;
+mod sim_pod;
+mod sim_readings;
 mod suggestions;
 mod victims;
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use sim::*;
+use sim_pod::*;
 
 use super::*;
-use crate::api::{Method, TaintEffect};
-use crate::model::PressureCause;
+use crate::api::{Level, Method, Mode, Signal, TaintEffect};
+use crate::model::{Moment, Order, Outcome, PressureCause, Source};
 
 const NOBODY: [&str; 0] = [];
 
@@ -50,4 +58,12 @@ fn many(count: usize, name: &str, make: impl Fn(SimPod) -> SimPod) -> Vec<SimPod
 fn and(mut pods: Vec<SimPod>, one: SimPod) -> Vec<SimPod> {
     pods.push(one);
     pods
+}
+
+/// One level of `nodefs.available`.
+fn disk(level: &str, terms: Value) -> Value {
+    let mut signal =
+        json!({"soft": {"enabled": false}, "hard": {"enabled": false}, "minimumReclaim": "100Mi"});
+    signal[level] = terms;
+    json!({"mode": "Enforce", "signals": {"nodefs.available": signal}})
 }

@@ -23,7 +23,7 @@ fn node(spec: Value, pods: Vec<SimPod>) -> Sim {
         health: Health::Healthy,
         problem: None,
     };
-    Arc::make_mut(&mut sim.inputs.proposals).plugins = ["p", "q", "unnamed"].map(status).into();
+    Arc::make_mut(&mut sim.proposals).plugins = ["p", "q", "unnamed"].map(status).into();
     sim.run(1);
     sim
 }
@@ -42,14 +42,14 @@ impl Sim {
             named,
             expires: named + Duration::from_secs(600),
         };
-        let victims = &mut Arc::make_mut(&mut self.inputs.proposals).victims;
+        let victims = &mut Arc::make_mut(&mut self.proposals).victims;
         victims.retain(|one| &*one.plugin != plugin);
         victims.extend(pods.iter().map(proposal));
         self
     }
 
     fn amend(&mut self, change: impl FnMut(&mut Proposal)) -> &mut Self {
-        Arc::make_mut(&mut self.inputs.proposals).victims.iter_mut().for_each(change);
+        Arc::make_mut(&mut self.proposals).victims.iter_mut().for_each(change);
         self
     }
 
@@ -68,7 +68,7 @@ impl Sim {
     }
 
     fn plugin_taints(&self) -> Vec<Option<TaintEffect>> {
-        self.state.plugins.taints(&self.inputs).iter().map(|taint| taint.effect).collect()
+        self.marks.plugin_taints.iter().map(|taint| taint.effect).collect()
     }
 }
 
@@ -120,7 +120,7 @@ fn a_blocked_order_is_dropped_as_soon_as_it_has_lost_its_ground() {
     let cases: [(Change, _); 7] = [
         (|sim| _ = sim.propose("p", Level::Soft, &[]), "the plugin no longer proposes it"),
         (|sim| _ = sim.run(600), "the plugin no longer proposes it"),
-        (|sim| sim.inputs.paused = true, "evictions are paused"),
+        (|sim| sim.paused = true, "evictions are paused"),
         (|sim| _ = sim.apply(hard_only()), "the policy changed"),
         (|sim| _ = sim.apply(naming("Enforce", json!({"mode": "DryRun"}))), "the policy changed"),
         (|sim| sim.pod("a").pod.priority = i32::MAX, "the pod is now exempt"),
@@ -131,7 +131,7 @@ fn a_blocked_order_is_dropped_as_soon_as_it_has_lost_its_ground() {
         assert_eq!(sim.propose("p", Level::Soft, &["a"]).run(10).standing.len(), 1);
         change(&mut sim);
         sim.run(1).pod("a").budget_blocks = false;
-        assert_eq!(sim.run(30).dropped, [("a".to_owned(), why)]);
+        assert_eq!(sim.run(30).dropped, [("a".into(), why.into())]);
         assert!(!sim.pod("a").pod.terminating, "{why}");
     }
 }
@@ -160,7 +160,7 @@ fn a_policy_that_lets_a_plugin_act_holds_it_back_and_voids_its_old_proposals() {
     let mut sim = node(hard_only(), vec![pod("a")]);
     sim.propose("p", Level::Hard, &["a"]).run(5).apply(enforcing()).run(20);
     sim.propose("p", Level::Hard, &["a"]).run(9);
-    assert_eq!(sim.state.plugins.held(&sim.inputs).as_deref(), Some("p"));
+    assert_eq!(sim.marks.held_plugin.as_deref(), Some("p"));
     assert_eq!(sim.run(60).modes(), [Mode::DryRun]);
     assert!(sim.verdicts()[0].contains("must propose it again"));
     assert_eq!(sim.propose("p", Level::Hard, &["a"]).run(1).modes(), [Mode::DryRun, Mode::Enforce]);
@@ -176,7 +176,7 @@ fn a_flood_leaves_half_of_the_rate_to_the_signals_and_a_turn_to_other_plugins() 
     let names: Vec<_> = (0..30).map(|n| format!("n-{n}")).collect();
     sim.propose("p", Level::Hard, &names.iter().map(String::as_str).collect::<Vec<_>>()).run(30);
     assert_eq!(sim.named.len(), 3);
-    assert_eq!(sim.state.ledgers[World::Real].limits.room(6, sim.now()), 3);
+    assert_eq!(sim.engine.state().ledgers.real.limits.room(6, sim.now()), 3);
     assert!(sim.verdicts()[0].contains("maxEvictionsPerMinute"));
     assert_eq!(sim.propose("q", Level::Soft, &["other"]).run(31).victims()[3], "other");
 }
@@ -205,8 +205,8 @@ fn replacements_that_keep_landing_here_are_backed_off() {
     }
     assert_eq!(sim.victims(), ["first", "second"]);
     assert!(sim.verdicts()[0].starts_with("backed off"));
-    let census = sim.inputs.cgroups.census.as_ref().unwrap().sample.at;
-    let shown = |age| survey(&sim.state, &sim.inputs, census + Duration::from_secs(age));
+    let read = sim.engine.inputs().cgroups.snapshot.as_ref().unwrap().sample.at;
+    let shown = |age| PluginInput::of(sim.engine.state(), read + Duration::from_secs(age));
     assert_eq!(shown(0).unwrap().evictions.len(), 2);
     assert!(shown(3).is_none(), "stale figures are shown to no plugin");
 }
@@ -230,10 +230,10 @@ fn a_taint_is_as_strong_as_the_policy_allows_and_outlasts_its_plugin() {
             at,
             until: at + Duration::from_secs(300),
         };
-        Arc::make_mut(&mut sim.inputs.proposals).taints.push(request);
-        sim.run(1).inputs.proposals = Arc::default();
+        Arc::make_mut(&mut sim.proposals).taints.push(request);
+        sim.run(1).proposals = Arc::default();
         assert_eq!(sim.run(290).plugin_taints(), [expected]);
-        sim.inputs.paused = true;
+        sim.paused = true;
         assert_eq!(sim.run(1).plugin_taints(), [None]);
         assert_eq!(sim.run(10).plugin_taints(), []);
     }
@@ -251,7 +251,7 @@ fn play(spec: Value, pods: &[Traits], rounds: &[Round], paused: bool) -> Sim {
         if protected { pod.protected() } else { pod }
     };
     let mut sim = node(spec, pods.iter().enumerate().map(make).collect());
-    sim.inputs.paused = paused;
+    sim.paused = paused;
     for (plugin, hard, threshold, named, seconds) in rounds {
         let (plugin, level) =
             (["p", "q", "unnamed"][*plugin], if *hard { Level::Hard } else { Level::Soft });
@@ -344,4 +344,21 @@ fn orders_do_not_pile_up_while_the_api_server_is_away() {
     sim.api_is_up = true;
     assert_eq!(sim.run(55).victims().len(), 3);
     assert_eq!(sim.run(20).victims().len(), 6);
+}
+
+#[test]
+fn a_plugins_unanswered_suggestion_hides_no_leak_from_the_soft_level() {
+    let spec = with(with(soft_only(), "mode", json!("Suggest")), "plugins", json!({"p": {}}));
+    let mut sim = node(spec, vec![pod("large").holds(8000), pod("leak")]);
+    sim.propose("p", Level::Soft, &["large"]).run(20).takes("leak", 4750.0, 100.0);
+    assert_eq!(sim.run(100).victims(), ["large", "leak"]);
+}
+
+#[test]
+fn after_a_restart_a_plugin_must_propose_its_victim_again() {
+    for (mode, stands) in [("Suggest", 1), ("Enforce", 0)] {
+        let mut sim = node(naming(mode, json!({})), vec![pod("a").under_budget()]);
+        sim.propose("p", Level::Soft, &["a"]).run(5).restart_agent(true).proposals = Arc::default();
+        assert_eq!((sim.run(20).standing.len(), sim.run(20).standing.len()), (stands, 0));
+    }
 }

@@ -76,7 +76,7 @@ proptest! {
     fn nothing_is_touched_in_dry_run_or_under_a_pause(node in any_node(), paused: bool) {
         let mut spec = both_levels(if paused { "Enforce" } else { "DryRun" });
         spec["signals"]["memory.available"]["hard"]["mode"] = json!("Enforce");
-        let sim = node.run(spec, |sim| sim.inputs.paused = paused);
+        let sim = node.run(spec, |sim| sim.paused = paused);
         prop_assert!(sim.named.iter().all(|(_, order)| order.mode == Mode::DryRun));
         prop_assert!(sim.pods.len() == node.pods.len() && sim.pods.iter().all(|pod| !pod.pod.terminating));
         prop_assert!(sim.pressure.iter().flat_map(|(_, all)| all).all(|pressure| pressure.taint.is_none()));
@@ -113,7 +113,7 @@ proptest! {
             prop_assert!(order.pod.priority < 2_000_000_000 && !given.unreadable && evidence.usage > 0);
             prop_assert!(evidence.observed < evidence.threshold + (100 << 20));
             prop_assert!(order.grace >= Duration::from_secs(1));
-            prop_assert!(order.reason.starts_with("memory.available is ") && order.reason.contains("his pod"));
+            prop_assert!(order.reason.contains("emory.available is ") && order.reason.contains(" candidate"));
             if order.level == Level::Soft {
                 prop_assert!(evidence.usage > evidence.request && order.pod.labels.is_empty());
             }
@@ -145,8 +145,9 @@ proptest! {
     #[test]
     fn a_lone_leak_is_the_only_victim_among_its_equals(node in any_node(), rate in 15.0..500.0) {
         let still = node.pods.iter().map(|pod| pod.clone().grows(0.0).priority(0));
-        let node = Node { available: node.available.max(300), host_rate: 0.0, pods: and(still.collect(), pod("leak").grows(rate)) };
-        let sim = node.run(hard_only(), |_| ());
+        let mut sim = Sim::new(hard_only(), node.available.max(300), and(still.collect(), pod("leak")));
+        sim.run_hours(4.0).pod("leak").rate = rate;
+        sim.run(RUN_SECONDS);
         prop_assert_eq!(sim.victims(), ["leak"]);
         prop_assert!(sim.least_available > 150.0);
     }

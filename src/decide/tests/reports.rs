@@ -2,13 +2,6 @@
 
 use super::*;
 
-fn disk(level: &str, terms: Value) -> Value {
-    let mut signal =
-        json!({"soft": {"enabled": false}, "hard": {"enabled": false}, "minimumReclaim": "100Mi"});
-    signal[level] = terms;
-    json!({"mode": "Enforce", "signals": {"nodefs.available": signal}})
-}
-
 fn cached(name: &str, holds: u32, cache: f64) -> SimPod {
     pod(name).holds(holds).edit(|pod| pod.cache = cache)
 }
@@ -28,7 +21,7 @@ fn hot_cache_evicts_only_under_kubelet_accounting() {
 fn sampling_speeds_up_in_time_for_a_fast_leak() {
     let spec = memory(json!({"enabled": false}), json!({"threshold": "500Mi"}));
     let mut sim = Sim::new(spec, 8192, vec![pod("leak")]);
-    assert_eq!(sim.run(5).pace().glance_every, Duration::from_secs(1));
+    assert_eq!(sim.run(5).pace().quick_sample_every, Duration::from_secs(1));
     sim.pod("leak").rate = 500.0;
     assert_eq!(sim.run(20).victims(), ["leak"]);
     assert!(sim.least_available > 490.0);
@@ -37,7 +30,7 @@ fn sampling_speeds_up_in_time_for_a_fast_leak() {
 #[test]
 fn sampling_is_fastest_only_while_the_node_closes_in() {
     let mut sim = Sim::new(hard_only(), 305, vec![pod("leak").up_to(3)]);
-    let wait = |sim: &Sim| sim.pace().glance_every.as_millis();
+    let wait = |sim: &Sim| sim.pace().quick_sample_every.as_millis();
     assert_eq!(wait(sim.run(2)), 20);
     sim.pod("leak").rate = 20.0;
     assert_eq!(wait(sim.run(0.3)), 1);
@@ -51,7 +44,7 @@ fn sampling_is_fastest_only_while_the_node_closes_in() {
 #[test]
 fn decisions_are_rare_only_while_no_threshold_is_near_and_no_timer_runs() {
     let mut sim = Sim::new(hard_only(), 3000, vec![pod("leak")]);
-    let seconds = |sim: &Sim| sim.pace().decide_within.as_secs();
+    let seconds = |sim: &Sim| sim.pace().next_deadline.duration_since(sim.now()).as_secs();
     assert_eq!(seconds(sim.run(2)), 5);
     sim.pod("leak").cache = 2500.0;
     assert_eq!(seconds(sim.run(2)), 1);
@@ -94,7 +87,8 @@ fn a_pod_thrashing_at_its_own_limit_evicts_nobody() {
     // With PSI per pod as on cgroup v2, and without as on v1; beside hot cache, and on a roomy node.
     for (stall, cache) in [(Some(80.0), 2900.0), (None, 2900.0), (Some(80.0), 0.0)] {
         let bound = pod("bound").holds(256).edit(|pod| (pod.at_limit, pod.stall) = (true, stall));
-        let mut sim = Sim::new(hard_only(), 3000, vec![bound, cached("db", 100, cache)]);
+        let db = cached("db", 100, cache).edit(|pod| pod.stall = stall.map(|_| 0.0));
+        let mut sim = Sim::new(hard_only(), 3000, vec![bound, db]);
         sim.stall_percent = 80.0;
         assert_eq!(sim.run(300).victims(), NOBODY);
         let report = sim.explain();
@@ -129,9 +123,10 @@ fn memory_held_by_hugepages_is_not_there() {
 #[test]
 fn a_release_that_shows_late_costs_no_second_pod() {
     for level in ["soft", "hard"] {
-        let pods = many(4, "big", |pod| pod.holds(3072));
+        let warm = pod("warm").requests(2000).grows(500.0).up_to(2000);
+        let pods = and(many(4, "big", |pod| pod.holds(3072)), warm);
         let mut sim =
-            Sim::of(Signal::NodefsBytes, disk(level, json!({"threshold": "2Gi"})), 1024, pods);
+            Sim::of(Signal::NodefsBytes, disk(level, json!({"threshold": "2Gi"})), 3072, pods);
         sim.release_lag = 20.0;
         assert_eq!(sim.run(900).victims(), ["big-0"], "at the {level} level");
     }
@@ -161,10 +156,15 @@ fn a_disk_that_pods_cannot_free_costs_nobody() {
     let mut sim = Sim::of(Signal::NodefsBytes, spec, 1024, many(5, "small", |pod| pod.holds(10)));
     assert_eq!(sim.run(900).victims(), NOBODY);
     assert_eq!(sim.taint(), Some(TaintEffect::NoSchedule));
+    assert!(sim.no_victims[0].reason.contains("pods are not the cause: the host's own use holds"));
+
+    let spec = memory(json!({"enabled": false}), json!({"threshold": "6Gi"}));
+    let mut sim = Sim::new(spec, 1024, many(5, "small", |pod| pod.holds(10)));
+    assert_eq!(sim.run(900).victims(), NOBODY);
+    let reason = &sim.no_victims[0].reason;
     assert!(
-        sim.no_victims[0]
-            .reason
-            .ends_with("5.09Gi is needed, but the pods that may be taken hold 50Mi")
+        reason.ends_with("5.09Gi is needed, but the pods that may be taken hold 50Mi"),
+        "{reason}"
     );
 }
 
@@ -207,7 +207,10 @@ fn killed_pods_leave_no_object_and_no_entry_behind() {
     }
     assert_eq!((sim.named.len(), sim.pods.len()), (100, 0));
     assert_eq!(
-        (sim.run(300).state.ledgers[World::Real].victims.len(), sim.state.first_seen.len()),
+        (
+            sim.run(300).engine.state().ledgers.real.victims.len(),
+            sim.engine.history().all_pods().count()
+        ),
         (0, 0)
     );
 }
@@ -220,7 +223,7 @@ fn a_budget_sends_the_eviction_to_the_next_candidate() {
         vec![pod("replica").holds(900).under_budget(), pod("next").holds(400)],
     );
     assert_eq!(sim.run(600).victims(), ["replica", "next"]);
-    assert_eq!(sim.dropped, [("replica".into(), "another pod goes in its place")]);
+    assert_eq!(sim.dropped, [("replica".into(), "another pod goes in its place".into())]);
     assert_eq!(sim.pods[0].pod.id.name, "replica");
 }
 
@@ -286,4 +289,17 @@ fn naming_one_signal_leaves_the_others_watched() {
     );
     assert_eq!(sim.run(400).victims(), ["filler"]);
     assert_eq!((sim.named[0].1.mode, sim.taint()), (Mode::DryRun, None));
+}
+
+#[test]
+fn a_host_service_thrashing_at_its_own_limit_evicts_nobody() {
+    // With PSI per pod as on cgroup v2, and with only the refault counters of v1.
+    for (stall, refaulting) in [(Some(0.0), None), (None, Some(false))] {
+        let db =
+            cached("db", 100, 2900.0).edit(|pod| (pod.stall, pod.refaulting) = (stall, refaulting));
+        let mut sim = Sim::new(hard_only(), 3000, vec![db]);
+        sim.stall_percent = 80.0;
+        sim.run(300);
+        assert_eq!((sim.victims(), sim.taint()), (vec![], None));
+    }
 }

@@ -1,129 +1,86 @@
-//! A node with one signal, driven as the reflex thread drives the core. Amounts are MiB, or tasks or inodes.
-
-use std::collections::BTreeMap;
+//! A made-up node on a virtual clock. It answers the engine's actions as the agent, the kernel and
+//! the API server would, and decides nothing itself. Amounts are MiB, or tasks or inodes.
 
 use super::*;
-use crate::api::{EvictionPolicy, Unit};
-use crate::model::{DiskUsage, Moment, Owner, Pod, PodRef, Report, Stall, Usage};
+use crate::api::{EffectivePolicy, EvictionPolicy};
+use crate::decide::detect::pace::Pace;
+use crate::model::{Pods, Pressure, Proposals, Report};
 
-const CAPACITY: f64 = 65_536.0;
 /// How long the kubelet takes to remove a pod whose processes are dead.
 const TEARDOWN: f64 = 2.0;
 
-#[derive(Clone, Debug, Default)]
-pub struct SimPod {
-    pub pod: Pod,
-    pub holds: f64,
-    pub cache: f64,
-    pub rate: f64,
-    pub ceiling: Option<f64>,
-    pub budget_blocks: bool,
-    pub unkillable: bool,
-    pub unreadable: bool,
-    /// The most that a walk gets to see.
-    pub counted: Option<f64>,
-    pub at_limit: bool,
-    pub stall: Option<f32>,
-    dead_until: f64,
-    leaves_at: Option<f64>,
-}
-
-pub fn pod(name: &str) -> SimPod {
-    let id = PodRef { namespace: "default".into(), name: name.into(), uid: name.into() };
-    SimPod { pod: Pod { id, grace: Duration::from_secs(5), ..Pod::default() }, ..SimPod::default() }
-}
-
-impl SimPod {
-    pub fn holds(self, holds: u32) -> Self {
-        Self { holds: holds.into(), ..self }
-    }
-
-    pub fn grows(self, rate: f64) -> Self {
-        Self { rate, ..self }
-    }
-
-    pub fn up_to(self, ceiling: u32) -> Self {
-        Self { ceiling: Some(ceiling.into()), ..self }
-    }
-
-    pub fn edit(mut self, change: impl FnOnce(&mut Self)) -> Self {
-        change(&mut self);
-        self
-    }
-
-    pub fn priority(self, priority: i32) -> Self {
-        self.edit(|sim| sim.pod.priority = priority)
-    }
-
-    pub fn requests(self, mib: u64) -> Self {
-        self.edit(|sim| sim.pod.requests.memory = mib << 20)
-    }
-
-    pub fn grace(self, seconds: u64) -> Self {
-        self.edit(|sim| sim.pod.grace = Duration::from_secs(seconds))
-    }
-
-    pub fn owned_by(self, kind: &str) -> Self {
-        self.edit(|sim| {
-            sim.pod.owner =
-                Some(Owner { kind: kind.into(), name: "owner".into(), ..Owner::default() })
-        })
-    }
-
-    pub fn protected(self) -> Self {
-        self.edit(|sim| drop(sim.pod.labels.insert("bailiff.dev/protect".into(), "true".into())))
-    }
-
-    pub fn under_budget(self) -> Self {
-        Self { budget_blocks: true, ..self }
-    }
-}
-
 pub struct Sim {
-    signal: Signal,
-    epoch: Moment,
+    /// The one that the pods fill. The others are read too, and have room unless a pod `also` takes it.
+    pub signal: Signal,
+    pub capacity: f64,
+    /// The memory that the pods' cgroup leaves to the host.
+    pub reserved: f64,
     pub seconds: f64,
     pub pods: Vec<SimPod>,
     pub host: SimPod,
-    pub state: State,
-    pub inputs: Inputs,
+    pub engine: Engine,
+    policy: Arc<EffectivePolicy>,
+    pub policy_is_new: bool,
+    pub paused: bool,
+    pub proposals: Arc<Proposals>,
+    /// The policy and the pause that the engine was last told of.
+    told: Option<(Arc<EffectivePolicy>, bool)>,
     pub api_is_up: bool,
     pub readable: bool,
+    /// The pods' folders cannot be walked for now.
+    pub walk_hangs: bool,
+    pub has_unseen_use: bool,
     pub stall_percent: f32,
-    stalled_for: Duration,
+    pub stalled_for: Duration,
     /// How long what a pod frees stays out of the node's figure.
     pub release_lag: f64,
     lagging: Vec<(f64, f64)>,
     pub named: Vec<(f64, Arc<Order>)>,
     pub killed_again: usize,
-    pub dropped: Vec<(String, &'static str)>,
+    pub dropped: Vec<(String, String)>,
     pub no_victims: Vec<NoVictim>,
+    pub loops: Vec<Arc<Order>>,
     pub pressure: Vec<(f64, Vec<Pressure>)>,
+    pub marks: NodeMarks,
     pub standing: Vec<Arc<Order>>,
     pub least_available: f64,
     /// How much the fastest grower may take between two turns.
     pub coarseness: f64,
     pub slowest_decision: Duration,
+    /// Every event and the actions that it led to, as JSON, once this is `Some`.
+    pub recording: Option<Vec<(String, String)>>,
+}
+
+pub fn start() -> Start {
+    Start { own_namespace: "bailiff-system".into(), ..Start::default() }
 }
 
 impl Sim {
-    /// A node on which the host has left `available` MiB of memory.
+    /// A node on which the host has left `available` MiB of memory, and holds just what is reserved for it.
     pub fn new(spec: Value, available: u32, pods: Vec<SimPod>) -> Self {
         Self::of(Signal::Memory, spec, available, pods)
     }
 
     pub fn of(signal: Signal, spec: Value, available: u32, pods: Vec<SimPod>) -> Self {
-        let holds = CAPACITY - f64::from(available) - pods.iter().map(|pod| pod.holds).sum::<f64>();
+        let capacity = 65_536.0;
+        let holds = capacity - f64::from(available) - pods.iter().map(|pod| pod.holds).sum::<f64>();
         let mut sim = Self {
             signal,
-            epoch: Moment::now(),
+            capacity,
+            reserved: holds,
             seconds: 0.0,
             pods,
             host: SimPod { holds, ..SimPod::default() },
-            state: State::default(),
-            inputs: Inputs { own_namespace: "bailiff-system".into(), ..Inputs::default() },
+            engine: Engine::new(start()),
+            policy: Arc::default(),
+            policy_is_new: false,
+            paused: false,
+            proposals: Arc::default(),
+            told: None,
             api_is_up: true,
             readable: true,
+            walk_hangs: false,
+            has_unseen_use: false,
             stall_percent: 0.0,
             stalled_for: Duration::ZERO,
             release_lag: 0.0,
@@ -132,11 +89,14 @@ impl Sim {
             killed_again: 0,
             dropped: Vec::new(),
             no_victims: Vec::new(),
+            loops: Vec::new(),
             pressure: vec![(0.0, Vec::new())],
+            marks: NodeMarks::default(),
             standing: Vec::new(),
             least_available: f64::MAX,
             coarseness: 2.0,
             slowest_decision: Duration::ZERO,
+            recording: None,
         };
         sim.apply(spec);
         sim
@@ -144,8 +104,7 @@ impl Sim {
 
     pub fn apply(&mut self, spec: Value) -> &mut Self {
         let raw = json!({"apiVersion": "bailiff.dev/v1alpha1", "kind": "EvictionPolicy", "metadata": {"name": "p"}, "spec": spec});
-        self.inputs.policy =
-            Arc::new(EvictionPolicy::from_value(raw).unwrap().effective().unwrap());
+        self.policy = Arc::new(EvictionPolicy::from_value(raw).unwrap().effective().unwrap());
         self
     }
 
@@ -153,27 +112,36 @@ impl Sim {
         self.pods.iter_mut().find(|pod| pod.pod.id.name == name).unwrap()
     }
 
-    /// The host takes `amount` more, or gives it back, at `rate` a second.
+    /// The pod takes `amount` more at `rate` a second, or gives it back at once.
+    pub fn takes(&mut self, name: &str, amount: f64, rate: f64) -> &mut Self {
+        let pod = self.pod(name);
+        (pod.ceiling, pod.rate) = (Some(pod.holds + amount), rate);
+        self
+    }
+
+    /// The same for the host.
     pub fn host_takes(&mut self, amount: f64, rate: f64) -> &mut Self {
         (self.host.ceiling, self.host.rate) = (Some(self.host.holds + amount), rate);
         self
     }
 
+    pub fn add(&mut self, pod: SimPod) -> &mut Self {
+        self.pods.push(pod);
+        self
+    }
+
     pub fn now(&self) -> Moment {
-        self.epoch + Duration::from_secs_f64(self.seconds)
+        // A machine has been up for a while before it runs pods.
+        Moment::default() + Duration::from_secs_f64(86_400.0 + self.seconds)
+    }
+
+    pub fn pods_hold(&self) -> f64 {
+        let lagging = self.lagging.iter().filter(|(until, _)| *until > self.seconds);
+        self.pods.iter().map(|pod| pod.holds).chain(lagging.map(|(_, amount)| *amount)).sum()
     }
 
     pub fn available(&self) -> f64 {
-        let lagging = self
-            .lagging
-            .iter()
-            .filter(|(until, _)| *until > self.seconds)
-            .map(|(_, amount)| amount);
-        (CAPACITY
-            - self.host.holds
-            - self.pods.iter().map(|pod| pod.holds).sum::<f64>()
-            - lagging.sum::<f64>())
-        .max(0.0)
+        (self.capacity - self.host.holds - self.pods_hold()).max(0.0)
     }
 
     /// Every name in the order named, once for each order.
@@ -181,181 +149,188 @@ impl Sim {
         self.named.iter().map(|(_, order)| order.pod.id.name.as_str()).collect()
     }
 
+    pub fn reason(&self, index: usize) -> &str {
+        &self.named[index].1.reason
+    }
+
     pub fn taint(&self) -> Option<TaintEffect> {
-        self.pressure.last()?.1.first()?.taint
+        self.marks.pressure.first()?.taint
     }
 
     pub fn pace(&self) -> Pace {
-        Pace::of(&self.state, &self.inputs, self.measured_at())
-    }
-
-    fn measured_at(&self) -> Moment {
-        self.inputs.cgroups.sample.as_ref().map_or(self.now(), |sample| sample.at)
+        self.engine.pace(self.now())
     }
 
     pub fn explain(&self) -> Report {
-        explain(&self.state, &self.inputs, self.now())
+        self.engine.explain(self.now())
+    }
+
+    /// A new agent takes over, from the checkpoint. It waits for the API server unless the old one `crashed`.
+    pub fn restart_agent(&mut self, crashed: bool) -> &mut Self {
+        let stored = serde_json::to_vec(&(self.engine.state(), self.engine.history())).unwrap();
+        let (state, history) = serde_json::from_slice(&stored).unwrap();
+        self.replace_agent(Start { state, history, resume: crashed, ..start() })
+    }
+
+    pub fn replace_agent(&mut self, start: Start) -> &mut Self {
+        (self.engine, self.told, self.standing) = (Engine::new(start), None, Vec::new());
+        self
     }
 
     pub fn run(&mut self, seconds: impl Into<f64>) -> &mut Self {
         let end = self.seconds + seconds.into();
         while self.seconds < end {
             self.turn();
-            let growing = |pod: &&SimPod| pod.ceiling != Some(pod.holds);
-            let fastest = self
-                .pods
-                .iter()
-                .chain([&self.host])
-                .filter(growing)
-                .map(|pod| pod.rate)
-                .fold(0.0, f64::max);
+            let growing =
+                self.pods.iter().chain([&self.host]).filter(|pod| pod.ceiling != Some(pod.holds));
             // Turns in which next to nothing changes only slow the test down.
-            let worthwhile = (self.coarseness / fastest).min(0.5);
-            self.pass(self.pace().glance_every.as_secs_f64().max(worthwhile));
+            let worthwhile =
+                (self.coarseness / growing.map(|pod| pod.rate).fold(0.0, f64::max)).min(0.5);
+            self.pass(self.pace().quick_sample_every.as_secs_f64().max(worthwhile));
+        }
+        self
+    }
+
+    /// Lets a long time go by in 200 turns.
+    pub fn run_hours(&mut self, hours: f64) -> &mut Self {
+        for _ in 0..200 {
+            self.turn();
+            self.pass(hours * 3600.0 / 200.0);
         }
         self
     }
 
     /// Lets time go by with no turn.
-    pub fn skip(&mut self, seconds: u32) -> &mut Self {
-        self.pass(seconds.into());
-        self
-    }
-
-    fn pass(&mut self, seconds: f64) {
+    pub fn pass(&mut self, seconds: f64) -> &mut Self {
         self.seconds += seconds;
         self.stalled_for +=
             Duration::from_secs_f64(seconds * f64::from(self.stall_percent) / 100.0);
-        for pod in self
+        let alive = self
             .pods
             .iter_mut()
             .chain([&mut self.host])
-            .filter(|pod| pod.dead_until <= self.seconds)
-        {
+            .filter(|pod| pod.dead_until <= self.seconds);
+        for pod in alive {
             pod.holds = (pod.holds + pod.rate * seconds).min(pod.ceiling.unwrap_or(f64::MAX));
         }
         let gone = |pod: &mut SimPod| {
             !pod.unkillable && pod.leaves_at.is_some_and(|at| at <= self.seconds)
         };
-        self.lagging.extend(
-            self.pods.extract_if(.., gone).map(|pod| (self.seconds + self.release_lag, pod.holds)),
-        );
+        let released = self.seconds + self.release_lag;
+        self.lagging.extend(self.pods.extract_if(.., gone).map(|pod| (released, pod.holds)));
         self.least_available = self.least_available.min(self.available());
+        self
     }
 
-    fn amount(&self, value: f64) -> u64 {
-        (value * if self.signal.unit() == Unit::Bytes { 1_048_576.0 } else { 1.0 }) as u64
-    }
-
-    fn sample(&self) -> Sample {
-        let is_memory = self.signal.resource() == Resource::Memory;
-        let cache: f64 = self.pods.iter().map(|pod| pod.cache).sum();
-        let reading = Reading {
-            capacity: self.amount(CAPACITY),
-            available: self.amount(self.available()),
-            kubelet_available: is_memory.then(|| self.amount(self.available() - cache)),
-            stall: is_memory
-                .then_some(Stall { avg10: self.stall_percent, total: self.stalled_for }),
-            pods_only: false,
-        };
-        Sample {
-            at: self.now(),
-            readings: BTreeMap::from_iter(self.readable.then_some((self.signal, reading))),
-        }
-    }
-
-    fn usage(&self, pod: &SimPod) -> Usage {
-        let held = self.amount(pod.counted.unwrap_or(pod.holds));
-        let usage = Usage {
-            memory: Some(held),
-            working_set: Some(self.amount(pod.holds + pod.cache)),
-            tasks: Some(held),
-            nodefs: Some(DiskUsage { bytes: held, inodes: held }),
-            at_limit: pod.at_limit,
-            coverage: if pod.counted.is_some() {
-                crate::model::Coverage::TooManyFiles
-            } else {
-                Default::default()
-            },
-            stall: pod.stall.map(|avg10| Stall { avg10, ..Stall::default() }),
-            ..Usage::default()
-        };
-        if pod.unreadable { Usage::default() } else { usage }
-    }
-
-    fn measured(&mut self) -> &mut Measured {
-        Feed::of(self.signal).pick(&mut self.inputs.cgroups, &mut self.inputs.disks)
-    }
-
-    fn turn(&mut self) {
-        let now = self.now();
-        let pods = &self.inputs.pods;
-        if pods.len() != self.pods.len()
-            || self
-                .pods
-                .iter()
-                .any(|sim| pods.get(sim.pod.uid()).is_none_or(|pod| **pod != sim.pod))
-        {
-            self.inputs.pods = Arc::new(
-                self.pods
+    /// Tells the engine what has changed, and reads the node.
+    pub fn turn(&mut self) {
+        let is_told =
+            |(policy, paused): &(_, _)| Arc::ptr_eq(policy, &self.policy) && *paused == self.paused;
+        let is_first = self.told.is_none();
+        // A running agent has heard of a change just before an outage.
+        if self.api_is_up || !is_first || self.seconds == 0.0 {
+            if !self.told.as_ref().is_some_and(is_told) {
+                self.told = Some((Arc::clone(&self.policy), self.paused));
+                let paused_by = Vec::from_iter(self.paused.then(|| "pause".to_owned()));
+                self.send(Event::Rules {
+                    policy: Arc::clone(&self.policy),
+                    is_new: self.policy_is_new,
+                    paused_by,
+                });
+            }
+            let known = &self.engine.inputs().pods;
+            let is_known =
+                |sim: &SimPod| known.get(sim.pod.uid()).is_some_and(|pod| **pod == sim.pod);
+            if is_first || known.len() != self.pods.len() || !self.pods.iter().all(is_known) {
+                let pods: Pods = self
+                    .pods
                     .iter()
-                    .map(|sim| (sim.pod.uid().clone(), Arc::new(sim.pod.clone())))
-                    .collect(),
-            );
+                    .map(|it| (it.pod.uid().clone(), Arc::new(it.pod.clone())))
+                    .collect();
+                self.send(Event::Pods(Arc::new(pods)));
+            }
         }
-        self.measured().sample = Some(self.sample());
-        if census_due(&self.state, &self.inputs, Feed::of(self.signal), now) {
-            let pods =
-                self.pods.iter().map(|pod| (pod.pod.uid().clone(), self.usage(pod))).collect();
-            self.measured().census = Some(Arc::new(UsageSnapshot::new(self.sample(), pods)));
+        if !Arc::ptr_eq(&self.proposals, &self.engine.inputs().proposals) {
+            self.send(Event::Proposals(Arc::clone(&self.proposals)));
         }
-        let started = Moment::now();
-        let decision = decide(&mut self.state, &self.inputs, now);
-        self.slowest_decision = self.slowest_decision.max(started.elapsed());
-        let kills = decision
-            .named
-            .iter()
-            .filter(|order| order.mode == Mode::Enforce && order.method.kills());
-        kills.chain(&decision.kill_again).for_each(|order| self.kill(order));
-        for order in decision.standing.iter().filter(|order| order.mode == Mode::Enforce) {
+        self.send(Event::Sample(Feed::Disks, self.sample(Feed::Disks)));
+        self.send(Event::Sample(Feed::Cgroups, self.sample(Feed::Cgroups)));
+        for order in self.standing.clone().iter().filter(|order| order.mode == Mode::Enforce) {
             self.remove(order);
         }
-        self.killed_again += decision.kill_again.len();
-        self.named.extend(decision.named.into_iter().map(|order| (self.seconds, order)));
-        self.dropped.extend(
-            decision.dropped.into_iter().map(|(order, why)| (order.pod.id.name.clone(), why)),
-        );
-        self.no_victims.extend(decision.no_victims);
-        self.standing = decision.standing;
-        if self.pressure.last().is_some_and(|(_, last)| *last != decision.pressure) {
-            self.pressure.push((self.seconds, decision.pressure));
+    }
+
+    pub fn send(&mut self, event: Event) -> &mut Self {
+        let now = self.now();
+        let stored =
+            self.recording.is_some().then(|| serde_json::to_string(&(now, &event)).unwrap());
+        let started = std::time::Instant::now();
+        let actions = self.engine.handle(event, now);
+        self.slowest_decision = self.slowest_decision.max(started.elapsed());
+        if let Some((recording, stored)) = self.recording.as_mut().zip(stored) {
+            recording.push((stored, serde_json::to_string(&actions).unwrap()));
+        }
+        actions.into_iter().for_each(|action| self.perform(action));
+        self
+    }
+
+    fn perform(&mut self, action: Action) {
+        match action {
+            Action::ReadUsage { feed: Feed::Disks, .. } if self.walk_hangs => {}
+            Action::ReadUsage { feed, .. } => {
+                self.send(Event::Usage(feed, Arc::new(self.snapshot(feed))));
+                if feed == Feed::Disks {
+                    // The end of a walk wakes the agent.
+                    self.send(Event::Sample(Feed::Cgroups, self.sample(Feed::Cgroups)));
+                }
+            }
+            Action::Kill(kills) => kills.iter().for_each(|kill| self.kill(kill)),
+            Action::Mark(marks) => {
+                if marks.pressure != self.marks.pressure {
+                    self.pressure.push((self.seconds, marks.pressure.clone()));
+                }
+                self.marks = marks;
+            }
+            Action::Remove(standing) => self.standing = standing,
+            Action::Tell(Notice::Named(order)) => self.named.push((self.seconds, order)),
+            Action::Tell(Notice::Dropped(order, why)) => {
+                self.dropped.push((order.pod.id.name.clone(), why.to_string()));
+            }
+            Action::Tell(Notice::NoVictim(verdict)) => self.no_victims.push(verdict),
+            Action::Tell(Notice::Loop(order)) => self.loops.push(order),
+            Action::Tell(_) | Action::Checkpoint => {}
         }
     }
 
-    fn kill(&mut self, order: &Order) {
+    fn kill(&mut self, Kill { order, again }: &Kill) {
+        self.killed_again += usize::from(*again);
         let (seconds, lag) = (self.seconds, self.release_lag);
-        let pod = self.pod(&order.pod.id.name);
+        let pod = self.pods.iter_mut().find(|pod| pod.pod.id == order.pod.id).unwrap();
+        if pod.kill_fails {
+            self.send(Event::Outcome(order.id, Outcome::KillFailed));
+            return;
+        }
         let freed = if pod.unkillable { 0.0 } else { std::mem::take(&mut pod.holds) };
         (pod.cache, pod.dead_until) = (0.0, if pod.unkillable { f64::MAX } else { seconds + 1.0 });
+        pod.pod.containers.iter_mut().for_each(|container| container.id.push('+'));
         self.lagging.push((seconds + lag, freed));
     }
 
     fn remove(&mut self, order: &Order) {
-        if !self.api_is_up {
-            return;
-        }
-        let (seconds, now) = (self.seconds, self.now());
-        let pod = self.pod(&order.pod.id.name);
+        let (seconds, api_is_up) = (self.seconds, self.api_is_up);
+        let pod = self.pods.iter_mut().find(|pod| pod.pod.id == order.pod.id);
+        let Some(pod) = pod.filter(|_| api_is_up) else { return };
         let outcome = if pod.budget_blocks && order.method == Method::Evict {
             Outcome::Blocked("the budget allows no disruption".into())
         } else {
             pod.pod.terminating = true;
-            pod.leaves_at = Some(seconds + order.grace.as_secs_f64() + TEARDOWN);
-            if order.method == Method::Kill {
+            let leaves_at = seconds + order.grace.as_secs_f64() + TEARDOWN;
+            pod.leaves_at = Some(pod.leaves_at.map_or(leaves_at, |at| at.min(leaves_at)));
+            if order.method == Method::Kill && !pod.kill_fails {
                 pod.dead_until = f64::MAX;
             }
             Outcome::Accepted
         };
-        self.state.hear(order.id, outcome, now);
+        self.send(Event::Outcome(order.id, outcome));
     }
 }

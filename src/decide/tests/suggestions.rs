@@ -23,9 +23,7 @@ impl Sim {
             "evidence": {"threshold": 1000 << 20},
             "expiresAt": "2030-01-01T00:00:00Z",
         });
-        let now = self.run(0.1).now();
-        self.state.restore_suggestion(serde_json::from_value(spec).unwrap(), &self.inputs, now);
-        self
+        self.run(0.1).send(Event::EarlierSuggestion(serde_json::from_value(spec).unwrap()))
     }
 
     pub(super) fn deny_all_for(&mut self, seconds: u32) -> &mut Self {
@@ -33,7 +31,7 @@ impl Sim {
             for order in
                 self.run(1).standing.clone().iter().filter(|order| order.mode == Mode::Suggest)
             {
-                self.state.hear(order.id, Outcome::Denied(DENIAL), self.now());
+                self.send(Event::Outcome(order.id, Outcome::Denied(DENIAL)));
             }
         }
         self
@@ -104,8 +102,21 @@ fn a_restart_under_a_new_policy_keeps_a_suggestion_only_if_its_threshold_is_the_
         let mut policy = asking("Suggest");
         policy["signals"]["memory.available"]["soft"]["threshold"] = json!(threshold);
         let mut sim = Sim::new(policy, 900, vec![pod("asked").holds(500)]);
-        sim.inputs.policy_is_new = true;
+        sim.policy_is_new = true;
         sim.restore_suggestion("asked", "memory.available").run(5);
         assert_eq!(sim.standing.len(), usize::from(stands));
     }
+}
+
+#[test]
+fn an_unanswered_suggestion_is_named_and_hides_no_leak() {
+    let mut sim = Sim::new(asking("Enforce"), 990, vec![pod("large").holds(8000), pod("leak")]);
+    let id = sim.run(100).standing[0].id;
+    sim.send(Event::Outcome(id, Outcome::Suggested("default/large-3f09c1".into())));
+    let verdict = sim.run(5).explain().signals[0].levels[0].verdict.clone().unwrap();
+    assert_eq!(
+        verdict,
+        "nobody: default/large is waiting for approval (suggestion default/large-3f09c1) and holds 7.81Gi"
+    );
+    assert_eq!(sim.takes("leak", 600.0, 5.0).run(200).victims(), ["large", "leak"]);
 }

@@ -7,6 +7,13 @@ fn taken(spec: Value, pods: Vec<SimPod>) -> Vec<String> {
     Sim::new(spec, 250, pods).run(200).victims().into_iter().map(String::from).collect()
 }
 
+/// The victims when a pod that is itself of no use as one fills the node within its request.
+fn taken_when_full(spec: Value, pods: Vec<SimPod>) -> Vec<String> {
+    let filler = pod("filler").priority(99).requests(9000).grows(20.0).up_to(220);
+    let mut sim = Sim::new(spec, 350, and(pods, filler));
+    sim.run(200).victims().into_iter().map(String::from).collect()
+}
+
 #[test]
 fn the_order_is_over_request_then_priority_then_excess() {
     let within = pod("within").priority(-5).requests(900).holds(800);
@@ -34,7 +41,8 @@ fn pods_that_are_not_needed_are_spared_most_important_first() {
 #[test]
 fn a_pod_within_its_request_goes_only_at_the_hard_level() {
     let pods = || vec![pod("within").requests(900).holds(900)];
-    assert_eq!((taken(soft_only(), pods()).len(), taken(hard_only(), pods()).len()), (0, 1));
+    assert_eq!(taken_when_full(soft_only(), pods()), NOBODY);
+    assert_eq!(taken_when_full(hard_only(), pods()), ["within"]);
 }
 
 #[test]
@@ -53,7 +61,9 @@ fn exempt_pods_are_never_taken() {
     let spec = with(hard_only(), "protect", json!({"namespaces": ["vault"]}));
     let pods =
         and(exempt, pod("impostor").edit(ours).priority(9)).into_iter().map(|pod| pod.holds(900));
-    assert_eq!(taken(spec, pods.collect()), ["impostor"]);
+    let mut sim =
+        Sim::new(spec, 500, and(pods.collect(), pod("warm").requests(900).grows(20.0).up_to(250)));
+    assert_eq!(sim.run(200).victims(), ["impostor"]);
 }
 
 #[test]
@@ -69,9 +79,12 @@ fn a_tenants_protection_stops_only_the_soft_level() {
     let (soft, hard) =
         (with(soft_only(), "protect", protect.clone()), with(hard_only(), "protect", protect));
     for shield in shields {
-        let other = || pod("other").priority(9).requests(900).holds(200);
-        assert_eq!(taken(hard.clone(), vec![shield(pod("safe").holds(900)), other()]), ["other"]);
-        assert_eq!(taken(hard.clone(), vec![shield(pod("safe").holds(900))]), ["safe"]);
+        let other = || pod("other").priority(9).requests(900).holds(300);
+        assert_eq!(
+            taken_when_full(hard.clone(), vec![shield(pod("safe").holds(900)), other()]),
+            ["other"]
+        );
+        assert_eq!(taken_when_full(hard.clone(), vec![shield(pod("safe").holds(900))]), ["safe"]);
 
         let leaking = || vec![shield(pod("safe").grows(10.0).up_to(900)), pod("other").holds(900)];
         assert_eq!(Sim::new(soft.clone(), 1000, leaking()).run(200).victims(), NOBODY);
@@ -87,8 +100,8 @@ fn whoever_fills_the_pids_the_inodes_or_the_disk_goes() {
         (Signal::NodefsBytes, "300Mi", Method::Delete),
     ] {
         let spec = json!({"mode": "Enforce", "signals": {signal.name(): {"soft": {"enabled": false}, "hard": {"threshold": threshold}}}});
-        let mut sim =
-            Sim::of(signal, spec, 1000, vec![pod("filler").grows(30.0), pod("large").holds(5000)]);
+        let mut sim = Sim::of(signal, spec, 1000, vec![pod("filler"), pod("large").holds(5000)]);
+        sim.run_hours(4.0).pod("filler").rate = 30.0;
         assert_eq!(sim.run(120).victims(), ["filler"], "{signal}");
         assert_eq!(sim.named[0].1.method, method);
     }
@@ -117,7 +130,9 @@ fn a_victim_that_will_not_die_costs_no_bystander() {
     let mut sim =
         Sim::new(hard_only(), 1000, vec![stuck, pod("bystander").holds(900), pod("later")]);
     assert_eq!(sim.run(900).victims(), ["stuck"]);
-    assert!(sim.no_victims.iter().any(|verdict| verdict.reason.contains("was ordered out")));
+    assert!(
+        sim.no_victims.iter().any(|verdict| verdict.reason.contains("stuck was killed and holds"))
+    );
     sim.pod("later").rate = 50.0;
     assert_eq!(sim.run(30).victims(), ["stuck", "later"]);
 }
@@ -148,12 +163,12 @@ fn explain_names_who_is_next_and_why_the_others_are_not() {
         pod("c-next").holds(300),
         pod("d-spared").priority(5).holds(900),
     ];
-    let report = Sim::new(hard_only(), 5000, pods).run(5).explain();
+    let report = Sim::new(hard_only(), 5000, pods).run(1).explain();
     assert_eq!(report.next.unwrap().verdict, "default/c-next");
     let verdicts: Vec<_> = report.pods.iter().map(|pod| (pod.next, pod.why.as_str())).collect();
     let expected = [
-        (false, "not needed: 900Mi over its request, priority 5"),
-        (false, "within its request of 500Mi"),
+        (false, "blame 450Mi: it holds 900Mi (no request)"),
+        (false, "within its request: it holds 400Mi (request 500Mi)"),
         (false, "exempt: system-critical priority"),
     ];
     assert_eq!((verdicts[0].0, &verdicts[1..]), (true, &expected[..]));
@@ -230,7 +245,10 @@ fn a_threshold_above_the_nodes_size_is_warned_of() {
         let spec = memory(json!({"enabled": false}), json!({"threshold": threshold}));
         let mut sim = Sim::new(spec, 9000, Vec::new());
         let now = sim.run(1).now();
-        warnings(&sim.state, &sim.inputs, now).iter().map(|it| it.reason).collect::<Vec<_>>()
+        advice::warnings(sim.engine.state(), now)
+            .iter()
+            .map(|it| it.kind.name())
+            .collect::<Vec<_>>()
     };
-    assert_eq!([reasons("300Mi"), reasons("300Gi")], [vec![], vec!["ThresholdTooHigh"]]);
+    assert_eq!([reasons("300Mi"), reasons("300Gi")], [vec![], vec!["ThresholdTooHigh"; 2]]);
 }

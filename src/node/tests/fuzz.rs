@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 
 use super::*;
-use crate::decide::{self, Inputs, State};
+use crate::decide::{Engine, Event, Feed, Start};
 use crate::fuzzing::{Damage, config};
 use crate::node::Sampler;
 
@@ -34,20 +34,21 @@ fn damaged_files_give_possible_figures_or_none() {
             let file = which.get(&files);
             let good = fs::read(file).unwrap();
             let mut sampler = Sampler::new(&node.roots);
-            let mut inputs = Inputs { pods: Arc::new(pods([pod(UID)])), ..Inputs::default() };
-            let mut state = State::default();
+            let (pods, mut engine) = (Arc::new(pods([pod(UID)])), Engine::new(Start::default()));
+            let rules = Event::Rules { policy: Arc::default(), is_new: false, paused_by: Vec::new() };
+            engine.handle(rules, Moment::now());
+            engine.handle(Event::Pods(Arc::clone(&pods)), Moment::now());
             for contents in [damage.to(&good), good] {
                 fs::write(file, contents).unwrap();
                 sampler.quick_sample();
-                let snapshot = sampler.snapshot(&inputs.pods, Detail::Containers);
+                let snapshot = sampler.snapshot(&pods, Detail::Containers);
                 for reading in snapshot.sample.readings.values() {
                     assert!(reading.available.max(reading.kubelet_available.unwrap_or(0)) <= reading.capacity);
                 }
                 assert!(snapshot.pods.values().all(|usage| usage.memory <= usage.working_set));
-                inputs.cgroups.sample = Some(snapshot.sample.clone());
-                inputs.cgroups.census = Some(Arc::new(snapshot));
-                decide::decide(&mut state, &inputs, Moment::now());
-                decide::explain(&state, &inputs, Moment::now());
+                engine.handle(Event::Sample(Feed::Cgroups, snapshot.sample.clone()), Moment::now());
+                engine.handle(Event::Usage(Feed::Cgroups, Arc::new(snapshot)), Moment::now());
+                engine.explain(Moment::now());
             }
         });
     }

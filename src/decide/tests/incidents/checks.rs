@@ -82,3 +82,14 @@ fn bad_curves_are_refused_by_line() {
     }
     assert_eq!(RealCurves::parse(b"\n").unwrap_err().to_string(), "there are no rows");
 }
+
+/// The benchmark in small. Its seeds are neither those for tuning nor those that are reported.
+#[test]
+fn bailiff_takes_the_right_pods_more_often_than_the_kubelet() {
+    let rows = super::score::run(&super::GUARDS[..2], FAMILIES, 500_000..500_012, None);
+    for row in rows.iter().filter(|row| row.family.has_visible_answer()) {
+        assert!(row.scores[0].misses.len() <= 1, "{}: {:?}", row.family.name, row.scores[0].misses);
+    }
+    let [ours, kubelets] = [0, 1].map(|guard| super::score::total(&rows, guard).share_right());
+    assert!(ours >= 0.99 && ours > kubelets, "{ours} against {kubelets}");
+}

@@ -6,6 +6,7 @@
 mod benchmark;
 mod checks;
 mod curve;
+mod engine;
 mod families;
 mod incident;
 mod neighbours;
@@ -18,6 +19,7 @@ use score::Guard;
 
 /// The columns of the table. `SHOW_MISSES` explains the first.
 const GUARDS: &[Guard] = &[
+    Guard { name: "bailiff", play: engine::play, memory_only: false },
     Guard { name: "Kubelet's order", play: peers::kubelet, memory_only: false },
     Guard { name: "Largest first", play: peers::largest_first, memory_only: false },
     Guard { name: "OOM score", play: peers::oom_score, memory_only: true },

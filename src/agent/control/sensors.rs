@@ -5,17 +5,19 @@ use crate::api::Signal;
 use crate::decide::{Inputs, Measured};
 use crate::model::{Pods, UsageSnapshot};
 
-/// What the last censuses failed to find.
+/// What the last snapshots failed to find.
 #[derive(Default)]
-pub struct Sight {
+pub struct SensorHealth {
     pub misses_pods: bool,
     pub misses_folder: Option<&'static str>,
+    pub filesystem_problems: Vec<String>,
+    pub walk_problems: Vec<String>,
 }
 
-impl Sight {
-    pub fn note(&mut self, census: &UsageSnapshot, pods: &Pods) {
+impl SensorHealth {
+    pub fn note(&mut self, snapshot: &UsageSnapshot, pods: &Pods) {
         self.misses_pods =
-            census.pods.is_empty() && pods.values().any(|pod| !pod.containers.is_empty());
+            snapshot.pods.is_empty() && pods.values().any(|pod| !pod.containers.is_empty());
     }
 
     /// Without a kubelet, only the machine's memory must be seen.

@@ -3,20 +3,19 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use crate::api::{Level, Method};
+use serde::{Deserialize, Serialize};
+
+use super::effect::Effect;
+use crate::api::Level;
+use crate::decide::tuning::{EVICTION_REMEMBERED, FIRST_BACKOFF, LONGEST_BACKOFF, RATE_WINDOW};
 use crate::model::{Moment, Order, Workload};
 
-const RATE_WINDOW: Duration = Duration::from_secs(60);
-const REMEMBERED: Duration = Duration::from_secs(3600);
-const FIRST_BACKOFF: Duration = Duration::from_secs(120);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(1800);
-
 /// Hard kills are bounded by the gap instead of the rate.
-pub fn is_rated(level: Level, method: Method) -> bool {
-    !(level == Level::Hard && method.kills())
+pub fn is_rated(order: &Order) -> bool {
+    !(order.level == Level::Hard && Effect::of(order.method).kills)
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Entry {
     order_id: u64,
     at: Moment,
@@ -25,23 +24,21 @@ struct Entry {
     replacement: bool,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Limits {
     log: VecDeque<Entry>,
+    /// The workloads whose loop has been reported, for as long as they are in the log.
+    loops: Vec<Workload>,
 }
 
 impl Limits {
     pub fn charge(&mut self, order: &Order, replacement: bool, now: Moment) {
-        self.log.retain(|entry| now.duration_since(entry.at) < REMEMBERED);
+        self.log.retain(|entry| now.duration_since(entry.at) < EVICTION_REMEMBERED);
+        self.loops.retain(|it| self.log.iter().any(|entry| entry.workload.as_ref() == Some(it)));
         if self.log.iter().all(|entry| entry.order_id != order.id) {
-            let rated = is_rated(order.level, order.method);
-            self.log.push_back(Entry {
-                order_id: order.id,
-                at: now,
-                rated,
-                workload: order.pod.workload(),
-                replacement,
-            });
+            let (rated, workload) = (is_rated(order), order.pod.workload());
+            self.log.push_back(Entry { order_id: order.id, at: now, rated, workload, replacement });
         }
     }
 
@@ -56,26 +53,19 @@ impl Limits {
     }
 
     /// How many more evictions this minute allows.
-    pub fn room(&self, per_minute: u32, now: Moment) -> usize {
-        let used = self
-            .log
-            .iter()
-            .filter(|entry| entry.rated && now.duration_since(entry.at) < RATE_WINDOW)
-            .count();
-        (per_minute as usize).saturating_sub(used)
+    pub fn room(&self, per_minute: u32, now: Moment) -> u64 {
+        let is_used = |entry: &&Entry| entry.rated && now.duration_since(entry.at) < RATE_WINDOW;
+        u64::from(per_minute).saturating_sub(self.log.iter().filter(is_used).count() as u64)
     }
 
     pub fn evictions(&self) -> impl Iterator<Item = (Workload, Moment)> {
         self.log.iter().filter_map(|entry| Some((entry.workload.clone()?, entry.at)))
     }
 
-    fn evictions_of<'a>(
-        &'a self,
-        workload: &'a Workload,
-        now: Moment,
-    ) -> impl Iterator<Item = &'a Entry> {
+    fn evictions_of(&self, workload: &Workload, now: Moment) -> impl Iterator<Item = &Entry> {
         self.log.iter().filter(move |entry| {
-            entry.workload.as_ref() == Some(workload) && now.duration_since(entry.at) < REMEMBERED
+            entry.workload.as_ref() == Some(workload)
+                && now.duration_since(entry.at) < EVICTION_REMEMBERED
         })
     }
 
@@ -91,7 +81,14 @@ impl Limits {
         }
         let strikes = || self.evictions_of(workload, now).filter(|entry| entry.replacement);
         let last = strikes().last()?;
-        let pause = (FIRST_BACKOFF * (1 << (strikes().count() - 1).min(8))).min(LONGEST_BACKOFF);
-        (last.at + pause).left_at(now)
+        let double = |pause: Duration, _| (pause * 2).min(LONGEST_BACKOFF);
+        (last.at + strikes().skip(1).fold(FIRST_BACKOFF, double)).left_at(now)
+    }
+
+    /// Whether the workload's loop is news.
+    pub fn note_loop(&mut self, workload: Workload) -> bool {
+        let is_news = !self.loops.contains(&workload);
+        self.loops.extend(is_news.then_some(workload));
+        is_news
     }
 }

@@ -1,8 +1,10 @@
-//! The rest of the agent's way to the reflex thread. Nothing here can make that thread wait.
+//! The rest of the agent's way to the control loop. Nothing here can make that thread wait.
 
-mod sight;
+mod kill;
+mod sensors;
 mod thread;
 
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
@@ -10,50 +12,52 @@ use std::time::{Duration, Instant};
 use tokio::sync::{oneshot, watch};
 
 use super::Options;
+use super::checkpoint::{Checkpoints, Restored};
+use super::disks::{self, DiskReading};
 use super::journal::Journal;
 use super::metrics::Metrics;
-use super::plugins::Surveyed;
 use super::rules::Rules;
-use crate::api::{EvictionSuggestionSpec, Level, Signal};
 use crate::cluster::Marks;
-use crate::decide::{NoVictim, Warning};
-use crate::model::{
-    Moment, Order, Outcome, PluginTaint, Pods, Pressure, Proposals, Report, Sample, UsageSnapshot,
-};
+use crate::decide::{Event, Kill, Notice, PluginInput};
+use crate::model::{Moment, Order, Outcome, Report, Uid};
 use crate::node::Reaper;
 
-const NOTICE_QUEUE: usize = 1024;
-/// The reflex beats every second at the least, also between turns.
+const NEWS_QUEUE: usize = 1024;
+/// The control loop beats every second at the least, also between turns.
 const STALLED_AFTER: Duration = Duration::from_secs(10);
 const REPORT_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// What the reflex guards.
-pub enum Ground {
-    Node(Journal),
+/// What the control loop guards.
+pub enum Target {
+    Node(Journal, Checkpoints, Box<Restored>),
     /// This machine's process groups, which are never touched.
     Standalone,
 }
 
+/// What the engine knows, and where each pod's cgroup is.
+pub type ForPlugins = (PluginInput, Vec<(Uid, PathBuf)>);
+
 pub enum Message {
-    Pods(Arc<Pods>),
+    Event(Event),
     Rules(Rules),
-    /// What the node was marked with when the agent started.
-    InheritedPressure(Vec<(Signal, Level)>),
-    /// The memory that the kubelet offers to pods, hugepages included.
-    Allocatable(Option<u64>),
-    Filesystems(Sample, Vec<String>),
-    /// With what could not be read, and a folder that seems to be the wrong one.
-    DiskSnapshot(UsageSnapshot, Vec<String>, Option<&'static str>),
-    Outcome(u64, Outcome),
-    Proposals(Arc<Proposals>),
+    Kubelet(Kubelet),
+    Disks(DiskReading),
     /// With the age from which the disks are to be walked again.
-    Survey(Duration, oneshot::Sender<Surveyed>),
-    /// The suggestions that an earlier run left open.
-    Suggested(Vec<EvictionSuggestionSpec>),
+    ForPlugins(Duration, oneshot::Sender<ForPlugins>),
+    /// Answered once all that came before is part of a published decision.
+    AwaitDecision(oneshot::Sender<()>),
     Explain(oneshot::Sender<Result<Report, NotReady>>),
     /// A person is looking, so the pods' figures should be recent.
     Recount(Recount),
     Stop,
+}
+
+/// What the Node object says of its kubelet.
+#[derive(Clone, Copy, Default)]
+pub struct Kubelet {
+    /// The memory that it offers to pods, hugepages included.
+    pub allocatable: Option<u64>,
+    pub minor_version: Option<u32>,
 }
 
 /// What is to be counted again. Each takes in the one before.
@@ -63,20 +67,13 @@ pub enum Recount {
     DisksToo,
 }
 
-/// What the reflex has to tell people.
-pub enum Notice {
-    Named(Arc<Order>),
+/// What the control loop has to tell people.
+pub enum News {
+    Decided(Notice),
     Killed {
-        order: Arc<Order>,
-        again: bool,
+        kill: Kill,
         error: Option<String>,
     },
-    Dropped(Arc<Order>, &'static str),
-    NoVictim(NoVictim),
-    PressureBegan(Pressure),
-    PressureEnded(Pressure),
-    PluginTaint(PluginTaint),
-    Warning(Warning),
     /// Something that cannot be read or written.
     Problem(String),
 }
@@ -93,7 +90,7 @@ pub enum NotReady {
     Blind(&'static str),
 }
 
-/// When the reflex last finished a turn.
+/// When the control loop last finished a turn.
 struct Heartbeat {
     epoch: Instant,
     millis: AtomicU64,
@@ -117,13 +114,13 @@ struct Outlets {
     marks: watch::Sender<Option<Marks>>,
     exhausted: watch::Sender<Option<Moment>>,
     fitness: watch::Sender<Result<(), NotReady>>,
-    notices: tokio::sync::mpsc::Sender<Notice>,
+    news: tokio::sync::mpsc::Sender<News>,
     heartbeat: Arc<Heartbeat>,
     metrics: Arc<Metrics>,
 }
 
 #[derive(Clone)]
-pub struct Reflex {
+pub struct ControlLoop {
     inbox: mpsc::Sender<Message>,
     orders: watch::Receiver<Vec<Arc<Order>>>,
     marks: watch::Receiver<Option<Marks>>,
@@ -132,38 +129,44 @@ pub struct Reflex {
     heartbeat: Arc<Heartbeat>,
 }
 
-impl Reflex {
+impl ControlLoop {
     /// Every thread is started here and now: when PIDs run out, it is too late.
     pub fn start(
         options: &Options,
-        ground: Ground,
+        target: Target,
         metrics: Arc<Metrics>,
-    ) -> std::io::Result<(Self, tokio::sync::mpsc::Receiver<Notice>)> {
+    ) -> std::io::Result<(Self, tokio::sync::mpsc::Receiver<News>)> {
         let (inbox, messages) = mpsc::channel();
         let (orders_out, orders) = watch::channel(Vec::new());
         let (marks_out, marks) = watch::channel(None);
         let (exhausted_out, exhausted) = watch::channel(None);
         let (fitness_out, fitness) = watch::channel(Err(NotReady::NoRules));
-        let (notices_out, notices) = tokio::sync::mpsc::channel(NOTICE_QUEUE);
+        let (news_out, news) = tokio::sync::mpsc::channel(NEWS_QUEUE);
         let heartbeat = Arc::new(Heartbeat { epoch: Instant::now(), millis: AtomicU64::new(0) });
         let outlets = Outlets {
             orders: orders_out,
             marks: marks_out,
             exhausted: exhausted_out,
             fitness: fitness_out,
-            notices: notices_out,
+            news: news_out,
             heartbeat: Arc::clone(&heartbeat),
             metrics,
         };
-        let walker = super::disks::start(&options.roots, &inbox)?;
-        let worker = thread::Worker::new(options, ground, walker, Reaper::start()?, outlets);
-        std::thread::Builder::new().name("reflex".into()).spawn(move || worker.run(&messages))?;
-        Ok((Self { inbox, orders, marks, exhausted, fitness, heartbeat }, notices))
+        let readings = inbox.clone();
+        let walker =
+            disks::start(&options.roots, move |it| readings.send(Message::Disks(it)).is_ok())?;
+        let worker = thread::Worker::new(options, target, walker, Reaper::start()?, outlets);
+        std::thread::Builder::new().name("control".into()).spawn(move || worker.run(&messages))?;
+        Ok((Self { inbox, orders, marks, exhausted, fitness, heartbeat }, news))
     }
 
     pub fn send(&self, message: Message) {
         // Fails only once the thread has ended, and then the agent ends too.
         let _ = self.inbox.send(message);
+    }
+
+    pub fn record_outcome(&self, order: &Order, outcome: Outcome) {
+        self.send(Message::Event(Event::Outcome(order.id, outcome)));
     }
 
     /// Waits for the turn that is under way, which may still kill. Only the kills stand afterwards.
@@ -198,17 +201,17 @@ impl Reflex {
     }
 
     /// Fresh figures for the plugins; `None` until the agent is ready.
-    pub async fn survey(&self, walk_every: Duration) -> Option<Surveyed> {
+    pub async fn for_plugins(&self, walk_every: Duration) -> Option<ForPlugins> {
         let (reply, answer) = oneshot::channel();
-        self.send(Message::Survey(walk_every, reply));
+        self.send(Message::ForPlugins(walk_every, reply));
         answer.await.ok()
     }
 
     /// Waits until all that was sent before has gone into a published decision.
     pub async fn next_decision(&self) {
-        while self.explain().await.is_err() {
-            tokio::time::sleep(Duration::from_millis(200)).await;
-        }
+        let (reply, answer) = oneshot::channel();
+        self.send(Message::AwaitDecision(reply));
+        let _ = answer.await;
     }
 
     pub async fn explain(&self) -> Result<Report, NotReady> {

@@ -1,0 +1,354 @@
+//! Turns readings into the engine's events, and its actions into calls. It waits for its timer, its
+//! inbox and, briefly, a victim.
+
+use std::collections::BTreeSet;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+
+use super::kill::kill_all;
+use super::sensors::SensorHealth;
+use super::{ForPlugins, Kubelet, Message, News, NotReady, Outlets, Recount, Target};
+use crate::agent::checkpoint::Checkpoints;
+use crate::agent::disks::{DiskReading, Walker};
+use crate::agent::journal::Journal;
+use crate::agent::{Options, marker};
+use crate::api::Method;
+use crate::decide::{Action, Awaited, Engine, Event, Feed, Kill, PluginInput, Reserves, Start};
+use crate::model::{Moment, Outcome, Report};
+use crate::node::{Detail, ProcessGroups, Reaper, Sampler};
+
+/// A flood of messages must not keep the thread from sampling.
+const MESSAGES_PER_TURN: usize = 256;
+/// The ages from which the pods are read, and their folders walked, because a person is looking.
+const RECOUNT_AFTER: Duration = Duration::from_secs(2);
+const REWALK_AFTER: Duration = Duration::from_secs(60);
+
+enum PodSource {
+    Node { journal: Journal, checkpoints: Checkpoints, listed: bool },
+    ProcessGroups(ProcessGroups),
+}
+
+/// Those who wait for the end of the turn.
+#[derive(Default)]
+struct Waiting {
+    report: Vec<oneshot::Sender<Result<Report, NotReady>>>,
+    plugins: Option<(Duration, oneshot::Sender<ForPlugins>)>,
+    decision: Vec<oneshot::Sender<()>>,
+    recount: Option<Recount>,
+}
+
+pub struct Worker {
+    node_name: String,
+    engine: Engine,
+    sampler: Sampler,
+    walker: Walker,
+    reaper: Reaper,
+    source: PodSource,
+    outlets: Outlets,
+    kubelet: Kubelet,
+    kernel_watermarks: Option<u64>,
+    policy_warning: Option<String>,
+    sensors: SensorHealth,
+    told_problems: BTreeSet<String>,
+    waiting: Waiting,
+}
+
+impl Worker {
+    pub(super) fn new(
+        options: &Options,
+        target: Target,
+        walker: Walker,
+        reaper: Reaper,
+        outlets: Outlets,
+    ) -> Self {
+        let (roots, own_namespace) = (&options.roots, options.namespace.clone());
+        let (sampler, source, start) = match target {
+            Target::Node(journal, checkpoints, restored) => {
+                let source = PodSource::Node { journal, checkpoints, listed: false };
+                (Sampler::new(roots), source, restored.start)
+            }
+            Target::Standalone => {
+                let source = PodSource::ProcessGroups(ProcessGroups::new(roots));
+                (
+                    Sampler::without_kubelet(roots),
+                    source,
+                    Start { standalone: true, ..Start::default() },
+                )
+            }
+        };
+        Self {
+            node_name: options.node_name.clone(),
+            engine: Engine::new(Start { own_namespace, ..start }),
+            kernel_watermarks: sampler.kernel_watermarks(),
+            sampler,
+            walker,
+            reaper,
+            source,
+            outlets,
+            kubelet: Kubelet::default(),
+            policy_warning: None,
+            sensors: SensorHealth::default(),
+            told_problems: BTreeSet::new(),
+            waiting: Waiting::default(),
+        }
+    }
+
+    pub fn run(mut self, inbox: &Receiver<Message>) {
+        while self.turn_and_rest(inbox).is_continue() {}
+        self.outlets.orders.send_modify(|all| all.retain(|it| it.method == Method::Kill));
+        if let PodSource::Node { checkpoints, .. } = self.source {
+            checkpoints.close(&self.engine);
+        }
+    }
+
+    /// Rests until a message comes, the node has moved, or a decision is due anyway.
+    fn turn_and_rest(&mut self, inbox: &Receiver<Message>) -> ControlFlow<()> {
+        let before = self.sampler.quick_sample();
+        self.turn();
+        let pace = self.engine.pace(Moment::now());
+        let first = loop {
+            self.outlets.heartbeat.beat();
+            match inbox.recv_timeout(pace.quick_sample_every) {
+                Ok(message) => break message,
+                Err(RecvTimeoutError::Disconnected) => return ControlFlow::Break(()),
+                Err(RecvTimeoutError::Timeout)
+                    if Moment::now() < pace.next_deadline
+                        && pace.is_still(&before, &self.sampler.quick_sample()) => {}
+                Err(RecvTimeoutError::Timeout) => return ControlFlow::Continue(()),
+            }
+        };
+        let rest = inbox.try_iter().take(MESSAGES_PER_TURN);
+        std::iter::once(first).chain(rest).try_for_each(|message| self.receive(message))
+    }
+
+    fn receive(&mut self, message: Message) -> ControlFlow<()> {
+        match message {
+            Message::Event(event) => {
+                let has_pods = matches!(event, Event::Pods(_));
+                self.handle(event);
+                if has_pods {
+                    self.take_up_earlier_kills();
+                }
+            }
+            Message::Rules(rules) => {
+                self.policy_warning = rules.refused;
+                let (policy, is_new, paused_by) =
+                    (rules.policy, rules.policy_is_new, rules.paused_by);
+                self.handle(Event::Rules { policy, is_new, paused_by });
+            }
+            Message::Kubelet(kubelet) => {
+                self.kubelet = kubelet;
+                self.sampler.set_kubelet_minor(kubelet.minor_version);
+            }
+            Message::Disks(DiskReading::Filesystems(sample, problems)) => {
+                self.sensors.filesystem_problems = problems;
+                self.handle(Event::Sample(Feed::Disks, sample));
+            }
+            Message::Disks(DiskReading::Walk(snapshot, problems, unseen_folder)) => {
+                self.walker.finished();
+                (self.sensors.walk_problems, self.sensors.misses_folder) =
+                    (problems, unseen_folder);
+                self.handle(Event::Usage(Feed::Disks, Arc::new(snapshot)));
+            }
+            Message::ForPlugins(walk_every, reply) => {
+                self.waiting.plugins = Some((walk_every, reply))
+            }
+            Message::AwaitDecision(reply) => self.waiting.decision.push(reply),
+            Message::Explain(reply) => self.waiting.report.push(reply),
+            Message::Recount(what) => self.waiting.recount = self.waiting.recount.max(Some(what)),
+            Message::Stop => return ControlFlow::Break(()),
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn take_up_earlier_kills(&mut self) {
+        if let PodSource::Node { journal, listed: listed @ false, .. } = &mut self.source {
+            *listed = true;
+            for order in journal.owed(&self.engine.inputs().pods) {
+                self.handle(Event::EarlierKill(Box::new(order)));
+            }
+        }
+    }
+
+    fn turn(&mut self) {
+        let sample = self.sampler.sample();
+        let started = sample.at;
+        if sample.is_out_of_memory() {
+            self.outlets.exhausted.send_replace(Some(started));
+        }
+        self.handle(Event::Sample(Feed::Cgroups, sample));
+        if self.engine.is_guarding() {
+            self.outlets.metrics.decided_in(started.elapsed());
+            self.read_for_others(started);
+            if let PodSource::Node { checkpoints, .. } = &mut self.source {
+                checkpoints.save_history_if_due(&self.engine);
+            }
+        }
+        self.answer();
+    }
+
+    fn handle(&mut self, event: Event) {
+        for action in self.engine.handle(event, Moment::now()) {
+            match action {
+                Action::ReadUsage { feed: Feed::Cgroups, hurry } => self.read_cgroups(hurry),
+                Action::ReadUsage { feed: Feed::Disks, hurry } => self.walk_disks(hurry),
+                Action::Kill(kills) => self.kill(kills),
+                Action::Mark(marks) => {
+                    drop(self.outlets.marks.send_replace(Some(marker::marks(&marks))))
+                }
+                Action::Remove(standing) => {
+                    if let PodSource::Node { journal, .. } = &mut self.source {
+                        self.outlets.check_journal(journal.keep_only(&standing));
+                    }
+                    self.outlets.orders.send_replace(standing);
+                }
+                Action::Tell(notice) => self.outlets.tell(News::Decided(notice)),
+                Action::Checkpoint => {
+                    if let PodSource::Node { checkpoints, .. } = &self.source {
+                        checkpoints.save_state(&self.engine);
+                    }
+                }
+            }
+        }
+    }
+
+    fn read_cgroups(&mut self, hurry: bool) {
+        let snapshot = match &mut self.source {
+            PodSource::Node { .. } => {
+                let detail = if hurry { Detail::Pods } else { Detail::Containers };
+                self.sampler.snapshot(&self.engine.inputs().pods, detail)
+            }
+            PodSource::ProcessGroups(groups) => {
+                let (pods, snapshot) = groups.snapshot(&mut self.sampler);
+                self.handle(Event::Pods(Arc::new(pods)));
+                snapshot
+            }
+        };
+        self.sensors.note(&snapshot, &self.engine.inputs().pods);
+        // The kubelet takes its hard threshold off what it offers, but not off the cgroup's limit.
+        let limit_and_offer = self.sampler.pods_memory_limit().zip(self.kubelet.allocatable);
+        let kubelet_threshold =
+            limit_and_offer.and_then(|(limit, offered)| limit.checked_sub(offered));
+        let kernel_watermarks = self.kernel_watermarks;
+        self.handle(Event::Reserves(Reserves { kubelet_threshold, kernel_watermarks }));
+        self.handle(Event::Usage(Feed::Cgroups, Arc::new(snapshot)));
+
+        let problems = self.problems();
+        for problem in problems.difference(&self.told_problems) {
+            self.outlets.tell(News::Problem(problem.clone()));
+        }
+        self.told_problems = problems;
+    }
+
+    fn walk_disks(&mut self, hurry: bool) {
+        let pods = match self.source {
+            PodSource::Node { .. } => Arc::clone(&self.engine.inputs().pods),
+            PodSource::ProcessGroups(_) => Arc::default(),
+        };
+        if hurry { self.walker.request_now(pods) } else { self.walker.request(pods) }
+    }
+
+    /// Takes the snapshots that people and plugins need, beyond the engine's own.
+    fn read_for_others(&mut self, turn_began: Moment) {
+        let (recount, for_plugins) = (self.waiting.recount.take(), self.waiting.plugins.as_ref());
+        let is_older = |feed, than: Moment| {
+            self.engine
+                .inputs()
+                .measured(feed)
+                .snapshot
+                .as_ref()
+                .is_some_and(|it| it.sample.at < than)
+        };
+        let looked_for = recount == Some(Recount::DisksToo) || self.sensors.misses_folder.is_some();
+        let walk_every =
+            for_plugins.map(|(every, _)| *every).or(looked_for.then_some(REWALK_AFTER));
+        let read_every = for_plugins.map(|_| Duration::ZERO).or(recount.map(|_| RECOUNT_AFTER));
+        let walks = walk_every.is_some_and(|every| is_older(Feed::Disks, turn_began - every));
+        if read_every.is_some_and(|every| is_older(Feed::Cgroups, turn_began - every)) {
+            self.read_cgroups(false);
+        }
+        if walks {
+            self.walk_disks(false);
+        }
+    }
+
+    fn kill(&mut self, kills: Vec<Kill>) {
+        let PodSource::Node { journal, .. } = &mut self.source else { return };
+        let pods = &self.engine.inputs().pods;
+        let (results, journalled) =
+            kill_all(&kills, pods, journal, &mut self.sampler, &self.reaper);
+        self.outlets.check_journal(journalled);
+        for (kill, result) in kills.into_iter().zip(results) {
+            if result.is_err() {
+                self.handle(Event::Outcome(kill.order.id, Outcome::KillFailed));
+            }
+            self.outlets.tell(News::Killed { kill, error: result.err().map(|it| it.to_string()) });
+        }
+    }
+
+    fn answer(&mut self) {
+        let readiness = match self.engine.awaited() {
+            Some(Awaited::Rules) => Err(NotReady::NoRules),
+            Some(Awaited::Pods) => Err(NotReady::NoPods),
+            None => Ok(()),
+        };
+        let fitness = readiness.clone().and_then(|()| self.sees_all());
+        let _ = self.outlets.fitness.send_replace(fitness);
+        // A stored pod lacks the bytes that plugins are sent.
+        if let Some((_, reply)) = self.waiting.plugins.take().filter(|_| readiness.is_ok())
+            && let Some(input) = PluginInput::of(self.engine.state(), Moment::now())
+        {
+            let _ = reply.send((input, self.sampler.cgroup_dirs(&self.engine.inputs().pods)));
+        }
+        for reply in self.waiting.decision.extract_if(.., |_| readiness.is_ok()) {
+            let _ = reply.send(());
+        }
+        if !self.waiting.report.is_empty() {
+            let report = match readiness {
+                Err(why) if !self.engine.is_guarding() => Err(why),
+                readiness => Ok(self.report(readiness.err())),
+            };
+            for reply in self.waiting.report.drain(..) {
+                let _ = reply.send(report.clone());
+            }
+        }
+    }
+
+    fn sees_all(&self) -> Result<(), NotReady> {
+        self.sensors.check(self.engine.inputs(), matches!(self.source, PodSource::Node { .. }))
+    }
+
+    fn problems(&self) -> BTreeSet<String> {
+        let on_disks = self.sensors.filesystem_problems.iter().chain(&self.sensors.walk_problems);
+        let blind = self.sees_all().err().map(|why| why.to_string());
+        self.sampler.problems().into_iter().chain(on_disks.cloned()).chain(blind).collect()
+    }
+
+    fn report(&self, awaited: Option<NotReady>) -> Report {
+        let mut report = self.engine.explain(Moment::now());
+        report.node.clone_from(&self.node_name);
+        let resumed = awaited.map(|why| format!("guarding from the checkpoint, and {why}"));
+        report
+            .warnings
+            .extend(self.policy_warning.iter().cloned().chain(resumed).chain(self.problems()));
+        report
+    }
+}
+
+impl Outlets {
+    fn tell(&self, news: News) {
+        if self.news.try_send(news).is_err() {
+            self.metrics.count_error("notice");
+        }
+    }
+
+    fn check_journal(&self, written: std::io::Result<()>) {
+        if let Err(error) = written {
+            self.tell(News::Problem(format!("cannot write the kill journal: {error}")));
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Everything that comes out of the engine.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::inputs::Feed;
+use crate::api::{Level, Signal};
+use crate::model::{Order, PluginName, PluginTaint, Pressure};
+
+/// To be carried out in the order given.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Action {
+    /// Read every pod, and answer with `Event::Usage`. In a hurry, leave out the containers.
+    ReadUsage {
+        feed: Feed,
+        hurry: bool,
+    },
+    /// Answer each that fails with `Outcome::KillFailed`.
+    Kill(Vec<Kill>),
+    /// What belongs on the node from now on.
+    Mark(NodeMarks),
+    /// The orders that are to be carried out through the API from now on, old and new.
+    Remove(Vec<Arc<Order>>),
+    Tell(Notice),
+    /// Something has changed that a restart must not lose.
+    Checkpoint,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Kill {
+    pub order: Arc<Order>,
+    /// The pod has come back to life, or the last attempt failed.
+    pub again: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct NodeMarks {
+    pub pressure: Vec<Pressure>,
+    pub plugin_taints: Vec<PluginTaint>,
+    /// A plugin that is in dry run for now, after a policy change.
+    pub held_plugin: Option<PluginName>,
+}
+
+/// What people should know.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Notice {
+    /// A new victim, in any mode.
+    Named(Arc<Order>),
+    /// An order that was given up, and why.
+    Dropped(Arc<Order>, Objection),
+    /// Each cause once for each spell of pressure.
+    NoVictim(NoVictim),
+    /// The victim's workload keeps coming back to this node. Once for each loop.
+    Loop(Arc<Order>),
+    PressureBegan(Pressure),
+    PressureEnded(Pressure),
+    PluginTaint(PluginTaint),
+    /// Once while it holds.
+    Warning(Warning),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+pub enum Objection {
+    #[error("the pressure ended")]
+    PressureEnded,
+    #[error("evictions are paused")]
+    Paused,
+    #[error("the policy changed")]
+    PolicyChanged,
+    #[error("the pod is now exempt")]
+    Exempt,
+    #[error("the pod is now protected")]
+    Protected,
+    #[error("the signal has no reading")]
+    NoReading,
+    #[error("the plugin no longer proposes it")]
+    NotProposed,
+    #[error("another pod goes in its place")]
+    Replaced,
+}
+
+/// A level that fired and took nobody.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NoVictim {
+    pub signal: Signal,
+    pub level: Level,
+    pub reason: String,
+    /// The cause lies outside every pod.
+    pub blames_host: bool,
+}
+
+/// A setting that will not work as its author expects on this node.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Warning {
+    pub kind: WarningKind,
+    /// Stays the same while the warning holds.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum WarningKind {
+    ThresholdTooHigh,
+    SoftThresholdRaised,
+    KubeletActsFirst,
+    LargeKernelReserve,
+}
+
+impl WarningKind {
+    /// The reason of its Event.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ThresholdTooHigh => "ThresholdTooHigh",
+            Self::SoftThresholdRaised => "SoftThresholdRaised",
+            Self::KubeletActsFirst => "KubeletActsFirst",
+            Self::LargeKernelReserve => "LargeKernelReserve",
+        }
+    }
+}

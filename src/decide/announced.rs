@@ -1,0 +1,50 @@
+//! What the engine has last asked for, so that it asks only for changes.
+
+use std::sync::Arc;
+
+use super::action::{Action, NodeMarks, Notice, Warning};
+use crate::model::Order;
+
+#[derive(Debug, Default)]
+pub struct Announced {
+    marks: Option<NodeMarks>,
+    orders: Option<Vec<u64>>,
+    warnings: Vec<Warning>,
+}
+
+impl Announced {
+    pub fn marks(&mut self, marks: NodeMarks, notices: &mut Vec<Notice>) -> Option<Action> {
+        if self.marks.as_ref() == Some(&marks) {
+            return None;
+        }
+        let before = self.marks.replace(marks.clone()).unwrap_or_default();
+        // A taint that is lifted early is no new pressure.
+        let began = marks.pressure.iter().filter(|new| {
+            !before.pressure.iter().any(|old| {
+                (old.signal, old.level, old.cause) == (new.signal, new.level, new.cause)
+                    && new.taint <= old.taint
+            })
+        });
+        let ended = (before.pressure.iter()).filter(|old| {
+            marks.pressure.iter().all(|new| new.signal.resource() != old.signal.resource())
+        });
+        let tainted = marks.plugin_taints.iter().filter(|new| !before.plugin_taints.contains(new));
+        let news = (began.copied().map(Notice::PressureBegan))
+            .chain(ended.copied().map(Notice::PressureEnded))
+            .chain(tainted.cloned().map(Notice::PluginTaint));
+        notices.splice(..0, news);
+        Some(Action::Mark(marks))
+    }
+
+    pub fn orders(&mut self, standing: Vec<Arc<Order>>) -> Option<Action> {
+        let ids = Some(standing.iter().map(|order| order.id).collect());
+        (std::mem::replace(&mut self.orders, ids) != self.orders)
+            .then_some(Action::Remove(standing))
+    }
+
+    pub fn warnings(&mut self, warnings: Vec<Warning>, notices: &mut Vec<Notice>) {
+        let news = warnings.iter().filter(|warning| !self.warnings.contains(warning));
+        notices.extend(news.cloned().map(Notice::Warning));
+        self.warnings = warnings;
+    }
+}

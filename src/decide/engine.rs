@@ -1,0 +1,306 @@
+//! Takes events and returns actions.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::action::{Action, NodeMarks, Notice};
+use super::announced::Announced;
+use super::detect::pace::{Pace, SnapshotNeed, snapshot_need};
+use super::detect::{Run, pressure};
+use super::event::Event;
+use super::history::{Gauge, History};
+use super::inputs::{Feed, Inputs};
+use super::remedy::admission::Admission;
+use super::remedy::{Effect, grace};
+use super::signals::Decision;
+use super::state::State;
+use super::tuning::{SAMPLE_LIFETIME, SNAPSHOT_CALM, SNAPSHOT_NEAR, SNAPSHOT_SHORT};
+use super::{advice, explain, proposals, signals};
+use crate::api::{EvictionSuggestionSpec, Mode, Signal};
+use crate::model::{Evidence, Moment, Order, Report, Source};
+
+/// What an engine starts from.
+#[derive(Debug, Default)]
+pub struct Start {
+    pub own_namespace: String,
+    /// The pods are process groups, which are never touched.
+    pub standalone: bool,
+    pub state: Option<State>,
+    pub history: History,
+    /// Go on under the stored rules and pods until new ones come. Otherwise nothing is decided before that.
+    pub resume: bool,
+}
+
+/// What the engine has not been told since it started.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Awaited {
+    Rules,
+    Pods,
+}
+
+#[derive(Debug)]
+pub struct Engine {
+    state: State,
+    history: History,
+    awaited: Vec<Awaited>,
+    resumed: bool,
+    /// Whether `state` has a policy that was once in force.
+    has_rules: bool,
+    first_decision: Option<Moment>,
+    announced: Announced,
+    unsaved: bool,
+}
+
+impl Engine {
+    pub fn new(Start { own_namespace, standalone, state, history, resume }: Start) -> Self {
+        let (has_rules, mut state) = (state.is_some(), state.unwrap_or_default());
+        (state.inputs.own_namespace, state.inputs.standalone) = (own_namespace, standalone);
+        Self {
+            state,
+            history,
+            awaited: if standalone {
+                vec![Awaited::Rules]
+            } else {
+                vec![Awaited::Rules, Awaited::Pods]
+            },
+            resumed: resume && has_rules,
+            has_rules,
+            first_decision: None,
+            announced: Announced::default(),
+            unsaved: true,
+        }
+    }
+
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    pub fn history(&self) -> &History {
+        &self.history
+    }
+
+    pub fn inputs(&self) -> &Inputs {
+        &self.state.inputs
+    }
+
+    pub fn awaited(&self) -> Option<Awaited> {
+        self.awaited.first().copied()
+    }
+
+    pub fn is_guarding(&self) -> bool {
+        self.resumed || self.awaited.is_empty()
+    }
+
+    pub fn is_under_pressure(&self, now: Moment) -> bool {
+        self.state.thresholds.all().any(|tracker| tracker.under_pressure(self.inputs(), now))
+    }
+
+    pub fn handle(&mut self, event: Event, now: Moment) -> Vec<Action> {
+        let inputs = &mut self.state.inputs;
+        match event {
+            Event::Sample(feed, sample) => {
+                inputs.measured_mut(feed).sample = Some(sample);
+                if feed == Feed::Cgroups && self.is_guarding() {
+                    return self.after_sample(now);
+                }
+            }
+            Event::Usage(feed, snapshot) => {
+                self.history.record(&snapshot, &inputs.pods);
+                inputs.measured_mut(feed).snapshot = Some(snapshot);
+                if feed == Feed::Cgroups && self.is_guarding() {
+                    self.observe(now);
+                    return self.decide(true, now);
+                }
+            }
+            Event::Reserves(reserves) => inputs.reserves = reserves,
+            Event::Proposals(proposals) => inputs.proposals = proposals,
+            Event::Pods(pods) => {
+                self.history.follow(&pods, now);
+                inputs.pods = pods;
+                self.received(Awaited::Pods, now);
+            }
+            Event::Rules { policy, is_new, paused_by } => {
+                let earlier = std::mem::replace(&mut inputs.policy, policy);
+                (inputs.policy_is_new, inputs.paused_by) = (is_new, paused_by);
+                if std::mem::replace(&mut self.has_rules, true) {
+                    self.state.plugins.policy_changed(&earlier, inputs, now);
+                }
+                self.received(Awaited::Rules, now);
+            }
+            Event::Outcome(order_id, outcome) => {
+                self.state.ledgers.real.record_outcome(order_id, outcome, now);
+                self.unsaved = true;
+            }
+            Event::EarlierKill(order) => self.take_up(*order, now),
+            Event::EarlierSuggestion(spec) => {
+                if let Some(order) = order_of(*spec, inputs) {
+                    self.take_up(order, now);
+                    self.await_plugins(now);
+                }
+            }
+        }
+        Vec::new()
+    }
+
+    /// How to wait for the next sample of the cgroups.
+    pub fn pace(&self, now: Moment) -> Pace {
+        let State { inputs, thresholds, ledgers, .. } = &self.state;
+        let timers_run = self.is_under_pressure(now)
+            || Run::BOTH.into_iter().any(|run| !ledgers[run].victims.is_empty())
+            || !inputs.proposals.plugins.is_empty();
+        Pace::of(thresholds.live(), inputs, timers_run, now)
+    }
+
+    /// The caller adds what the engine does not know: the node's name, and trouble with readings.
+    pub fn explain(&self, now: Moment) -> Report {
+        explain::explain(&self.state, &self.history, now)
+    }
+
+    fn received(&mut self, what: Awaited, now: Moment) {
+        self.unsaved = true;
+        if self.awaited.contains(&what) {
+            self.awaited.retain(|awaited| *awaited != what);
+            self.await_plugins(now);
+        }
+    }
+
+    /// Gives the plugins time to propose again what they proposed to an earlier run.
+    fn await_plugins(&mut self, now: Moment) {
+        self.state.plugins.restored = Some((self.state.last_order_id, now));
+    }
+
+    /// Enters an earlier run's order, unless the checkpoint had it. Like any order, it stands only while it has ground.
+    fn take_up(&mut self, order: Order, now: Moment) {
+        let State { inputs, ledgers, last_order_id, .. } = &mut self.state;
+        let known = ledgers.real.victims.get(order.pod.uid());
+        if known.is_none_or(|known| known.gives_way_to(order.mode, order.level, order.method, now))
+        {
+            *last_order_id += 1;
+            let admission = Admission { inputs, history: &self.history, now };
+            admission.enter(&mut ledgers.real, Order { id: *last_order_id, ..order }, false);
+            self.unsaved = true;
+        }
+    }
+
+    /// Asks for the pods' figures where they are due. The decision waits for those of the cgroups.
+    fn after_sample(&mut self, now: Moment) -> Vec<Action> {
+        if self.first_decision.is_none() {
+            // The history may be older than the stored pods.
+            self.history.follow(&self.state.inputs.pods, now);
+        }
+        self.observe(now);
+        let read = |feed| {
+            let State { inputs, thresholds, .. } = &self.state;
+            let need = snapshot_need(
+                thresholds.live(),
+                inputs,
+                feed,
+                self.snapshot_interval(feed, now),
+                now,
+            )?;
+            Some(Action::ReadUsage { feed, hurry: need == SnapshotNeed::Urgent })
+        };
+        let (cgroups, disks) = (read(Feed::Cgroups), read(Feed::Disks));
+        let mut actions = cgroups.map_or_else(|| self.decide(false, now), |read| vec![read]);
+        actions.extend(disks);
+        actions
+    }
+
+    /// The longest time between two snapshots, however calm the node is.
+    fn snapshot_interval(&self, feed: Feed, now: Moment) -> Duration {
+        if feed == Feed::Disks {
+            return SNAPSHOT_CALM.disks;
+        }
+        // A killed pod is watched closely, to see it come back.
+        if self.state.ledgers.real.standing().any(|order| Effect::of(order.method).kills) {
+            return SNAPSHOT_SHORT.cgroups;
+        }
+        // A new pod needs a reading in the first half of its life, or it has no normal.
+        let youngest =
+            self.history.last_arrival().map_or(Duration::MAX, |at| now.duration_since(at));
+        (youngest / 2).clamp(SNAPSHOT_NEAR.cgroups, SNAPSHOT_CALM.cgroups)
+    }
+
+    fn observe(&mut self, now: Moment) {
+        let State { inputs, thresholds, ledgers, .. } = &mut self.state;
+        let started = *self.first_decision.get_or_insert(now);
+        // The first reading of the disks is on its way, and their stored state holds until then.
+        let is_pending = inputs.disks.sample.is_none() && now < started + SAMPLE_LIFETIME.disks;
+        let counted = |gauge: Gauge| {
+            inputs.latest_snapshot(gauge.signal).map_or(0, |it| ledgers.dry.held(gauge, it))
+        };
+        thresholds.observe(inputs, counted, is_pending.then_some(Feed::Disks), now);
+    }
+
+    fn decide(&mut self, has_new_usage: bool, now: Moment) -> Vec<Action> {
+        let mut decision = Decision { kills: Vec::new(), notices: self.review_victims(now) };
+        signals::judge(&mut self.state, &self.history, now, &mut decision);
+        proposals::judge(&mut self.state, &self.history, now, &mut decision.notices);
+        let Decision { kills, mut notices } = decision;
+        for notice in &notices {
+            if let Notice::Named(order) = notice {
+                let is_killed = kills.iter().any(|kill| kill.order.id == order.id);
+                self.history.note_victim(order.pod.uid(), is_killed.then_some(now));
+            }
+        }
+        self.unsaved |= !kills.is_empty() || !notices.is_empty();
+        if has_new_usage {
+            self.announced.warnings(advice::warnings(&self.state, now), &mut notices);
+        }
+
+        let mut actions = Vec::from_iter((!kills.is_empty()).then_some(Action::Kill(kills)));
+        // A pause may have begun meanwhile, so nothing is asked of the API server before it has been heard.
+        if self.awaited.is_empty() {
+            let State { inputs, thresholds, ledgers, plugins, .. } = &self.state;
+            let culprit_left = |resource| ledgers.real.culprit_left.get(&resource).copied();
+            let marks = NodeMarks {
+                pressure: pressure(thresholds.all(), inputs, culprit_left, now),
+                plugin_taints: plugins.taints(inputs),
+                held_plugin: plugins.held(inputs),
+            };
+            // Marks first: a removal waits for the taint.
+            actions.extend(self.announced.marks(marks, &mut notices));
+            actions.extend(self.announced.orders(ledgers.real.standing().cloned().collect()));
+        }
+        let must_save = std::mem::take(&mut self.unsaved) || !actions.is_empty();
+        actions.extend(notices.into_iter().map(Action::Tell));
+        actions.extend(must_save.then_some(Action::Checkpoint));
+        actions
+    }
+
+    /// Forgets the victims that are gone, and drops the orders that have lost their ground.
+    fn review_victims(&mut self, now: Moment) -> Vec<Notice> {
+        let State { inputs, thresholds, ledgers, plugins, .. } = &mut self.state;
+        let admission = Admission { inputs, history: &self.history, now };
+        plugins.observe(admission);
+        let [real, _dry] = Run::BOTH.map(|run| {
+            ledgers[run].follow(inputs, &self.history, now);
+            ledgers[run].drop_where(|victim| match &victim.order.source {
+                Source::Plugin(name) => plugins.objection(name, victim, admission),
+                Source::Signal(signal) => signals::objection(
+                    thresholds.get(*signal, victim.order.level)?,
+                    victim,
+                    admission,
+                ),
+            })
+        });
+        real
+    }
+}
+
+fn order_of(spec: EvictionSuggestionSpec, inputs: &Inputs) -> Option<Order> {
+    let pod = inputs.pods.get(spec.pod.uid.as_str())?;
+    let plugin = || Source::Plugin(spec.source.as_str().into());
+    let cap = spec.grace_period_seconds.map(|seconds| Duration::from_secs(seconds.into()));
+    Some(Order {
+        id: 0,
+        pod: Arc::clone(pod),
+        source: Signal::from_name(&spec.source).map_or_else(plugin, Source::Signal),
+        level: spec.urgency,
+        mode: Mode::Suggest,
+        method: spec.method.into(),
+        grace: grace(pod.grace, spec.method.into(), cap),
+        evidence: spec.evidence.map(Evidence::from),
+        reason: spec.reason,
+    })
+}

@@ -1,0 +1,32 @@
+//! Everything that goes into the engine.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::inputs::{Feed, Reserves};
+use crate::api::{EffectivePolicy, EvictionSuggestionSpec};
+use crate::model::{Order, Outcome, Pods, Proposals, Sample, UsageSnapshot};
+
+/// A reading of the cgroups leads to a decision. Every other event is taken into the next one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Event {
+    Sample(Feed, Sample),
+    /// The answer to `Action::ReadUsage`. It may also come unasked.
+    Usage(Feed, Arc<UsageSnapshot>),
+    Pods(Arc<Pods>),
+    Rules {
+        policy: Arc<EffectivePolicy>,
+        /// Whether the policy was written within the last few minutes.
+        is_new: bool,
+        paused_by: Vec<String>,
+    },
+    Reserves(Reserves),
+    Proposals(Arc<Proposals>),
+    /// How the order of this number has fared.
+    Outcome(u64, Outcome),
+    /// A kill from the journal, whose pod is still to be removed.
+    EarlierKill(Box<Order>),
+    /// A suggestion that an earlier run left open.
+    EarlierSuggestion(Box<EvictionSuggestionSpec>),
+}

@@ -1,0 +1,12 @@
+//! What becomes of a chosen pod: whether an order may be given, and its course until the pod has gone.
+
+pub mod admission;
+mod effect;
+mod ledger;
+mod limits;
+pub mod plugins;
+mod victim;
+
+pub use effect::{Effect, grace};
+pub use ledger::Ledger;
+pub use victim::{Phase, Victim};

@@ -1,0 +1,283 @@
+//! One victim, from its order until what it held has come back.
+//!
+//! ```text
+//! DryRun            Counted ──────────────────────────────────┐
+//! Evict, Delete     Requested ⇄ Blocked ──► Terminating ──────┼──► Gone
+//! Kill, Restart     Killed ⇄ NotKilled ───────────────────────┘
+//! ```
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::effect::Effect;
+use crate::api::{Accounting, Level, Method, Mode, Resource, Signal};
+use crate::decide::history::{ByGauge, Gauge, History};
+use crate::decide::inputs::{Feed, Inputs};
+use crate::decide::select::Delay;
+use crate::decide::tuning::{NOISE_SHARE, RELEASE_TIME, share};
+use crate::model::{Moment, Order, Outcome};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Phase {
+    /// A dry run's. What it holds counts as free there.
+    Counted,
+    /// The API server, or whoever approves the suggestion of this name, has not answered.
+    Requested {
+        suggestion: Option<String>,
+    },
+    /// Refused for this reason, and tried again.
+    Blocked(String),
+    Terminating,
+    /// With the least that it has held since, and what it has regained by coming back to life.
+    Killed {
+        removal_owed: bool,
+        least: Option<u64>,
+        regained: u64,
+    },
+    NotKilled {
+        removal_owed: bool,
+    },
+    Gone,
+}
+
+/// What the pod held, and what no pod's figures showed, when it was named.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Baseline {
+    pub usage: f64,
+    pub remainder: f64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Victim {
+    pub order: Arc<Order>,
+    pub phase: Phase,
+    /// When it entered the phase.
+    pub since: Moment,
+    /// A finalizer can keep a pod that has ended for any length of time.
+    ended: Option<Moment>,
+    /// It arrived after another pod of its workload was evicted here.
+    pub is_replacement: bool,
+    /// Its workload caused the shortage, which therefore ends with it.
+    pub is_culprit: bool,
+    /// A restart has not freed what it holds, so another would not either.
+    pub outlived_restart: bool,
+    baselines: ByGauge<Baseline>,
+}
+
+impl Victim {
+    pub fn new(
+        order: Arc<Order>,
+        is_replacement: bool,
+        is_culprit: bool,
+        history: &History,
+        now: Moment,
+    ) -> Self {
+        let effect = Effect::of(order.method);
+        let phase = match order.mode {
+            Mode::DryRun => Phase::Counted,
+            Mode::Enforce if effect.kills => Phase::killed(effect.removes),
+            Mode::Enforce | Mode::Suggest => Phase::Requested { suggestion: None },
+        };
+        let baselines = history.gauges().filter_map(|(gauge, node)| {
+            let usage = history.series(order.pod.uid(), gauge).latest()?.peak();
+            Some((gauge, Baseline { usage, remainder: node.remainder.latest()?.peak() }))
+        });
+        let baselines = baselines.collect();
+        Self {
+            order,
+            phase,
+            since: now,
+            ended: None,
+            is_replacement,
+            is_culprit,
+            outlived_restart: false,
+            baselines,
+        }
+    }
+
+    fn enter(&mut self, phase: Phase, now: Moment) {
+        (self.phase, self.since) = (phase, now);
+    }
+
+    fn age(&self, now: Moment) -> Duration {
+        now.duration_since(self.since)
+    }
+
+    pub fn resource(&self) -> Option<Resource> {
+        self.order.source.signal().map(Signal::resource)
+    }
+
+    pub fn record_outcome(&mut self, outcome: Outcome, now: Moment) {
+        match (&mut self.phase, outcome) {
+            (Phase::Requested { .. } | Phase::Blocked(_), Outcome::Accepted) => {
+                self.enter(Phase::Terminating, now);
+            }
+            (Phase::Requested { .. } | Phase::Blocked(_), Outcome::Blocked(why)) => {
+                self.phase = Phase::Blocked(why);
+            }
+            (Phase::Requested { suggestion }, Outcome::Suggested(name)) => *suggestion = Some(name),
+            (
+                Phase::Killed { removal_owed, .. } | Phase::NotKilled { removal_owed },
+                Outcome::Accepted,
+            ) => {
+                *removal_owed = false;
+            }
+            (&mut Phase::Killed { removal_owed, .. }, Outcome::KillFailed) => {
+                self.enter(Phase::NotKilled { removal_owed }, now);
+            }
+            // An answer that has been overtaken, or a refusal to remove a pod that is dead already.
+            _ => {}
+        }
+    }
+
+    pub fn follow(&mut self, inputs: &Inputs, now: Moment) {
+        let pod = inputs.pods.get(self.order.pod.uid());
+        if pod.is_none_or(|pod| pod.finished && !self.order.pod.finished) {
+            self.ended.get_or_insert(now);
+        }
+        if pod.is_none() && self.phase != Phase::Gone {
+            self.enter(Phase::Gone, now);
+        }
+        if let Phase::Killed { least, regained, .. } = &mut self.phase
+            && let Some(signal) = self.order.source.signal()
+            && let Some(snapshot) = inputs.latest_snapshot(signal)
+            && let Some(usage) =
+                (Gauge { signal, figure: Accounting::Kernel }).usage(snapshot, self.order.pod.uid())
+        {
+            *regained = usage - *least.insert(least.map_or(usage, |least| least.min(usage)));
+        }
+    }
+
+    /// Enters `Killed` anew if the kubelet has restarted the pod before its removal, or the kill failed.
+    pub fn kill_again(&mut self, now: Moment) -> bool {
+        let removal_owed = match self.phase {
+            Phase::Killed { removal_owed, .. } if self.has_revived() => removal_owed,
+            Phase::NotKilled { removal_owed } if self.age(now) > RELEASE_TIME.cgroups => {
+                removal_owed
+            }
+            _ => return false,
+        };
+        self.enter(Phase::killed(removal_owed), now);
+        true
+    }
+
+    fn has_revived(&self) -> bool {
+        let noise =
+            self.order.evidence.map_or(0, |evidence| share(evidence.threshold, NOISE_SHARE));
+        matches!(self.phase, Phase::Killed { regained, .. } if regained > noise)
+    }
+
+    /// Whether something is still to be done through the API.
+    pub fn stands(&self) -> bool {
+        match self.phase {
+            Phase::Requested { .. } | Phase::Blocked(_) => true,
+            Phase::Killed { removal_owed, .. } | Phase::NotKilled { removal_owed } => removal_owed,
+            Phase::Counted | Phase::Terminating | Phase::Gone => false,
+        }
+    }
+
+    /// Whether nothing has happened to the pod yet.
+    pub fn is_pending(&self) -> bool {
+        matches!(self.phase, Phase::Requested { .. } | Phase::Blocked(_))
+    }
+
+    pub fn blocked(&self) -> Option<&str> {
+        if let Phase::Blocked(why) = &self.phase { Some(why) } else { None }
+    }
+
+    /// Why a level cannot count on what the pod holds. Only the soft level waits out a grace period.
+    pub fn delay(&self, level: Level, feed: Feed, now: Moment) -> Option<Delay> {
+        let is_late =
+            |grace: Duration| self.age(now) > grace.saturating_add(feed.span(RELEASE_TIME));
+        match &self.phase {
+            Phase::Counted | Phase::Gone => None,
+            Phase::Requested { .. } if self.age(now) <= RELEASE_TIME.cgroups => None,
+            Phase::Requested { suggestion } if self.order.mode == Mode::Suggest => {
+                Some(Delay::Approval(suggestion.clone()))
+            }
+            Phase::Requested { .. } => Some(Delay::ApiServer),
+            Phase::Blocked(why) => Some(Delay::Blocked(why.clone())),
+            Phase::Terminating => {
+                let grace = if level == Level::Soft { self.order.grace } else { Duration::ZERO };
+                is_late(grace).then_some(Delay::Terminating)
+            }
+            // A restart frees no files.
+            Phase::Killed { .. } if feed == Feed::Disks && self.is_restart() => Some(Delay::Killed),
+            Phase::Killed { .. } => is_late(Duration::ZERO).then_some(Delay::Killed),
+            Phase::NotKilled { .. } => Some(Delay::NotKilled),
+        }
+    }
+
+    pub fn is_restart(&self) -> bool {
+        !Effect::of(self.order.method).removes
+    }
+
+    /// Whether an order on these terms would do more than the one it is under.
+    pub fn gives_way_to(&self, mode: Mode, level: Level, method: Method, now: Moment) -> bool {
+        let (old, new) = (&self.order, Effect::of(method));
+        // A plugin's order may wait on a budget or a long grace, which the hard level cannot.
+        let old_level = if old.source.signal().is_some() { old.level } else { Level::Soft };
+        match self.phase {
+            _ if self.outlived_restart && !new.removes => false,
+            Phase::Requested { .. } | Phase::Blocked(_) | Phase::Terminating | Phase::Counted => {
+                (mode, level, new.strength) > (old.mode, old_level, Effect::of(old.method).strength)
+            }
+            // What a restart has not freed goes only with the pod.
+            Phase::Killed { .. } => {
+                self.is_restart() && new.removes && self.age(now) > RELEASE_TIME.cgroups
+            }
+            Phase::NotKilled { .. } => self.is_restart() && new.removes,
+            Phase::Gone => false,
+        }
+    }
+
+    /// The same for a plugin's proposal, which never takes a pending order from a signal's hard level.
+    pub fn gives_way_to_plugin(
+        &self,
+        mode: Mode,
+        level: Level,
+        method: Method,
+        now: Moment,
+    ) -> bool {
+        let old = &self.order;
+        if self.is_restart() {
+            return self.gives_way_to(mode, level, method, now);
+        }
+        let is_last_line = old.source.signal().is_some() && old.level == Level::Hard;
+        self.is_pending() && !is_last_line && (mode, level) > (old.mode, old.level)
+    }
+
+    /// Whether there is no more to know about it.
+    pub fn is_over(&self, now: Moment) -> bool {
+        match self.phase {
+            Phase::Gone => self.order.mode == Mode::DryRun || self.age(now) > RELEASE_TIME.disks,
+            // A restarted pod has a right to its memory, and is judged like any other.
+            Phase::Killed { least, .. } if self.is_restart() => {
+                let held = self.order.evidence.map_or(u64::MAX, |evidence| evidence.usage);
+                // Another restart would not empty a tmpfs either.
+                let let_go = least.is_none_or(|least| least <= held / 2);
+                self.has_revived() || (let_go && self.age(now) > RELEASE_TIME.cgroups)
+            }
+            Phase::NotKilled { .. } => self.is_restart() && self.age(now) > RELEASE_TIME.disks,
+            _ => false,
+        }
+    }
+
+    /// The figures that it was named under, while what it frees may still be on its way.
+    pub fn baseline(&self, gauge: Gauge, now: Moment) -> Option<Baseline> {
+        let feed = Feed::of(gauge.signal);
+        let is_due = match self.ended {
+            Some(ended) => now.duration_since(ended) <= feed.span(RELEASE_TIME),
+            None => self.delay(Level::Soft, feed, now).is_none(),
+        };
+        self.baselines.get(gauge).copied().filter(|_| is_due)
+    }
+}
+
+impl Phase {
+    fn killed(removal_owed: bool) -> Self {
+        Self::Killed { removal_owed, least: None, regained: 0 }
+    }
+}

@@ -1,0 +1,233 @@
+//! Who goes. `docs/victims.md` gives the steps in the same order, with examples.
+
+mod candidates;
+mod choice;
+mod order;
+mod outside;
+pub mod story;
+
+pub use candidates::{Candidate, Candidates, Delay, Eligibility, Exclusion, Remainder};
+pub use choice::{Cause, Choice, Ground};
+pub use order::rank;
+use order::{Suspect, fewest, suspects};
+use outside::{Party, outgrows_the_outside, outside_cause, pods_use_up_the_rest};
+
+use super::tuning::{LONGEST_BURST, WATCH_A_STILL_NODE};
+use crate::model::Coverage;
+
+pub fn choose<'s, 'a>(all: &'s Candidates<'a>) -> Choice<'s, 'a> {
+    if !(all.is_crossed() || all.reclaiming) {
+        return Choice::Nobody(Cause::Covered, "pods that are leaving will free enough".into());
+    } else if all.need() <= 0.0 {
+        return Choice::Nobody(Cause::Covered, "no more than measuring noise is missing".into());
+    }
+    let is_finished = |pod: &&Candidate| pod.pod.finished && pod.usage() > all.noise();
+    let finished = || all.pods.iter().filter(is_finished).filter(|pod| all.may_take(pod));
+    if let Some(victims) = fewest(finished(), all.need()) {
+        return Choice::Take(victims, Ground::Finished);
+    }
+    match choose_running(all) {
+        Choice::Take(..) if finished().next().is_some() => {
+            Choice::Take(finished().collect(), Ground::Finished)
+        }
+        choice => choice,
+    }
+}
+
+fn choose_running<'s, 'a>(all: &'s Candidates<'a>) -> Choice<'s, 'a> {
+    let suspects = suspects(all);
+    let most_growth = suspects.iter().map(|it| it.growth).fold(0.0, f64::max);
+    let outside = outside_cause(all, most_growth);
+    let cannot_wait = pods_use_up_the_rest(all);
+    let culprit = match outside {
+        None => culprit(all, &suspects),
+        // The settled pods fitted beside what the host took, so only growth counts.
+        Some(party) => {
+            let grew_most =
+                suspects.iter().find(|it| it.growth == most_growth && it.growth >= all.noise());
+            if !cannot_wait && !grew_most.is_some_and(|it| outgrows_the_outside(all, it)) {
+                return spare_the_pods(all, party, &suspects);
+            }
+            grew_most
+        }
+    };
+
+    let overdue = || all.pods.iter().filter(|pod| is_owed(pod));
+    let need = all.need() - if cannot_wait { 0.0 } else { overdue().map(Candidate::usage).sum() };
+    if culprit.is_none_or(|it| it.growth < all.threshold()) {
+        if let Some(pod) = overdue().max_by_key(|pod| pod.usage() as u64).filter(|_| need <= 0.0) {
+            return story::nobody_because_of(all, Party::Pod(pod));
+        }
+        let terminating = all.pods.iter().filter(|pod| pod.pod.terminating && all.may_take(pod));
+        if let Some(victims) = fewest(terminating, need) {
+            let is_culprit = culprit.is_some_and(|it| victims.iter().any(|pod| pod.is(it.first)));
+            return Choice::Take(
+                victims,
+                if is_culprit { Ground::Culprit } else { Ground::Terminating },
+            );
+        }
+    }
+    if let Some(why) = reason_to_wait(all, &suspects, culprit) {
+        return Choice::Nobody(Cause::Watching, why);
+    }
+    match culprit {
+        Some(culprit) => take_culprit(all, culprit),
+        None => take_in_order(all, need, cannot_wait),
+    }
+}
+
+/// Whether the pod has been told to make room in this resource, and has not.
+fn is_owed(pod: &Candidate) -> bool {
+    matches!(pod.eligibility, Eligibility::Overdue { for_this: true, .. })
+}
+
+fn spare_the_pods<'s, 'a>(
+    all: &'s Candidates<'a>,
+    party: Party<'s, 'a>,
+    suspects: &[Suspect<'s, 'a>],
+) -> Choice<'s, 'a> {
+    let pods = suspects.iter().flat_map(|it| it.replicas.iter().copied());
+    let uncounted = pods.filter(|pod| pod.coverage == Coverage::TooManyFiles);
+    match (party, uncounted.max_by_key(|pod| pod.blame.excess() as u64)) {
+        (Party::Remainder, Some(pod)) => Choice::Take(vec![pod], Ground::TooManyFiles),
+        _ => story::nobody_because_of(all, party),
+    }
+}
+
+/// The workload with the most blame if it has grown, or one that grows on after others went for it.
+fn culprit<'x, 's, 'a>(
+    all: &Candidates,
+    suspects: &'x [Suspect<'s, 'a>],
+) -> Option<&'x Suspect<'s, 'a>> {
+    let is_growing = |it: &Suspect| it.first.blame.growing(all.noise()).is_some();
+    let grows_on = |it: &&Suspect| grew_since_spared(it.first) >= all.notable() && is_growing(it);
+    let has_grown =
+        |it: &&Suspect| it.growth >= all.notable() || (all.is_critical() && is_growing(it));
+    suspects.iter().find(grows_on).or(suspects.first().filter(has_grown))
+}
+
+fn grew_since_spared(pod: &Candidate) -> f64 {
+    pod.spared_at.map_or(0.0, |then| pod.usage() - then)
+}
+
+/// The room below the threshold is used to tell a warm-up, which stops, from a leak, which does not.
+fn reason_to_wait(
+    all: &Candidates,
+    suspects: &[Suspect],
+    culprit: Option<&Suspect>,
+) -> Option<String> {
+    if all.reclaiming || all.view.thrashing {
+        return None;
+    }
+    let step_time = |it: &Suspect| it.first.blame.growing(all.noise());
+    let leader = culprit.or(suspects.first());
+    let may_overtake = |it: &&Suspect| {
+        let lead = leader.map_or(0.0, |leader| leader.blame - it.blame);
+        let is_faster = |own| culprit.and_then(step_time).is_none_or(|its| its > own * 2);
+        lead < all.room_to_wait() && step_time(it).is_some_and(is_faster)
+    };
+    if let Some(rival) = suspects.iter().find(may_overtake).filter(|_| !all.is_critical()) {
+        return Some(story::watching(all, rival.first));
+    }
+    let is_watched = culprit.is_some() || all.crossed_for >= WATCH_A_STILL_NODE;
+    (!is_watched && is_still(all, leader)).then(|| "watching for what grows".into())
+}
+
+/// Whether the pods have lately added too little to tell their growth from a slow leak that has just begun.
+fn is_still(all: &Candidates, leader: Option<&Suspect>) -> bool {
+    let (pods, remainder) = (&all.node.pods, &all.remainder.blame);
+    let lately = remainder.read - all.crossed_for - WATCH_A_STILL_NODE;
+    let by_all =
+        pods.latest().zip(pods.low_since(lately)).map_or(0.0, |(now, low)| now.peak() - low);
+    let others = all.pods.iter().filter(|pod| !pod.eligibility.is_open());
+    let by_others: f64 = others.map(|pod| pod.blame.gained_since(lately).max(0.0)).sum();
+    let enough = match leader {
+        _ if all.is_critical() => all.noise(),
+        // No pod can overtake this one in time, so the only question is whether it is the pods that grow.
+        Some(leader) if leader.blame >= all.room_to_wait() && !all.past_unknown => {
+            (by_others + remainder.gained_since(lately)).max(0.0).min(all.notable())
+        }
+        _ => all.notable(),
+    };
+    by_all - by_others <= enough
+}
+
+fn take_culprit<'s, 'a>(all: &'s Candidates<'a>, culprit: &Suspect<'s, 'a>) -> Choice<'s, 'a> {
+    match yielding(all, culprit) {
+        Some(victims) => Choice::Take(victims, Ground::YieldsTo(culprit.first)),
+        None if all.is_crossed() => Choice::Take(culprit.victims(all.need()), Ground::Culprit),
+        None => Choice::Nobody(Cause::Covered, "the node is above the threshold again".into()),
+    }
+}
+
+/// The lower-priority pods that go in the culprit's place, if any do.
+fn yielding<'s, 'a>(all: &'s Candidates<'a>, culprit: &Suspect) -> Option<Vec<&'s Candidate<'a>>> {
+    let first = culprit.first;
+    if first.eligibility == Eligibility::Named || first.blame.has_grown_for(LONGEST_BURST).is_some()
+    {
+        return None;
+    }
+    let is_lower = |pod: &&Candidate| pod.pod.priority < first.pod.priority;
+    let lower = || all.pods.iter().filter(|pod| is_first_choice(all, pod)).filter(is_lower);
+    if grew_since_spared(first) >= all.noise() {
+        // Its one round is over only when the pods named for it have gone.
+        let named: Vec<_> = lower().filter(|pod| pod.eligibility == Eligibility::Named).collect();
+        return fewest(named.iter().copied(), all.need()).or((!named.is_empty()).then_some(named));
+    }
+    let excess: f64 = lower().map(|pod| pod.blame.excess()).sum();
+    // With no past to go by, all of the culprit's excess may be growth.
+    let its_part = if all.past_unknown { first.blame.excess() } else { culprit.blame };
+    (excess > its_part.max(all.threshold())).then(|| fewest(lower(), all.need()))?
+}
+
+/// Over its request, and neither protected nor backed off.
+fn is_first_choice(all: &Candidates, pod: &Candidate) -> bool {
+    let is_named = pod.eligibility == Eligibility::Named;
+    all.may_take(pod)
+        && !pod.pod.finished
+        && (is_named || (pod.is_over_request() && pod.eligibility == Eligibility::Open))
+}
+
+fn take_in_order<'s, 'a>(all: &'s Candidates<'a>, need: f64, cannot_wait: bool) -> Choice<'s, 'a> {
+    let running = || all.pods.iter().filter(|pod| all.may_take(pod) && !pod.pod.finished);
+    // A node that thrashes is in trouble already.
+    let anyone = cannot_wait || all.view.thrashing;
+    match fewest(running().filter(|pod| anyone || is_first_choice(all, pod)), need) {
+        Some(victims) => Choice::Take(victims, Ground::Order),
+        None => {
+            let held = running().map(Candidate::usage).sum();
+            Choice::Nobody(Cause::TooLittleToFree, story::too_little(all, held, need))
+        }
+    }
+}
+
+/// The pods that grow on while others go, so that they are not spared twice.
+pub fn spared<'s, 'a>(all: &'s Candidates<'a>, choice: &Choice<'s, 'a>) -> Vec<&'s Candidate<'a>> {
+    let grows = |pod: &&Candidate| {
+        all.may_take(pod)
+            && pod.blame.growth >= all.notable()
+            && pod.blame.growing(all.noise()).is_some()
+    };
+    match choice {
+        Choice::Take(_, Ground::YieldsTo(culprit)) => vec![culprit],
+        Choice::Take(victims, _) => all
+            .pods
+            .iter()
+            .filter(grows)
+            .filter(|pod| !victims.iter().any(|it| it.is(pod)))
+            .collect(),
+        Choice::Nobody(..) => Vec::new(),
+    }
+}
+
+/// The pod that would go if the victims were not there.
+pub fn runner_up<'s, 'a>(
+    all: &'s Candidates<'a>,
+    choice: &Choice<'s, 'a>,
+) -> Option<&'s Candidate<'a>> {
+    let victims: std::collections::HashSet<_> =
+        choice.victims().iter().map(|it| it.pod.uid()).collect();
+    let others =
+        all.pods.iter().filter(|pod| all.may_take(pod) && !victims.contains(pod.pod.uid()));
+    others.min_by_key(|pod| rank(pod))
+}

@@ -1,0 +1,79 @@
+//! The parties that cannot be taken: the host, unattributed use, and excluded or overdue pods.
+
+use super::candidates::{Candidate, Candidates, Eligibility, Exclusion};
+use super::order::Suspect;
+use crate::decide::blame::Blame;
+use crate::decide::tuning::{LEAST_LOSS_SHARE, LONGEST_WARM_UP};
+use crate::model::Moment;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Party<'s, 'a> {
+    Remainder,
+    Pod(&'s Candidate<'a>),
+}
+
+fn parties<'s, 'a>(
+    all: &'s Candidates<'a>,
+) -> impl Iterator<Item = (Party<'s, 'a>, &'s Blame<'a>)> {
+    let beyond_reach = |pod: &&Candidate| {
+        matches!(pod.eligibility, Eligibility::Excluded(_) | Eligibility::Overdue { .. })
+    };
+    let pods = all.pods.iter().filter(beyond_reach).map(|pod| (Party::Pod(pod), &pod.blame));
+    pods.chain([(Party::Remainder, &all.remainder.blame)])
+}
+
+/// The party to name, if the node would have room but for those that cannot be taken, and they
+/// answer for more than `pods_growth`, the most that a workload has grown.
+pub fn outside_cause<'s, 'a>(all: &'s Candidates<'a>, pods_growth: f64) -> Option<Party<'s, 'a>> {
+    // Where nothing shows how the room was lost, no pod pays for the system's excess.
+    let is_unexplained = all.past_unknown || pods_growth.max(all.pods_above_normal) < all.notable();
+    let part = |party: Party, blame: &Blame| {
+        let is_system = match party {
+            Party::Remainder => true,
+            Party::Pod(pod) => {
+                matches!(pod.eligibility, Eligibility::Excluded(Exclusion::Exempt(_)))
+            }
+        };
+        if is_system && is_unexplained { blame.excess().max(0.0) } else { blame.growth }
+    };
+    let caused: f64 = parties(all).map(|(party, blame)| part(party, blame)).sum();
+    let stands_out = caused >= all.notable() || caused > all.pods_above_normal.max(all.noise());
+    if !stands_out || caused <= pods_growth || all.expected + caused < all.threshold() {
+        return None;
+    }
+    // Whatever has grown is named before what has only been large.
+    let weight = |(party, blame): &(Party, &Blame)| {
+        let has_grown = blame.growth >= all.noise();
+        (has_grown, (if has_grown { blame.growth } else { part(*party, blame) }) as u64)
+    };
+    parties(all).max_by_key(weight).map(|(party, _)| party)
+}
+
+/// What those that cannot be taken have added since a moment.
+fn gained_outside(all: &Candidates, since: Moment) -> f64 {
+    let pods = all.pods.iter().filter(|pod| !pod.eligibility.is_open()).map(|pod| &pod.blame);
+    pods.chain([&all.remainder.blame]).map(|blame| blame.gained_since(since).max(0.0)).sum()
+}
+
+/// Whether a workload leaks now: it has grown for longer than a warm-up, and by more than the outside meanwhile.
+pub fn outgrows_the_outside(all: &Candidates, suspect: &Suspect) -> bool {
+    suspect.growth >= all.notable()
+        && suspect.first.blame.has_grown_for(LONGEST_WARM_UP).is_some_and(|since| {
+            let gained: f64 =
+                suspect.replicas.iter().map(|pod| pod.blame.gained_since(since)).sum();
+            gained > gained_outside(all, since)
+        })
+}
+
+/// Whether the node is critical, and pods that may be taken have used up the latest half of its room.
+pub fn pods_use_up_the_rest(all: &Candidates) -> bool {
+    let loss = all.expected.max(all.threshold() * LEAST_LOSS_SHARE);
+    let before = all.node.available.last_at_least(all.view.available as f64 + loss);
+    let Some(before) = before.filter(|_| all.is_critical()) else { return false };
+    // A swing that a pod has made before is no reason.
+    let is_new = |pod: &&Candidate| all.may_take(pod) && pod.blame.above_normal() >= all.noise();
+    let new_use =
+        |pod: &Candidate| pod.blame.above_normal().min(pod.blame.gained_since(before.at()));
+    let by_pods: f64 = all.pods.iter().filter(is_new).map(new_use).sum();
+    gained_outside(all, before.at()) < loss / 2.0 && by_pods >= loss / 2.0
+}

@@ -1,0 +1,234 @@
+//! Turns the levels that have fired into orders, and gives up those that have lost their ground.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use super::action::{Kill, NoVictim, Notice, Objection};
+use super::detect::{LevelView, Run, ThresholdTracker, is_calm};
+use super::history::History;
+use super::layout::candidates;
+use super::remedy::admission::Admission;
+use super::remedy::{Effect, Ledger, Victim, grace};
+use super::select::{
+    Candidate, Candidates, Cause, Choice, Eligibility, Exclusion, Ground, choose, runner_up,
+    spared, story,
+};
+use super::state::{LastVerdict, State};
+use super::tuning::JUDGE_AGAIN;
+use crate::api::{Level, Method, Mode};
+use crate::model::{Evidence, Moment, Order, Source};
+
+/// What one decision has come to.
+#[derive(Default)]
+pub struct Decision {
+    pub kills: Vec<Kill>,
+    pub notices: Vec<Notice>,
+}
+
+pub fn judge(state: &mut State, history: &History, now: Moment, decision: &mut Decision) {
+    let fired = state.thresholds.live().filter(|(tracker, _)| tracker.has_fired(now));
+    let mut fired: Vec<_> = fired.map(|(_, view)| *view).collect();
+    // What acts goes first, and hard before soft, so that the others count its victims.
+    fired.sort_by_key(|view| (view.run(), Reverse(view.level), view.gauge.signal));
+    for view in fired {
+        judge_level(state, history, &view, now, decision);
+    }
+    for (signal, levels) in &mut state.verdicts {
+        levels.retain(|level, _| {
+            state
+                .thresholds
+                .get(*signal, *level)
+                .is_some_and(|it| it.under_pressure(&state.inputs, now))
+        });
+    }
+}
+
+fn judge_level(
+    state: &mut State,
+    history: &History,
+    view: &LevelView,
+    now: Moment,
+    decision: &mut Decision,
+) -> Option<()> {
+    let State { inputs, thresholds, verdicts, ledgers, last_order_id, .. } = state;
+    let (signal, level) = (view.gauge.signal, view.level);
+    let snapshot = inputs.fresh_snapshot(signal, now)?;
+    let verdict = verdicts.entry(signal).or_default().entry(level).or_default();
+    if verdict
+        .judged
+        .is_some_and(|(taken, at)| taken == snapshot.sample.at && now < at + JUDGE_AGAIN)
+    {
+        return None;
+    }
+    verdict.judged = Some((snapshot.sample.at, now));
+    if view.mode == Mode::Enforce && Effect::of(view.policy.method).kills {
+        for victim in ledgers.real.victims.values_mut() {
+            if victim.kill_again(now) {
+                decision.kills.push(Kill { order: Arc::clone(&victim.order), again: true });
+            }
+        }
+    }
+
+    let (admission, tracker) =
+        (Admission { inputs, history, now }, thresholds.get_mut(signal, level)?);
+    let all = candidates(admission, ledgers, tracker, snapshot)?;
+    let choice = choose(&all);
+    let outcome = match &choice {
+        Choice::Nobody(cause, why) => Err((*cause, why.clone())),
+        Choice::Take(_, ground) => {
+            tracker.crossings[view.run()].reclaiming =
+                !matches!(ground, Ground::Culprit | Ground::TooManyFiles);
+            take(admission, &mut ledgers[view.run()], &all, &choice, last_order_id, decision)
+        }
+    };
+    match outcome {
+        Ok(text) => verdict.text = Some(text),
+        Err((cause, why)) => decision.notices.extend(take_nobody(verdict, &all.view, cause, &why)),
+    }
+    Some(())
+}
+
+fn take_nobody(
+    verdict: &mut LastVerdict,
+    view: &LevelView,
+    cause: Cause,
+    why: &str,
+) -> Option<Notice> {
+    if cause != Cause::Covered || verdict.text.is_none() {
+        verdict.text = Some(format!("nobody: {why}"));
+    }
+    let is_ordinary = match cause {
+        Cause::Covered | Cause::Watching => true,
+        Cause::AwaitingApproval => view.level == Level::Soft,
+        _ => false,
+    };
+    if is_ordinary || verdict.reported.contains(&cause) {
+        return None;
+    }
+    verdict.reported.push(cause);
+    Some(Notice::NoVictim(NoVictim {
+        signal: view.gauge.signal,
+        level: view.level,
+        reason: format!("{}. No pod is taken: {why}", view.measurement()),
+        blames_host: cause == Cause::Host,
+    }))
+}
+
+/// Enters the chosen pods in the ledger, as far as the limits allow, and gives the verdict.
+fn take<'s, 'a>(
+    admission: Admission,
+    ledger: &mut Ledger,
+    all: &'s Candidates<'a>,
+    choice: &Choice<'s, 'a>,
+    last_order_id: &mut u64,
+    decision: &mut Decision,
+) -> Result<String, (Cause, String)> {
+    let (view, source) = (&all.view, Source::Signal(all.view.gauge.signal));
+    let (Choice::Take(victims, ground), next) = (choice, runner_up(all, choice)) else {
+        return Err((Cause::Covered, String::new()));
+    };
+    let (mut verdict, mut refusal) = (None, None);
+    for pod in victims {
+        let is_looping =
+            matches!(pod.eligibility, Eligibility::LastResort(Exclusion::BackedOff(_)));
+        let method = match view.policy.method {
+            // A new pod would start at once, but the kubelet restarts a container ever more slowly.
+            Method::Kill if is_looping && !ledger.victims.contains_key(pod.pod.uid()) => {
+                Method::Restart
+            }
+            Method::Evict | Method::Delete if is_looping && !all.is_critical() => {
+                refusal = Some((Cause::ExcludedPod, story::looping(all, pod)));
+                continue;
+            }
+            method => method,
+        };
+        let why = story::of_victim(all, *ground, pod, next);
+        let order = order(*last_order_id + 1, view, pod, method, &why);
+        let freed = (all.expected + pod.usage()) as u64;
+        let is_culprit = matches!(ground, Ground::Culprit) || is_calm(freed, view.threshold);
+        let Some(order) = admission.admit(ledger, order, is_culprit) else { continue };
+        *last_order_id = order.id;
+        verdict = Some(match verdict {
+            None => format!("{method} {}", order.pod.id),
+            Some(earlier) => format!("{earlier}, {}", order.pod.id),
+        });
+        if order.mode == Mode::Enforce && Effect::of(method).kills {
+            decision.kills.push(Kill { order: Arc::clone(&order), again: false });
+        }
+        decision.notices.push(Notice::Named(Arc::clone(&order)));
+        if is_looping
+            && order.mode != Mode::DryRun
+            && order.pod.workload().is_some_and(|it| ledger.limits.note_loop(it))
+        {
+            decision.notices.push(Notice::Loop(order));
+        }
+    }
+    let rate = admission.inputs.policy.max_evictions_per_minute;
+    let used_up = || (Cause::Rate, format!("maxEvictionsPerMinute ({rate}) is used up"));
+    let verdict = verdict.ok_or_else(|| refusal.unwrap_or_else(used_up))?;
+    for pod in spared(all, choice) {
+        ledger.spare(
+            pod.pod,
+            view.gauge,
+            pod.usage(),
+            pod.blame.growth.min(pod.blame.above_normal()),
+            admission.now,
+        );
+    }
+    decision.notices.extend(ledger.pass_over_blocked(&source, view.level, admission.now));
+    Ok(verdict)
+}
+
+fn order(id: u64, view: &LevelView, pod: &Candidate, method: Method, why: &str) -> Order {
+    let [usage, request] = [pod.usage(), pod.blame.request].map(|amount| amount as u64);
+    Order {
+        id,
+        pod: Arc::clone(pod.pod),
+        source: Source::Signal(view.gauge.signal),
+        level: view.level,
+        mode: view.mode,
+        method,
+        grace: grace(pod.pod.grace, method, view.policy.max_grace),
+        evidence: Some(Evidence {
+            threshold: view.threshold,
+            observed: view.available,
+            usage,
+            request,
+        }),
+        reason: format!("{}. {why}", view.measurement()),
+    }
+}
+
+/// Why one of a level's orders should be given up, if it should.
+pub fn objection(
+    tracker: &ThresholdTracker,
+    victim: &Victim,
+    admission: Admission,
+) -> Option<Objection> {
+    let (Admission { inputs, now, .. }, order) = (admission, &victim.order);
+    if Run::of(order.mode) == Run::Dry {
+        return (!tracker.under_pressure(inputs, now)).then_some(Objection::PressureEnded);
+    } else if !victim.stands() {
+        return None;
+    }
+    let policy = tracker.policy(inputs);
+    if let Some(objection) = admission.objection(victim, policy.map(|policy| policy.mode)) {
+        return Some(objection);
+    }
+    // A killed pod is removed whatever the pressure does: the kill is what ended it. So
+    // may a suggestion have, whose outcome is still on its way.
+    let is_terminating = inputs.pods.get(order.pod.uid())?.terminating;
+    if !victim.is_pending() || (order.mode == Mode::Suggest && is_terminating) {
+        return None;
+    }
+    let Some(view) = tracker.view() else { return Some(Objection::NoReading) };
+    // An agent without a checkpoint holds any recent policy, also the one that made the suggestion.
+    let has_same_threshold = order.evidence.is_some_and(|it| it.threshold == view.threshold);
+    let is_held = view.held && !(order.mode == Mode::Suggest && has_same_threshold);
+    if is_held || view.policy.method != order.method {
+        Some(Objection::PolicyChanged)
+    } else {
+        let goes_on = tracker.short_since().is_some() && tracker.crossings.real.is_recent(now);
+        (!goes_on).then_some(Objection::PressureEnded)
+    }
+}

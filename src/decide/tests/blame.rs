@@ -1,0 +1,297 @@
+//! The cases in `docs/victims.md` that depend on a node's past.
+
+use super::*;
+use crate::model::{CRITICAL_PRIORITY, Container};
+
+fn hard_on(signal: Signal) -> Value {
+    let unit = if signal.unit() == crate::api::Unit::Bytes { "Mi" } else { "" };
+    let levels = json!({"soft": {"enabled": false}, "hard": {"threshold": format!("300{unit}")}, "minimumReclaim": format!("100{unit}")});
+    json!({"mode": "Enforce", "signals": {signal.name(): levels}})
+}
+
+fn batch(count: usize) -> Vec<SimPod> {
+    many(count, "batch", |pod| pod.holds(200))
+}
+
+#[test]
+fn a_slow_leak_goes_alone_whatever_tips_the_node_over_and_whatever_it_leaks() {
+    for signal in [Signal::Memory, Signal::Pids, Signal::NodefsBytes, Signal::NodefsInodes] {
+        // Over two minutes, three hours and a week, and one too slow to show at all.
+        for (hours, leaked) in [(0.035, 4), (3.0, 1400), (168.0, 1400), (0.035, 0)] {
+            for tipper in ["newcomer", "redis"] {
+                let leak = pod("leak")
+                    .requests(100)
+                    .holds(1600 - leaked)
+                    .grows(f64::from(leaked) / hours / 3600.0);
+                let redis = pod("redis").requests(300).holds(250);
+                let mut sim = Sim::of(signal, hard_on(signal), 400 + leaked, vec![leak, redis]);
+                sim.run_hours(hours).add(pod("newcomer").requests(64)).takes(tipper, 200.0, 50.0);
+                assert_eq!(sim.run(120).victims(), ["leak"], "{signal}, {hours} h, {tipper}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_leak_of_days_beside_a_large_job_goes_first() {
+    let pods = vec![pod("old").holds(30_000).grows(0.05), pod("job").grows(100.0).up_to(400)];
+    assert_eq!(Sim::new(hard_only(), 650, pods).run(300).victims(), ["old"]);
+}
+
+#[test]
+fn a_daily_peak_is_normal_however_far_over_its_request() {
+    let pods = vec![pod("daily").requests(500).holds(500), pod("leak").requests(100).holds(100)];
+    let mut sim = Sim::new(hard_only(), 2300, pods);
+    for _ in 0..4 {
+        sim.takes("daily", 1500.0, 1.0).run_hours(4.0).takes("daily", -1500.0, 1.0).run_hours(20.0);
+    }
+    sim.takes("leak", 600.0, 0.02).run_hours(10.0).takes("daily", 1500.0, 5.0);
+    assert_eq!(sim.run(600).victims(), ["leak"]);
+}
+
+#[test]
+fn a_neighbour_that_swings_does_not_pay_for_a_leak() {
+    for (request, rate) in [(512, 5.0), (512, 0.5), (0, 5.0)] {
+        let pods = vec![
+            pod("gc").requests(request).holds(300).grows(50.0),
+            pod("leak").requests(100).grows(rate),
+        ];
+        let mut sim = Sim::new(hard_only(), 1400, pods);
+        while sim.victims().is_empty() {
+            sim.run(6).pod("gc").holds = 300.0;
+        }
+        assert_eq!(sim.victims(), ["leak"], "{request} {rate}");
+    }
+}
+
+#[test]
+fn a_pod_that_has_just_warmed_up_does_not_pay_for_a_leak() {
+    for rested in [0, 20, 600] {
+        let mut sim = Sim::new(hard_only(), 900, vec![pod("leak").requests(50).holds(200)]);
+        sim.run(5).add(pod("cache").requests(480).grows(100.0).up_to(520));
+        sim.run(6 + rested).pod("leak").rate = 10.0;
+        assert_eq!(sim.run(120).victims(), ["leak"], "after {rested} s");
+    }
+}
+
+#[test]
+fn of_many_leaking_replicas_as_few_go_as_will_do() {
+    let leaky = many(15, "leaky", |pod| pod.replica_of("leaky").requests(16).holds(35).grows(0.8));
+    let mut sim = Sim::new(hard_only(), 900, and(leaky, pod("steady").requests(400).holds(600)));
+    assert_eq!(sim.run(55).victims(), ["leaky-0", "leaky-1"]);
+    assert!(
+        sim.reason(0).contains("15 replicas of StatefulSet default/leaky have grown here"),
+        "{}",
+        sim.reason(0)
+    );
+}
+
+#[test]
+fn many_steady_replicas_do_not_add_up_against_a_leak() {
+    let web = many(20, "web", |pod| pod.replica_of("web").requests(100).holds(300));
+    let mut sim = Sim::new(hard_only(), 800, and(web, pod("leak").grows(20.0)));
+    assert_eq!(sim.run(120).victims(), ["leak"]);
+}
+
+#[test]
+fn a_new_replica_is_as_normal_as_its_sibling_or_its_predecessor() {
+    for old_one_leaves in [false, true] {
+        let web = |name| pod(name).replica_of("web").requests(100);
+        let mut sim = Sim::new(
+            hard_only(),
+            1600,
+            vec![web("old").holds(900), pod("leak").requests(100).holds(100)],
+        );
+        sim.run_hours(6.0).takes("leak", 500.0, 1.0).run(600);
+        if old_one_leaves {
+            *sim.pod("old") = pod("other").requests(900).holds(900);
+        }
+        sim.run(1).add(web("new").grows(450.0).up_to(900));
+        assert_eq!(sim.run(60).victims(), ["leak"], "{old_one_leaves}");
+    }
+}
+
+#[test]
+fn a_leak_that_the_kernel_has_ended_before_is_not_normal() {
+    let leak = pod("leak").holds(2000).runs("first");
+    let mut sim = Sim::new(hard_only(), 400, vec![leak, pod("steady").holds(1500)]);
+    sim.run_hours(6.0);
+    *sim.pod("leak") = pod("leak").runs("second");
+    sim.run(1).add(pod("entitled").requests(1500).holds(1500)).run(60).pod("leak").rate = 200.0;
+    assert_eq!(sim.run(60).victims(), ["leak"]);
+}
+
+#[test]
+fn a_finished_init_containers_request_hides_no_leak() {
+    let leak = pod("leak").requests(50).grows(30.0).edit(|it| it.pod.requests.memory = 1600 << 20);
+    let mut sim =
+        Sim::new(hard_only(), 1400, and(many(6, "web", |it| it.requests(20).holds(100)), leak));
+    assert_eq!(sim.run(120).victims(), ["leak"]);
+}
+
+#[test]
+fn a_terminating_pod_that_holds_enough_goes_unless_another_leaks() {
+    for (ceiling, victim) in [(400, "old"), (520, "old"), (9000, "new")] {
+        let old =
+            pod("old").requests(900).holds(880).grace(30).edit(|it| it.pod.terminating = true);
+        let new = pod("new").requests(350).grows(100.0).up_to(ceiling);
+        let available = 280 + ceiling.min(900);
+        assert_eq!(Sim::new(hard_only(), available, vec![old, new]).run(20).victims(), [victim]);
+    }
+}
+
+#[test]
+fn each_burst_of_an_important_pod_costs_a_batch_pod() {
+    // The first burst either ends, or stays and is added to.
+    for gives_back in [400.0, 0.0] {
+        let important = pod("important").priority(1000).requests(500).holds(500);
+        let mut sim = Sim::new(hard_only(), 650, vec![important, pod("first").holds(2000)]);
+        sim.run(60)
+            .takes("important", 400.0, 100.0)
+            .run(60)
+            .takes("important", -gives_back, 1.0)
+            .run(60);
+        let spare = sim.available() - 650.0;
+        sim.add(pod("second").holds(spare as u32));
+        sim.run_hours(168.0).takes("important", 410.0, 100.0);
+        assert_eq!(sim.run(60).victims(), ["first", "second"], "{gives_back}");
+    }
+}
+
+#[test]
+fn no_pod_yields_to_an_important_pod_that_has_leaked_for_hours() {
+    let leak = pod("leak").priority(1000).grows(0.05);
+    let mut sim = Sim::new(hard_only(), 1000, and(batch(10), leak));
+    assert_eq!(sim.run_hours(5.0).victims(), ["leak"]);
+}
+
+#[test]
+fn a_large_settled_pod_goes_at_most_once_for_a_smaller_leak() {
+    let pods = and(many(3, "large", |it| it.holds(9000)), pod("leak").grows(20.0));
+    let mut sim = Sim::new(hard_only(), 700, pods);
+    while sim.victims().is_empty() {
+        sim.run(1);
+    }
+    let spare = sim.run(10).available() - 500.0;
+    sim.add(pod("entitled").requests(9000).holds(spare as u32));
+    assert_eq!(sim.run(60).victims(), ["large-0", "leak"]);
+}
+
+#[test]
+fn a_node_that_rests_below_the_threshold_loses_no_pod_within_its_request() {
+    let within = || many(5, "web", |it| it.requests(900).holds(800));
+    assert_eq!(Sim::new(hard_only(), 280, within()).run(3600).victims(), NOBODY);
+
+    let mut sim = Sim::new(hard_only(), 360, within());
+    assert_eq!(sim.run(60).takes("web-3", 90.0, 10.0).run(3600).victims(), NOBODY);
+    assert!(sim.no_victims[0].reason.contains("within their requests"), "{:?}", sim.no_victims);
+}
+
+#[test]
+fn a_pod_that_fills_the_node_within_its_request_goes_at_half_the_threshold() {
+    let pods = and(
+        many(5, "web", |it| it.requests(800).holds(800)),
+        pod("leak").requests(9000).grows(200.0),
+    );
+    let mut sim = Sim::new(hard_only(), 1000, pods);
+    assert_eq!(sim.run(60).victims(), ["leak"]);
+    assert!((120.0..=150.0).contains(&sim.least_available), "{}", sim.least_available);
+}
+
+#[test]
+fn the_host_stays_to_blame_when_the_pods_only_drift() {
+    let mut sim = Sim::new(hard_only(), 2000, batch(5));
+    sim.host_takes(1690.0, 50.0).run(60).run_hours(5.0).takes("batch-0", 20.0, 0.1);
+    assert_eq!(sim.run(900).victims(), NOBODY);
+}
+
+#[test]
+fn a_pod_that_leaks_now_goes_although_the_host_or_an_exempt_pod_took_more() {
+    for taker in ["host", "dns"] {
+        let pods =
+            vec![pod("dns").priority(CRITICAL_PRIORITY), pod("large").holds(3000), pod("leak")];
+        let mut sim = Sim::new(hard_only(), 2000, pods);
+        sim.run(60);
+        if taker == "host" {
+            sim.host_takes(1720.0, 50.0)
+        } else {
+            sim.takes("dns", 1720.0, 50.0)
+        };
+        assert_eq!(sim.run(300).victims(), NOBODY);
+        sim.pod("leak").rate = 10.0;
+        assert_eq!(sim.run(60).victims(), ["leak"], "{taker}");
+        assert!(sim.least_available > 120.0);
+    }
+}
+
+#[test]
+fn a_finished_pod_that_holds_the_disk_goes_before_any_that_runs() {
+    for (holds, victims) in [(800, &["done"][..]), (50, &["done", "worker"]), (1, &["worker"])] {
+        let done = pod("done").holds(holds).edit(|it| it.pod.finished = true);
+        let pods = vec![done, pod("worker").grows(30.0).up_to(820)];
+        let mut sim = Sim::of(Signal::NodefsBytes, hard_on(Signal::NodefsBytes), 1000, pods);
+        assert_eq!(sim.run(600).victims(), victims);
+    }
+}
+
+#[test]
+fn a_pod_with_more_files_than_a_walk_can_count_is_ranked_by_its_lower_bound() {
+    for held_at_first in [0, 6000] {
+        let hog = pod("hog").holds(held_at_first).grows(50.0).edit(|it| it.counted = Some(5000.0));
+        let pods = vec![hog, pod("store").holds(2000)];
+        let mut sim = Sim::of(Signal::NodefsInodes, hard_on(Signal::NodefsInodes), 20_000, pods);
+        assert_eq!(sim.run(600).victims(), ["hog"], "{held_at_first}");
+    }
+}
+
+#[test]
+fn use_that_no_pod_shows_is_not_called_the_hosts_and_costs_no_pod() {
+    let mut sim = Sim::of(Signal::NodefsBytes, hard_on(Signal::NodefsBytes), 1500, batch(3));
+    sim.has_unseen_use = true;
+    sim.host_takes(1300.0, 60.0).run(120).replace_agent(start());
+    assert_eq!(sim.run(600).victims(), NOBODY);
+    assert!(sim.no_victims.iter().all(|it| !it.blames_host && it.reason.contains("unattributed")));
+    assert_eq!(sim.no_victims.len(), 2);
+}
+
+#[test]
+fn no_second_pod_goes_for_what_may_be_measuring_noise() {
+    for (holds, victims) in [(96, 1), (85, 2)] {
+        let pods = and(many(3, "web", |it| it.holds(holds)), pod("warm").requests(2000));
+        let mut sim = Sim::new(hard_only(), 1000, pods);
+        assert_eq!(sim.run(60).takes("warm", 701.0, 100.0).run(600).named.len(), victims);
+    }
+}
+
+#[test]
+fn the_reason_tells_the_victims_story_and_names_the_runner_up() {
+    let containers =
+        ["app", "sidecar"].map(|name| Container { name: name.into(), id: name.into() });
+    let leak = pod("leak")
+        .requests(144)
+        .holds(120)
+        .edit(|it| (it.pod.containers, it.in_sidecar) = (containers.into(), Some(20.0)));
+    let mut sim = Sim::new(hard_only(), 902, vec![leak, pod("redis").requests(500).holds(689)]);
+    sim.run_hours(20.0)
+        .takes("leak", 600.0, 600.0 / 10_800.0)
+        .run_hours(3.0)
+        .takes("leak", 4.0, 4.0);
+    assert_eq!(sim.run(2).victims(), ["leak"]);
+    let (story, rest) = sim.reason(0).split_once(" to 72").unwrap();
+    let from: u32 = story.strip_suffix("Mi").unwrap().rsplit(' ').next().unwrap().parse().unwrap();
+    assert!((120..130).contains(&from) && story.contains(". It grew from "), "{story}");
+    assert_eq!(
+        &rest[1..],
+        "Mi in 3h (request 144Mi; mostly in the container app). The next candidate is default/redis, 189Mi over its request"
+    );
+}
+
+#[test]
+fn a_figure_from_an_old_walk_is_shown_with_its_age() {
+    let mut sim =
+        Sim::of(Signal::NodefsBytes, hard_on(Signal::NodefsBytes), 350, vec![pod("a").holds(500)]);
+    sim.run(1).walk_hangs = true;
+    let report = sim.run(90).explain();
+    assert!(report.pods[0].why.contains("measured 1m30s ago"), "{}", report.pods[0].why);
+    assert_eq!(report.disk_walk_age_seconds, Some(91));
+}

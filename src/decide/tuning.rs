@@ -1,0 +1,179 @@
+//! Every number that a decision depends on, with its reason. `docs/victims.md` explains the rules.
+
+use std::time::Duration;
+
+const fn seconds(count: u64) -> Duration {
+    Duration::from_secs(count)
+}
+
+const fn millis(count: u64) -> Duration {
+    Duration::from_millis(count)
+}
+
+/// A span for figures from cgroups, which are quick to read, and one for disks, which are walked.
+#[derive(Clone, Copy)]
+pub struct ByFeed {
+    pub cgroups: Duration,
+    pub disks: Duration,
+}
+
+const fn by_feed(cgroups: Duration, disks: Duration) -> ByFeed {
+    ByFeed { cgroups, disks }
+}
+
+// Readings
+
+/// An older sample is no reading. It allows for a few that come late.
+pub const SAMPLE_LIFETIME: ByFeed = by_feed(seconds(2), seconds(15));
+/// No victim is chosen by older figures of the pods. One walk of the disks may take 90 s.
+pub const SNAPSHOT_LIFETIME: ByFeed = by_feed(seconds(2), seconds(150));
+/// A figure older than this is shown with its age.
+pub const AGE_WORTH_TELLING: Duration = seconds(5);
+
+// History
+
+/// Two weeks hold a weekly peak in their first half.
+pub const HISTORY_SPAN: Duration = Duration::from_hours(14 * 24);
+/// No point of a series covers more than this share of it, so that each quarter has several.
+pub const COARSEST_SHARE_OF_SERIES: u32 = 16;
+/// Nor more than this share of its own age, so that the latest minutes keep their detail.
+pub const COARSEST_SHARE_OF_AGE: u32 = 2;
+/// In a long series, readings that are closer together than this are merged at once.
+pub const FINEST_STEP: Duration = seconds(1);
+/// A series is thinned, and its storage grows, in steps of this many points.
+pub const POINTS_PER_STEP: usize = 8;
+/// How many workloads' departed pods are remembered. The oldest is forgotten first.
+pub const MAX_PREDECESSORS: usize = 32;
+/// A daily job finds yesterday's run.
+pub const PREDECESSOR_LIFETIME: Duration = Duration::from_hours(48);
+
+// Blame
+
+/// The share of a settled excess that a pod answers for. After minutes it may be a leak too slow to
+/// show, and after hours it hardly can.
+pub const SETTLED_WEIGHT_EARLY: f64 = 1.0 / 2.0;
+pub const SETTLED_WEIGHT_LATE: f64 = 1.0 / 8.0;
+/// The weight falls from the one to the other between these lengths of watching.
+pub const EARLY_UNTIL: Duration = Duration::from_mins(10);
+pub const LATE_FROM: Duration = Duration::from_hours(3);
+/// An even climb is taken to have lasted at least this long, so that minutes of it reveal a leak of hours.
+pub const EVEN_CLIMB_LASTS: Duration = Duration::from_hours(6);
+/// With fewer points in each quarter, noise would often pass for an even climb.
+pub const EVEN_CLIMB_POINTS: usize = 3;
+/// A replica shows what is normal for another once it has been watched this many times as long.
+pub const ELDER_FACTOR: u32 = 2;
+/// And only while it is no more than this share above its own normal.
+pub const ELDER_TOLERANCE: f64 = 1.0 / 8.0;
+
+// Choosing. Amounts are shares of the level's threshold: 9, 37, 75 and 150 MiB of 300.
+
+/// Less than this is measuring noise.
+pub const NOISE_SHARE: f64 = 1.0 / 32.0;
+/// In bytes. Measuring gets no worse because a threshold is large.
+pub const MOST_NOISE: f64 = (32 << 20) as f64;
+/// The least loss of room by which pods are told from the host on a node that is all but full.
+pub const LEAST_LOSS_SHARE: f64 = 1.0 / 8.0;
+/// Growth that makes a culprit.
+pub const NOTABLE_SHARE: f64 = 1.0 / 4.0;
+/// With no more than this left, there is no room to wait for better evidence.
+pub const CRITICAL_SHARE: f64 = 1.0 / 2.0;
+/// A replica goes with the culprit if it has grown by at least this share of the culprit's growth.
+pub const REPLICA_SHARE: f64 = 1.0 / 4.0;
+/// How long a node on which nothing grows is watched first. A leak of 0.2 MiB a second needs that
+/// long to stand out of the noise.
+pub const WATCH_A_STILL_NODE: Duration = seconds(60);
+/// A pod that pauses for less than this has not stopped growing.
+pub const SHORTEST_PAUSE: Duration = seconds(3);
+/// It has stopped once a step takes this many times as long as the step before.
+pub const SLOWDOWN_FACTOR: u32 = 3;
+/// Growth whose latest half took this long is no burst, so no other pod yields for it.
+pub const LONGEST_BURST: Duration = Duration::from_mins(15);
+/// Growth whose latest half took this long is no warm-up, so what the host took earlier does not excuse it.
+pub const LONGEST_WARM_UP: Duration = Duration::from_mins(3);
+/// How long it is remembered that other pods went in a growing pod's place.
+pub const SPARED_FOR: Duration = Duration::from_hours(1);
+/// How often the same figures are judged again, since outcomes and timers change the answer.
+pub const JUDGE_AGAIN: Duration = seconds(1);
+
+// Thresholds
+
+/// How long a level only counts after a policy change has put the node past it.
+pub const POLICY_HOLD: Duration = seconds(30);
+/// How long an order outlasts the crossing while the node is still short of `minimumReclaim`.
+pub const ORDER_LINGER: Duration = seconds(60);
+/// A node is calm with this many times its threshold available.
+pub const CALM_FACTOR: u64 = 2;
+/// The taint stays this long after the culprit has gone, so that its replacement lands elsewhere.
+pub const TAINT_AFTER_CULPRIT: Duration = seconds(5);
+/// The share of time, in percent, from which a stall counts.
+pub const STALL_PERCENT: f32 = 10.0;
+/// PSI's own average stays high long after a stall has ended, so the last second must agree.
+pub const STALL_WINDOW: Duration = seconds(1);
+/// After a longer break in watching, nobody knows that a threshold stayed crossed.
+pub const LONGEST_BLIND_SPELL: Duration = seconds(60);
+
+// Victims
+
+/// How long what a victim held may take to come back. It exceeds the age of any snapshot in use.
+pub const RELEASE_TIME: ByFeed = by_feed(seconds(10), seconds(180));
+/// How long a blocked pod is passed over once another has taken its place.
+pub const PASSED_OVER_FOR: Duration = seconds(60);
+/// The minute of `maxEvictionsPerMinute`.
+pub const RATE_WINDOW: Duration = seconds(60);
+/// How long an eviction counts against its workload. It exceeds the longest back-off.
+pub const EVICTION_REMEMBERED: Duration = Duration::from_hours(1);
+/// The back-off doubles from the first to the longest, much as the kubelet's for a crash loop does.
+pub const FIRST_BACKOFF: Duration = Duration::from_mins(2);
+pub const LONGEST_BACKOFF: Duration = Duration::from_mins(30);
+
+// Plugins
+
+/// How often the proposals are looked at, however fast the node is sampled.
+pub const JUDGE_PROPOSALS_AGAIN: Duration = millis(100);
+/// The least time between one plugin's orders. Soft ones go at Katalyst's pace.
+pub const HARD_PROPOSAL_SPACING: Duration = seconds(1);
+pub const SOFT_PROPOSAL_SPACING: Duration = seconds(5);
+/// The plugins leave this share of the rate to the signals, whatever they ask.
+pub const RATE_KEPT_FOR_SIGNALS: f64 = 1.0 / 2.0;
+/// How long a suggestion from an earlier run waits for its plugin to propose the pod again.
+pub const PLUGIN_RETURNS_WITHIN: Duration = seconds(30);
+
+// Sampling
+
+/// The fastest loss, per second, that sampling keeps up with.
+pub const FASTEST_BYTES: f64 = (4u64 << 30) as f64;
+pub const FASTEST_TASKS: f64 = 20_000.0;
+/// The shortest wait for a node that is closing in on a threshold, and for one that rests near it.
+pub const SAMPLE_CLOSING_IN: Duration = millis(1);
+pub const SAMPLE_RESTING: Duration = millis(20);
+/// The same for a node that rests past it.
+pub const SAMPLE_CROSSED: Duration = millis(50);
+/// A level with a `for` is sampled this many times in it, since a moment more or less matters little.
+pub const SAMPLES_PER_WAIT: u32 = 30;
+pub const SAMPLE_SLOWEST: Duration = seconds(1);
+/// Between decisions where no timer runs and every threshold is far.
+pub const DECIDE_WHEN_IDLE: Duration = seconds(5);
+/// A decision is due after this many quick samples, since they do not show everything.
+pub const QUICK_SAMPLES_PER_DECISION: u32 = 50;
+/// Or once they have moved by this share of the way to a threshold.
+pub const QUICK_SAMPLE_SLACK: u64 = 8;
+/// The memory of the measure by which a node is seen to close in.
+pub const APPROACH_FADES_IN: Duration = millis(500);
+
+/// Between snapshots of the pods: far from every threshold, near one, and past one.
+pub const SNAPSHOT_CALM: ByFeed = by_feed(seconds(30), seconds(600));
+pub const SNAPSHOT_NEAR: ByFeed = by_feed(seconds(5), seconds(20));
+pub const SNAPSHOT_SHORT: ByFeed = by_feed(seconds(1), seconds(20));
+/// The least time between two that are taken because the figure has moved.
+pub const SNAPSHOT_REST: ByFeed = by_feed(millis(20), seconds(2));
+/// Near means within this share of a threshold above it.
+pub const NEAR_SHARE: f64 = 1.0 / 2.0;
+/// Near a threshold, a snapshot is taken each time the figure has moved by this share of it.
+pub const SNAPSHOT_STEP_SHARE: f64 = 1.0 / 16.0;
+/// A stall of this many percent keeps the pods' figures fresh, in case it grows into thrashing.
+pub const STALL_WORTH_WATCHING: f32 = 1.0;
+
+/// A share of an amount.
+pub fn share(amount: u64, share: f64) -> u64 {
+    (amount as f64 * share) as u64
+}
