@@ -13,6 +13,9 @@ use crate::model::{Container, ContainerUsage, Moment, Pod, Usage};
 /// Less hot page cache than this cannot change a decision by cooling unseen.
 const LITTLE_CACHE: u64 = 1 << 20;
 
+/// A container may be replaced while the API server is away and cannot say so.
+const RELIST_AFTER: Duration = Duration::from_secs(60);
+
 /// What all pods of one snapshot are read against.
 pub struct Surroundings<'a> {
     pub hierarchy: &'a Hierarchy,
@@ -20,6 +23,7 @@ pub struct Surroundings<'a> {
     pub pods_kernel: Split,
     /// Whether the kubelet sets `memory.min` on this node.
     pub has_floors: bool,
+    pub is_hurried: bool,
     pub now: Moment,
 }
 
@@ -49,6 +53,7 @@ pub struct PodCgroup {
 /// What is found by listing the pod's cgroup, which costs more than all of its reads.
 struct Children {
     listed_for: Vec<Container>,
+    listed_at: Moment,
     limit_counters: LimitCounters,
     /// By container name. Made when first needed.
     cgroups: Option<Vec<(String, Cgroup)>>,
@@ -97,6 +102,7 @@ impl PodCgroup {
         let memory = problems.check("no memory figure for a pod", memory);
         let stall = self.cgroup.stall();
         self.refault_count = memory.and_then(|memory| memory.refaults).filter(|_| stall.is_none());
+        self.children.take_if(|it| !around.is_hurried && around.now >= it.listed_at + RELIST_AFTER);
         let children = self.children(pod);
         children.usage = None;
         let limit_hits = children.limit_counters.read();
@@ -170,6 +176,7 @@ impl PodCgroup {
     fn children(&mut self, pod: &Pod) -> &mut Children {
         self.children.get_or_insert_with(|| Children {
             listed_for: pod.containers.clone(),
+            listed_at: Moment::now(),
             limit_counters: self.cgroup.limit_counters(),
             cgroups: None,
             usage: None,

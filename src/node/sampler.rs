@@ -122,6 +122,7 @@ impl Sampler {
             host: self.host_memory,
             pods_kernel: self.pods_kernel,
             has_floors: self.kubepods.as_mut().is_some_and(|kubepods| kubepods.floor() > 0),
+            is_hurried: detail == Detail::Pods,
             now: before.at,
         };
         let mut problems = Problems::default();
