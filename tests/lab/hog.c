@@ -1,13 +1,17 @@
 // The lab's workload. It takes a resource at a set rate and then holds it.
 // Each paced step prints "UNIX_SECONDS AMOUNT", so the last line of its log dates its death.
 #define _GNU_SOURCE
+#include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -18,6 +22,8 @@ static const char USAGE[] =
     "  inodes  TOTAL empty files named PATH.1, PATH.2, ...\n"
     "  pids    TOTAL processes\n"
     "  cache   TOTAL MiB of page cache, by reading the file PATH over and over\n"
+    "  sockets TOTAL MiB of kernel memory, as messages that nobody reads\n"
+    "  names   TOTAL thousand entries of directory cache, for missing files in the folder PATH\n"
     "  RATE    units a second; 0 is as fast as it can\n"
     "  -f      take this much first, at once\n"
     "  -w      then print 'waiting', and wait for SIGUSR1\n"
@@ -68,6 +74,36 @@ static bool take_cache(long step) {
   return read;
 }
 
+// A socket holds only about 200 KiB, so this needs thousands of descriptors.
+static bool take_socket_buffers(long step) {
+  static const char message[MIB / 16];
+  static long queued;
+  static int ends[2] = {-1, -1};
+  struct rlimit files;
+  if (step == 1 && getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
+  while (queued < step * MIB) {
+    if (ends[0] < 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0) return false;
+    ssize_t sent = send(ends[0], message, sizeof message, MSG_DONTWAIT);
+    if (sent > 0) queued += sent;
+    else if (errno != EAGAIN || close(ends[0]) != 0) return false;
+    else ends[0] = -1;
+  }
+  return true;
+}
+
+// The kernel remembers that a name is missing. The longest names cost it about 700 bytes each.
+static bool take_names(long step) {
+  char name[PATH_MAX];
+  for (long number = step * 1000; number < (step + 1) * 1000; number++) {
+    snprintf(name, sizeof name, "%s/%0*ld", path, NAME_MAX, number);
+    if (access(name, F_OK) == 0 || errno != ENOENT) return false;
+  }
+  return true;
+}
+
 static void prod(int number) {
   (void)number;
   prodded = true;
@@ -108,12 +144,14 @@ static double number(const char *text) {
 }
 
 static void take_all(const char *mode, long first, bool waits, long total, double rate, double delay) {
-  bool (*take)(long) = !strcmp(mode, "mem")      ? take_memory
-                       : !strcmp(mode, "disk")   ? take_disk
-                       : !strcmp(mode, "inodes") ? take_inode
-                       : !strcmp(mode, "pids")   ? take_pid
-                       : !strcmp(mode, "cache")  ? take_cache
-                                                 : NULL;
+  bool (*take)(long) = !strcmp(mode, "mem")       ? take_memory
+                       : !strcmp(mode, "disk")    ? take_disk
+                       : !strcmp(mode, "inodes")  ? take_inode
+                       : !strcmp(mode, "pids")    ? take_pid
+                       : !strcmp(mode, "cache")   ? take_cache
+                       : !strcmp(mode, "sockets") ? take_socket_buffers
+                       : !strcmp(mode, "names")   ? take_names
+                                                  : NULL;
   if (!take) usage();
   for (long step = 1; step <= first; step++) take(step);
   if (waits) dprintf(STDOUT_FILENO, "waiting\n");
