@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
-use super::{SYSTEM_NAMESPACE, eventually, fetch, get, items, kubectl, lab_file};
+use super::{SYSTEM_NAMESPACE, eventually, fetch, get, items, kubectl, lab_file, on_node};
 
 pub struct Agent {
     pub pod: String,
+    node: String,
 }
 
 impl Agent {
@@ -19,15 +20,42 @@ impl Agent {
             let pods = get(&path)?;
             let live = |pod: &&Value| pod["metadata"]["deletionTimestamp"].is_null();
             let pod = items(&pods["items"]).iter().find(live)?;
-            let agent = Self { pod: pod["metadata"]["name"].as_str()?.to_owned() };
+            let pod = pod["metadata"]["name"].as_str()?.to_owned();
+            let agent = Self { pod, node: node.to_owned() };
             // Asked directly, since the kubelet's probe comes seconds later.
             agent.request("/readyz").ok().map(|_| agent)
         })
     }
 
-    /// Deletes the pod. The DaemonSet starts one that remembers nothing.
+    /// Deletes the pod. The DaemonSet starts one that finds this one's state, as after an upgrade.
     pub fn replace(self) {
         kubectl(&format!("-n {SYSTEM_NAMESPACE} delete pod {} --wait=false", self.pod)).succeeds();
+    }
+
+    /// Deletes the pod and its state. The DaemonSet starts one that remembers nothing.
+    pub fn reset(self) {
+        // Moved, not emptied: the old agent writes until it ends, and its mount follows the folder.
+        let state = state_folder();
+        let script = format!("rm -rf {state}.old; [ ! -d {state} ] || mv {state} {state}.old");
+        on_node(&self.node, &script).succeeds();
+        self.replace();
+    }
+
+    /// Waits until the state on the node is newer than all that the agent knows now.
+    pub fn await_checkpoint(&self) {
+        on_node(&self.node, "touch /run/now").succeeds();
+        let newer = format!("[ {}/state.v1 -nt /run/now ]", state_folder());
+        eventually("the agent has saved its state", || on_node(&self.node, &newer).output().ok());
+    }
+
+    /// The MiB that the node's pods can still have.
+    pub fn available_mib(&self) -> u64 {
+        eventually("the agent has read the memory", || {
+            let report = self.explain();
+            let signals = items(&report["signals"]);
+            let signal = signals.iter().find(|it| it["signal"] == "allocatableMemory.available")?;
+            Some(signal["available"].as_u64()? >> 20)
+        })
     }
 
     pub fn fetch(&self, endpoint: &str) -> String {
@@ -62,6 +90,11 @@ impl Agent {
     pub fn metric(&self, name: &str, labels: &[(&str, &str)]) -> f64 {
         metric_in(&self.fetch("/metrics"), name, labels)
     }
+}
+
+/// Where the chart's agent keeps what outlives its pod, on its node.
+fn state_folder() -> String {
+    format!("/run/bailiff/{SYSTEM_NAMESPACE}")
 }
 
 /// The sum of a metric's series that have all of `labels`.

@@ -27,6 +27,13 @@ impl Hog {
         Self { name: name.to_owned(), spec }
     }
 
+    /// Runs a shell script instead, which may call hog.
+    pub fn script(name: &str, script: &str) -> Self {
+        let mut hog = Self::new(name, "");
+        hog.spec["containers"][0]["command"] = json!(["sh", "-ec", script]);
+        hog
+    }
+
     /// Holds `mib` of memory within its request: it makes a node small, and is no victim.
     pub fn ballast(mib: u32) -> Self {
         Self::new("ballast", &format!("mem {mib} 0")).requests(&format!("{}Mi", mib + 20))

@@ -1,6 +1,7 @@
 //! One test's share of the cluster: a namespace, and nodes with freshly started agents.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
@@ -208,6 +209,33 @@ impl Scene {
         })
     }
 
+    /// The names, in order, of the scene's pods that have an Event with this reason.
+    pub fn pods_with_event(&self, reason: &str) -> Vec<String> {
+        let path = format!("events?fieldSelector=involvedObject.kind=Pod,reason={reason}");
+        let list = self.get(&path).expect("a list");
+        let names =
+            items(&list["items"]).iter().filter_map(|it| it["involvedObject"]["name"].as_str());
+        let names: BTreeSet<_> = names.map(String::from).collect();
+        names.into_iter().collect()
+    }
+
+    /// Waits for the first pods to be killed, so that a wrong victim fails a test at once.
+    #[track_caller]
+    pub fn await_killed(&self) -> Vec<String> {
+        until("a pod is killed", || !self.pods_with_event("Killed").is_empty());
+        self.pods_with_event("Killed")
+    }
+
+    /// Checks that the first pod to be killed is `victim`, and that the pressure ends with it.
+    #[track_caller]
+    pub fn assert_kills_only(&self, victim: &str, spared: &[&str]) {
+        assert_eq!(self.await_killed(), [victim]);
+        self.await_gone(victim);
+        self.await_marks(&[]);
+        assert_eq!(self.untouched_pods(), spared);
+        assert_eq!(self.victims(&[]), 1.0);
+    }
+
     /// bailiff's taints (`key:effect`) and conditions (their type) on the scene's node.
     pub fn marks(&self) -> Vec<String> {
         marks(&self.node)
@@ -275,7 +303,7 @@ impl Scene {
         until("the nodes are unmarked", || self.nodes().iter().all(|node| marks(node).is_empty()));
         delete(&policies);
         for node in self.nodes() {
-            Agent::of(node).replace();
+            Agent::of(node).reset();
             let about_node = format!("involvedObject.kind=Node,involvedObject.name={node}");
             kubectl("delete --raw")
                 .arg(&format!("/api/v1/namespaces/default/events?fieldSelector={about_node}"))
