@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Hog, Scene, assert_mentions, budget, enforce_hard, on_node};
+use crate::support::{Hog, Scene, assert_mentions, budget, enforce_hard, on_node, until};
 
 #[test]
 fn a_host_file_that_fills_the_disk_costs_no_pod() {
@@ -26,11 +26,10 @@ fn a_host_file_that_fills_the_disk_costs_no_pod() {
 }
 
 /// The filler has the higher priority and a budget that forbids its eviction, and goes all the same.
-fn the_filler_alone_is_deleted(scene: &Scene, signal: &str, bystander: &str, filler: &str) {
+fn the_filler_alone_is_deleted(scene: &Scene, signal: &str, bystander: &str, filler: Hog) {
     scene.apply([budget("filler", "filler")]);
     scene.start([Hog::new("bystander", bystander)]);
-    scene
-        .launch([Hog::new("filler", filler).with("priorityClassName", scene.priority_class(1000))]);
+    scene.launch([filler.with("priorityClassName", scene.priority_class(1000))]);
 
     assert_mentions(&scene.await_event("Pod/filler", "Evicted"), &[signal]);
     scene.await_gone("filler");
@@ -44,7 +43,7 @@ fn the_pod_that_fills_its_writable_layer_goes() {
     let scene = Scene::on_one_node("disk-bytes");
     scene.policy(enforce_hard("nodefs.available", json!({"threshold": "600Mi"})));
     let (bystander, filler) = ("disk 100 0 /scratch/data", "disk 1250 150 /tmp/data");
-    the_filler_alone_is_deleted(&scene, "nodefs.available", bystander, filler);
+    the_filler_alone_is_deleted(&scene, "nodefs.available", bystander, Hog::new("filler", filler));
 }
 
 #[test]
@@ -52,5 +51,40 @@ fn the_pod_that_uses_up_the_inodes_in_an_empty_dir_goes() {
     let scene = Scene::on_one_node("inodes");
     scene.policy(enforce_hard("nodefs.inodesFree", json!({"threshold": 10000})));
     let (bystander, filler) = ("inodes 1000 0 /scratch/file", "inodes 24000 3000 /scratch/file");
-    the_filler_alone_is_deleted(&scene, "nodefs.inodesFree", bystander, filler);
+    the_filler_alone_is_deleted(&scene, "nodefs.inodesFree", bystander, Hog::new("filler", filler));
+}
+
+#[test]
+fn the_pod_that_fills_the_disk_through_a_deleted_file_goes() {
+    let scene = Scene::on_one_node("deleted-file");
+    scene.policy(enforce_hard("nodefs.available", json!({"threshold": "700Mi"})));
+    let script = "exec 7>/scratch/log; rm /scratch/log; exec hog disk 1150 120 /proc/self/fd/7";
+    let filler = Hog::script("filler", script);
+    the_filler_alone_is_deleted(&scene, "nodefs.available", "disk 160 0 /scratch/data", filler);
+}
+
+#[test]
+fn a_writer_that_takes_the_disk_in_an_instant_goes() {
+    let scene = Scene::on_one_node("fast-writer");
+    scene.policy(enforce_hard("nodefs.available", json!({"threshold": "700Mi"})));
+    // It is done between two walks, so the last one shows the bystander as the larger.
+    let filler = Hog::new("filler", "-d 3 disk 1050 0 /tmp/data");
+    the_filler_alone_is_deleted(&scene, "nodefs.available", "disk 260 0 /scratch/data", filler);
+}
+
+#[test]
+fn a_finished_pod_that_holds_the_disk_goes_before_one_that_runs() {
+    let scene = Scene::on_one_node("finished");
+    scene.policy(enforce_hard("nodefs.available", json!({"threshold": "700Mi"})));
+    // In the writable layer, which outlasts the container. An emptyDir does not.
+    let done = Hog::script("done", "fallocate -l 880M /tmp/result");
+    scene.launch([done.with("restartPolicy", "Never")]);
+    until("it has finished", || scene.get("pods/done").unwrap()["status"]["phase"] == "Succeeded");
+
+    scene.start([Hog::new("worker", "disk 430 70 /scratch/data")]);
+    until("a pod is gone", || scene.pods().len() < 2);
+    assert_eq!(scene.untouched_pods(), ["worker"]);
+    scene.await_marks(&[]);
+    assert_eq!(scene.untouched_pods(), ["worker"]);
+    assert_eq!(scene.victims(&[]), 1.0);
 }

@@ -154,7 +154,7 @@ fn a_leak_that_is_past_the_threshold_when_the_agent_starts_is_found() {
     scene.primed(Hog::new("leak", "-f 450 -w mem 100000 10")).succeeds();
     let _agent = scene.plain_agent(kill_at_300_mib(), &token);
     scene.await_gone("leak");
-    assert_mentions(&scene.await_event("Pod/leak", "Killed"), &["grew most"]);
+    assert_mentions(&scene.await_event("Pod/leak", "Killed"), &["grew from"]);
     scene.await_marks(&[]);
     assert_eq!(scene.untouched_pods(), ["ballast", "other"]);
 }

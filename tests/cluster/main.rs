@@ -5,6 +5,8 @@
 #![allow(clippy::unwrap_used, reason = "helpers of tests may panic too")]
 
 mod approval;
+mod blame;
+mod comeback;
 mod disk;
 mod drain;
 mod eviction_api;
@@ -21,6 +23,7 @@ mod pids;
 mod plugins;
 mod policy;
 mod privilege;
+mod restarts;
 mod spot;
 mod suggest;
 mod support;

@@ -1,4 +1,6 @@
-//! Leaks at the hard memory level.
+//! Leaks of memory.
+
+use std::io::{BufRead, BufReader};
 
 use serde_json::{Value, json};
 
@@ -112,4 +114,46 @@ fn dry_run_names_the_victim_and_leaves_it_running() {
     assert_eq!(scene.agent().metric("bailiff_dryrun_victims_total", &ours), 1.0);
     assert_eq!(scene.victims(&[]), 0.0);
     assert_eq!(scene.untouched_pods(), ["ballast", "leak", "small"]);
+}
+
+#[test]
+fn the_default_policy_evicts_a_slow_leak_gracefully() {
+    let scene = Scene::on_one_node("default-soft");
+    scene.policy(json!({"mode": "Enforce"}));
+    scene.start([Hog::ballast(500)]);
+    // It passes the soft threshold of 450Mi, and would stop short of the hard one of 300Mi.
+    let first = scene.agent().available_mib() - 455;
+    let leak = Hog::new("leak", &format!("-f {first} mem {} 2", first + 110));
+    scene.launch([leak.requests("100Mi")]);
+
+    let signal = "allocatableMemory.available";
+    assert_mentions(&scene.await_event("Pod/leak", "Evicted"), &[signal, "450Mi"]);
+    scene.await_gone("leak");
+    assert_eq!(scene.untouched_pods(), ["ballast"]);
+    assert_eq!(scene.victims(&[("source", signal), ("level", "soft"), ("method", "Evict")]), 1.0);
+    assert_eq!(scene.victims(&[]), 1.0);
+}
+
+/// On cgroup v1 one figure covers all kernel memory, whether or not it can be reclaimed.
+#[test]
+fn a_leak_of_socket_buffers_is_not_taken_for_the_hosts_directory_cache() {
+    let scene = Scene::on_one_node("socket-leak");
+    scene.policy(kill_at_300_mib());
+    scene.afterwards(scene.sh("rmdir /var/lib/names"));
+    let fill = "mkdir /var/lib/names
+        exec $LAB_STATE/rootfs/bin/hog -f 1100 -w names 1100 0 /var/lib/names";
+    let mut filler = scene.sh(fill).spawn();
+    scene.start([Hog::ballast(300)]);
+    let line = BufReader::new(filler.0.stdout.take().unwrap()).lines().next();
+    assert_eq!(line.expect("the filler runs").unwrap(), "waiting");
+    let cache = scene.sh("awk '/^SReclaimable/ {print int($2 / 1024)}' /proc/meminfo").succeeds();
+    assert!(cache.trim().parse::<u32>().unwrap() > 600, "{cache} MiB would hide nothing");
+    let oom_kills = scene.kernel_oom_kills();
+
+    scene.launch([Hog::new("leak", "sockets 100000 200")]);
+    until("a pod is killed, or the kernel acts", || {
+        !scene.pods_with_event("Killed").is_empty() || scene.kernel_oom_kills() != oom_kills
+    });
+    assert_eq!(scene.kernel_oom_kills(), oom_kills);
+    scene.assert_kills_only("leak", &["ballast"]);
 }

@@ -22,3 +22,15 @@ fn the_pod_that_uses_up_the_pids_goes() {
     assert_eq!(scene.untouched_pods(), ["bystander"]);
     assert_eq!(scene.victims(&[("source", "pid.available")]), 1.0);
 }
+
+#[test]
+fn a_slow_leak_of_pids_goes_and_not_the_newcomer_that_tips_the_node_over() {
+    let scene = Scene::on_one_node("pids-newcomer");
+    scene.primed(Hog::new("leak", "-f 1490 -w pids 100000 0.1")).succeeds();
+    // The leak is older than the agent, which sees only its last few processes come.
+    scene.agent().reset();
+    scene.policy(enforce_hard("pid.available", json!({"threshold": 400})));
+
+    scene.launch([Hog::new("newcomer", "pids 160 40")]);
+    scene.assert_kills_only("leak", &["newcomer"]);
+}
