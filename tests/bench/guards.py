@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from subprocess import DEVNULL
 
-from api import GROUP, STATE, run, until
+from api import GROUP, STATE, Json, run, until
 from node import Node, Trial
 
 KUBELET_PERIOD = 10
@@ -122,16 +122,21 @@ class Earlyoom(Guard):
 class Bailiff(Guard):
     name = "bailiff"
 
+    def settings(self) -> Json:
+        levels = {"soft": {"enabled": False}, "hard": {"threshold": f"{self.threshold}Mi"}}
+        return {
+            # The figure that the kubelet and the observer go by.
+            "memoryAccounting": "Kernel" if self.node.name == "vm" else "Kubelet",
+            "signals": {"memory.available": levels},
+        }
+
     def arm(self, threshold_mib: int) -> None:
         super().arm(threshold_mib)
         node = self.node
-        levels = {"soft": {"enabled": False}, "hard": {"threshold": f"{threshold_mib}Mi"}}
         spec = {
             "nodeSelector": {"matchLabels": {"kubernetes.io/hostname": node.name}},
             "mode": "Enforce",
-            # The figure that the kubelet and the observer go by.
-            "memoryAccounting": "Kernel" if node.name == "vm" else "Kubelet",
-            "signals": {"memory.available": levels},
+            **self.settings(),
         }
         policy = {"apiVersion": "bailiff.dev/v1alpha1", "kind": "EvictionPolicy", "spec": spec}
         policies = f"{GROUP}/evictionpolicies"
@@ -148,6 +153,8 @@ class Bailiff(Guard):
         run(f"kubectl delete evictionpolicy {self.node.name}")
         run(f"kubectl label node {self.node.name} guarded-")
         until("the agent is gone", lambda: not self.node.pids("/bailiff"))
+        # Or the next agent would start with this one's history and policy.
+        self.node.shell("rm -rf /run/bailiff")
 
     def race(self, rate: int) -> Trial:
         time.sleep(CREDIT_SECONDS)

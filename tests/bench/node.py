@@ -63,6 +63,10 @@ class Node:
             "command": ["hog", *arguments.split()],
             "resources": {"requests": {"memory": f"{request_mib}Mi"}},
         }
+        self.create(name, container)
+        return name
+
+    def create(self, name: str, container: Json) -> None:
         spec = {
             "nodeName": self.name,
             "containers": [container],
@@ -71,7 +75,6 @@ class Node:
             "tolerations": [{"operator": "Exists"}],
         }
         self.api.call("POST", PODS, {"metadata": {"name": name}, "spec": spec})
-        return name
 
     def pod(self, name: str) -> Json | None:
         found = self.api.call("GET", f"{PODS}?fieldSelector=metadata.name={name}")["items"]
