@@ -15,7 +15,7 @@ TOOLS = PATH="$$PATH:$$(tests/lab/lab tools)"
 PYTHON_SOURCES = $(wildcard proto/* plugins/disk-overuse/*.* tests/cluster/plugins/*.p*)
 
 .PHONY: build test unit-test cluster-build cluster-test vm-test lint manifests image-root release-root demo
-.PHONY: bench bench-race bench-vm bench-decide bench-drain bench-scale
+.PHONY: bench bench-victims bench-programs bench-race bench-vm bench-decide bench-drain bench-scale
 
 build:
 	cargo build --locked --release
@@ -77,9 +77,19 @@ release-root:
 	deploy/build-root target/image
 
 # Each part saves what it saw in target/bench, and rewrites its figures in docs/performance.md.
-bench: bench-race bench-vm bench-decide bench-drain bench-scale
+bench: bench-victims bench-programs bench-race bench-vm bench-decide bench-drain bench-scale
 SAVE = mkdir -p target/bench && set -o pipefail &&
 PAGE = python3 tests/bench/page.py
+
+# With real memory curves as the healthy pods: make bench-victims CURVES=FILE
+bench-victims:
+	$(SAVE) $(CARGO_TEST) --config profile.dev.package.bailiff.opt-level=1 --lib victims_benchmark \
+		-- --ignored --nocapture | tee target/bench/victims$(if $(CURVES),-real).txt
+	$(PAGE)
+
+bench-programs: release-root
+	LAB_DISK_MIB=4096 tests/lab/lab with 3 python3 tests/bench/programs.py
+	$(PAGE)
 
 bench-race: release-root
 	LAB_POD_PIDS=20000 LAB_DISK_INODES=131072 tests/lab/lab with 2 python3 tests/bench/race.py nodes

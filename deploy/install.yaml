@@ -2758,9 +2758,9 @@ spec:
               - configMap: {name: kube-root-ca.crt}
               - downwardAPI:
                   items: [{path: namespace, fieldRef: {fieldPath: metadata.namespace}}]
-        # The journal of kills. In memory, so that a full disk cannot stop a write.
+        # The kill journal and the checkpoint. In memory, so that a full disk cannot stop a write.
         - name: state
-          emptyDir: {medium: Memory, sizeLimit: 8Mi}
+          hostPath: {path: "/run/bailiff/bailiff-system", type: DirectoryOrCreate}
         - name: cgroup
           hostPath: {path: /sys/fs/cgroup, type: Directory}
         - name: disk-0

@@ -181,7 +181,7 @@ fn a_leak_is_named_and_left_alive_even_under_enforce() {
 
     let verdict = agent.logs("Dry run: would kill");
     let why = "memory.available is 200Mi, below the hard threshold of 300Mi. It grew from 10Mi to 810Mi in ";
-    assert!(verdict.ends_with(&format!("-{}. {why}", leak.0.id())), "{verdict}");
+    assert!(verdict.contains(&format!("-{}. {why}", leak.0.id())), "{verdict}");
     let counted = r#"bailiff_dryrun_victims_total{level="hard",method="Kill",source="memory.available",victim_namespace="root"} 1"#;
     assert!(!agent.serves("/metrics", counted).contains("bailiff_victims_total"));
     assert!(leak.0.try_wait().unwrap().is_none());

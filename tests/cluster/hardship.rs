@@ -140,7 +140,7 @@ fn a_leak_in_an_exempt_pod_costs_no_pod() {
     scene
         .start([Hog::new("leak", "mem 600 100").with("priorityClassName", "system-node-critical")]);
     let verdict = scene.await_event(&format!("Node/{}", scene.node), "NoVictim");
-    assert_mentions(&verdict, &["/leak has grown", "exempt"]);
+    assert_mentions(&verdict, &["/leak grew from", "exempt"]);
     scene.await_marks(&["bailiff.dev/memory-pressure:NoSchedule", "BailiffMemoryPressure"]);
     assert_eq!((scene.untouched_pods().len(), scene.victims(&[])), (3, 0.0));
 }

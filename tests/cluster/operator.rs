@@ -80,10 +80,7 @@ fn stage_paperwork(court: &Court) {
         .arg(&ready.to_string())
         .succeeds();
     let reasons = [
-        (
-            "doomed",
-            "memory.available is 290Mi, below the soft threshold of 450Mi. This pod grew most",
-        ),
+        ("doomed", "memory.available is 290Mi, below the soft threshold of 450Mi. It grew from"),
         ("spared", "<img src=x onerror=alert(1)>"),
     ];
     court.apply(reasons.map(|(pod, reason)| {

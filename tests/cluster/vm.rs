@@ -143,7 +143,10 @@ fn a_host_process_or_a_victim_that_will_not_die_costs_no_other_pod() {
         .requests("150Mi")
         .with("tolerations", json!([{"operator": "Exists"}]))]);
     until("the agent blames the victim", || {
-        scene.events("Node/vm", "NoVictim").iter().any(|it| it.contains("stuck was ordered out"))
+        scene
+            .events("Node/vm", "NoVictim")
+            .iter()
+            .any(|it| it.contains("stuck was killed and holds"))
     });
     thaw().succeeds();
     scene.await_gone("stuck");

@@ -122,7 +122,9 @@ fn reason_to_wait(
     let step_time = |it: &Suspect| it.first.blame.growing(all.noise());
     let leader = culprit.or(suspects.first());
     let may_overtake = |it: &&Suspect| {
-        let lead = leader.map_or(0.0, |leader| leader.blame - it.blame);
+        // If it keeps climbing, it will answer for all of its excess.
+        let lead =
+            leader.map_or(0.0, |leader| leader.blame - it.blame.max(it.first.blame.excess()));
         let is_faster = |own| culprit.and_then(step_time).is_none_or(|its| its > own * 2);
         lead < all.room_to_wait() && step_time(it).is_some_and(is_faster)
     };
