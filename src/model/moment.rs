@@ -6,6 +6,9 @@ use std::time::Duration;
 use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 
+/// When the machine started. It is far from zero, so that "a day ago" exists on a new machine too.
+const BOOT: Duration = Duration::from_hours(1000);
+
 /// A reading of the machine's monotonic clock, in microseconds. Unlike an `Instant`, it means the
 /// same to the next process, until the machine is restarted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -14,7 +17,8 @@ pub struct Moment(u64);
 impl Moment {
     /// Not for the deciding core, which is told the time.
     pub fn now() -> Self {
-        Self::default() + Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default()
+        let since_boot = Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default();
+        Self::default() + BOOT + since_boot
     }
 
     /// Zero if `earlier` is later.

@@ -87,6 +87,7 @@ def cost(results: Json) -> str:
     memory = [
         [f"Resident memory, most in {churn}", f"{max(mib):.1f} MiB"],
         ["Its mean in each fifth of that", f"{means} MiB"],
+        ["Resident memory with two weeks of history", f"{results['full_history_mib']:.1f} MiB"],
     ]
     cpu = [[f"CPU, {when}", f"{share:.2f}% of a core"] for when, share in results["cpu"].items()]
     return table(["With 110 pods", "Measured"], memory + cpu)
@@ -132,12 +133,19 @@ def of_decide(text: str) -> dict[str, str]:
     }
 
 
+def of_victims(name: str) -> Callable[[str], dict[str, str]]:
+    """Keeps the table and its notes, without what the test runner printed."""
+    return lambda text: {name: "\n".join(re.findall(r"^[|-].*|(?<=\|\n)$", text, re.M)).strip()}
+
+
 def verbatim(name: str) -> Callable[[str], dict[str, str]]:
     return lambda text: {name: f"```text\n{text.rstrip()}\n```"}
 
 
 def main() -> None:
     readers = {"nodes.json": of_nodes, "vm.json": of_vm, "decide.txt": of_decide}
+    readers |= {f"{it}.txt": of_victims(it) for it in ("victims", "victims-real")}
+    readers["programs.md"] = lambda text: {"programs": text.strip()}
     page = PAGE.read_text()
     for file, read in (readers | {f"{it}.txt": verbatim(it) for it in ("drain", "scale")}).items():
         if not (RESULTS / file).exists():

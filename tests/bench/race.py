@@ -13,6 +13,7 @@ from pathlib import Path
 
 from api import STATE, Api, Json, run, until
 from guards import Bailiff, Earlyoom, Floor, Guard, Kubelet, NotifiedKubelet, ReapedFloor
+from history import fill_history
 from node import PODS, Node, Trial
 
 RESULTS = Path("target/bench")
@@ -24,7 +25,7 @@ CHURN_SECONDS = float(os.environ.get("BENCH_CHURN_MINUTES", "30")) * 60
 LADDER_MIB = (8, 32, 128, 512, 1024)
 LADDER_RATE = 500
 CROWD = 110
-# One calm census falls into this.
+# One calm snapshot falls into this.
 CPU_SECONDS = 30
 PARKED_MIB = 16
 
@@ -124,11 +125,13 @@ def on_nodes(api: Api, observer: str) -> Json:
         if not is_floor:
             results["smallest"][guard.name] = smallest_safe_threshold(guard, crowd.churn)
     crowd.await_running()
-    results["crowded"] = races(crowded, RATES, lambda: None)
-    results["cpu"] = cpu_costs(full)
     while crowd.memory[-1][0] < CHURN_SECONDS:
         crowd.churn()
         crowd.await_running()
+    fill_history(full)
+    results["crowded"] = races(crowded, RATES, lambda: None)
+    results["cpu"] = cpu_costs(full)
+    results["full_history_mib"] = full.agent_mib()
     return results | {"memory": crowd.memory, "replaced": crowd.replaced}
 
 
