@@ -14,7 +14,8 @@ use std::time::Duration;
 use super::history::{Gauge, History, Point, Series};
 use super::tuning::{
     EARLY_UNTIL, ELDER_FACTOR, ELDER_TOLERANCE, EVEN_CLIMB_LASTS, EVEN_CLIMB_POINTS, LATE_FROM,
-    SETTLED_WEIGHT_EARLY, SETTLED_WEIGHT_LATE, SHORTEST_PAUSE, SLOWDOWN_FACTOR, WATCH_A_STILL_NODE,
+    LEAST_EVEN_STEP_SHARE, SETTLED_WEIGHT_EARLY, SETTLED_WEIGHT_LATE, SHORTEST_PAUSE,
+    SLOWDOWN_FACTOR, WATCH_A_STILL_NODE,
 };
 use crate::model::{Moment, Workload};
 
@@ -33,6 +34,8 @@ pub struct Blame<'a> {
     pub request: f64,
     pub normal: f64,
     pub growth: f64,
+    /// The same without what is only inferred from a short, even climb.
+    pub seen_growth: f64,
     /// What it answers for of the rest of its excess.
     pub settled: f64,
     pub past: &'a Series,
@@ -55,10 +58,11 @@ impl<'a> Blame<'a> {
         let usual = elder.map_or(0.0, |elder| elder.normal);
         let (normal, excess) = (own.max(usual), (usage - request).max(0.0));
         let rise = (usage - normal.max(request)).max(0.0);
-        let growth =
-            (rise + earlier_climb(past, times.read)).min((usage - usual.max(request)).max(0.0));
+        let with = |climb: f64| (rise + climb).min((usage - usual.max(request)).max(0.0));
+        let climb = earlier_climb(past, times.read);
+        let (growth, seen_growth) = (with(climb.inferred), with(climb.seen));
         let settled = (excess - growth) * settled_weight(watched);
-        Self { usage, request, normal, growth, settled, past, read: times.read }
+        Self { usage, request, normal, growth, seen_growth, settled, past, read: times.read }
     }
 
     pub fn total(&self) -> f64 {
@@ -111,20 +115,31 @@ fn settled_weight(watched: Duration) -> f64 {
     SETTLED_WEIGHT_EARLY + (SETTLED_WEIGHT_LATE - SETTLED_WEIGHT_EARLY) * late
 }
 
+#[derive(Default)]
+struct Climb {
+    /// Within the time that it was watched.
+    seen: f64,
+    inferred: f64,
+}
+
 /// How much of its normal a party owes to a climb that still goes on. It must have grown in each of
 /// the last three quarters of its past, and is taken to have grown as fast before.
-fn earlier_climb(past: &Series, now: Moment) -> f64 {
+fn earlier_climb(past: &Series, now: Moment) -> Climb {
     let quarter = past.watched_until(now) / 4;
     let points = [3, 2, 1].map(|ago| past.between(now - quarter * ago, now - quarter * (ago - 1)));
-    let [Some(second), Some(third), Some(last)] = points.map(extremes) else { return 0.0 };
+    let [Some(second), Some(third), Some(last)] = points.map(extremes) else {
+        return Climb::default();
+    };
     let steps = [third.low - second.low, last.low - third.low, last.peak - third.peak];
     let least = steps.into_iter().fold(f64::MAX, f64::min).max(0.0);
     let never_fell = third.low >= second.peak - least / 2.0 && last.low >= third.peak - least / 2.0;
     let is_even = never_fell
         && least * 2.0 >= steps[0]
+        && least >= last.peak * LEAST_EVEN_STEP_SHARE
         && points.iter().all(|points| points.len() >= EVEN_CLIMB_POINTS);
     let lasted = if is_even { EVEN_CLIMB_LASTS } else { Duration::ZERO };
-    least * lasted.div_duration_f64(quarter).max(2.0)
+    let seen = least * 2.0;
+    Climb { seen, inferred: seen.max(least * lasted.div_duration_f64(quarter)) }
 }
 
 struct Extremes {
@@ -148,7 +163,7 @@ pub struct Elder {
 pub fn elders(history: &History, gauge: Gauge) -> HashMap<&Workload, Elder> {
     let settled = |past: &Series| {
         let (latest, normal) = past.latest().and_then(|it| Some((it, normal(past, it.at())?)))?;
-        let beyond = latest.peak() - normal + earlier_climb(past, latest.at());
+        let beyond = latest.peak() - normal + earlier_climb(past, latest.at()).inferred;
         (beyond <= normal * ELDER_TOLERANCE)
             .then(|| Elder { normal, watched: past.watched_until(latest.at()) })
     };

@@ -14,10 +14,12 @@ use super::remedy::admission::Admission;
 use super::remedy::{Effect, grace};
 use super::signals::Decision;
 use super::state::State;
-use super::tuning::{SAMPLE_LIFETIME, SNAPSHOT_CALM, SNAPSHOT_NEAR, SNAPSHOT_SHORT};
+use super::tuning::{
+    SAMPLE_LIFETIME, SNAPSHOT_CALM, SNAPSHOT_NEAR, SNAPSHOT_SHORT, SNAPSHOTS_PER_LIFE,
+};
 use super::{advice, explain, proposals, signals};
 use crate::api::{EvictionSuggestionSpec, Mode, Signal};
-use crate::model::{Evidence, Moment, Order, Report, Source};
+use crate::model::{Evidence, Moment, Order, Outcome, Report, Source};
 
 /// What an engine starts from.
 #[derive(Debug, Default)]
@@ -128,7 +130,11 @@ impl Engine {
                 self.received(Awaited::Rules, now);
             }
             Event::Outcome(order_id, outcome) => {
-                self.state.ledgers.real.record_outcome(order_id, outcome, now);
+                let is_accepted = outcome == Outcome::Accepted;
+                let order = self.state.ledgers.real.record_outcome(order_id, outcome, now);
+                if let Some(order) = order.filter(|_| is_accepted) {
+                    self.history.note_victim(order.pod.uid());
+                }
                 self.unsaved = true;
             }
             Event::EarlierKill(order) => self.take_up(*order, now),
@@ -215,10 +221,10 @@ impl Engine {
         if self.state.ledgers.real.standing().any(|order| Effect::of(order.method).kills) {
             return SNAPSHOT_SHORT.cgroups;
         }
-        // A new pod needs a reading in the first half of its life, or it has no normal.
+        // A new pod needs readings all through its short life, to have a normal or show a climb.
         let youngest =
             self.history.last_arrival().map_or(Duration::MAX, |at| now.duration_since(at));
-        (youngest / 2).clamp(SNAPSHOT_NEAR.cgroups, SNAPSHOT_CALM.cgroups)
+        (youngest / SNAPSHOTS_PER_LIFE).clamp(SNAPSHOT_NEAR.cgroups, SNAPSHOT_CALM.cgroups)
     }
 
     fn observe(&mut self, now: Moment) {
@@ -237,11 +243,8 @@ impl Engine {
         signals::judge(&mut self.state, &self.history, now, &mut decision);
         proposals::judge(&mut self.state, &self.history, now, &mut decision.notices);
         let Decision { kills, mut notices } = decision;
-        for notice in &notices {
-            if let Notice::Named(order) = notice {
-                let is_killed = kills.iter().any(|kill| kill.order.id == order.id);
-                self.history.note_victim(order.pod.uid(), is_killed.then_some(now));
-            }
+        for kill in &kills {
+            self.history.note_kill(kill.order.pod.uid(), now);
         }
         self.unsaved |= !kills.is_empty() || !notices.is_empty();
         if has_new_usage {

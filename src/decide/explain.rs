@@ -42,7 +42,7 @@ pub fn explain(state: &State, history: &History, now: Moment) -> Report {
     let is_next = |pod: &Candidate| choice.victims().iter().any(|victim| victim.is(pod));
     let mut pods: Vec<_> = all.pods.iter().collect();
     pods.sort_by_key(|pod| (!is_next(pod), !all.may_take(pod), rank(pod)));
-    let next = runner_up(&all, &choice);
+    let next = runner_up(&all, choice.victims());
     let why = |pod| match choice {
         Choice::Take(_, ground) if is_next(pod) => story::of_victim(&all, ground, pod, next),
         _ => why_not(&all, pod),

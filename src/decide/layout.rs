@@ -23,8 +23,8 @@ pub fn candidates<'a>(
     let (gauge, node, read) = (view.gauge, history.node(view.gauge)?, snapshot.sample.at);
     // Both the latest reading and the one that the pods were read with must call for a victim.
     view.available = view.available.max(gauge.available(snapshot)?);
-    let times =
-        Times { read, normal_until: tracker.short_since().map_or(read, |since| since.min(read)) };
+    let crossed = tracker.shortage.filter(|it| it.goes_on).map(|it| it.crossed);
+    let times = Times { read, normal_until: crossed.map_or(read, |crossed| crossed.min(read)) };
 
     let elders = elders(history, gauge);
     let pods: Vec<_> = (inputs.pods.iter())
@@ -67,9 +67,7 @@ pub fn candidates<'a>(
             + unseen
             + ledgers.real.departed(gauge, snapshot, now),
         crossed_for: crossing.since.map_or(Duration::ZERO, |since| now.duration_since(since)),
-        past_unknown: tracker
-            .short_since()
-            .is_some_and(|since| node.available.start() >= Some(since)),
+        past_unknown: crossed.is_some_and(|since| node.available.start() >= Some(since)),
         reclaiming: crossing.reclaiming,
         age: now.duration_since(read),
         pods,

@@ -10,8 +10,7 @@ use super::layout::candidates;
 use super::remedy::admission::Admission;
 use super::remedy::{Effect, Ledger, Victim, grace};
 use super::select::{
-    Candidate, Candidates, Cause, Choice, Eligibility, Exclusion, Ground, choose, runner_up,
-    spared, story,
+    Candidate, Candidates, Cause, Choice, Eligibility, Ground, choose, runner_up, spared, story,
 };
 use super::state::{LastVerdict, State};
 use super::tuning::JUDGE_AGAIN;
@@ -75,10 +74,15 @@ fn judge_level(
     let choice = choose(&all);
     let outcome = match &choice {
         Choice::Nobody(cause, why) => Err((*cause, why.clone())),
-        Choice::Take(_, ground) => {
+        Choice::Take(victims, ground) => {
+            let ledger = &mut ledgers[view.run()];
+            let earlier_orders = *last_order_id;
+            let outcome = take(admission, ledger, &all, victims, *ground, last_order_id, decision);
+            // A round that the rate has cut short goes on later.
+            let is_cut_short = *last_order_id - earlier_orders < victims.len() as u64;
             tracker.crossings[view.run()].reclaiming =
-                !matches!(ground, Ground::Culprit | Ground::TooManyFiles);
-            take(admission, &mut ledgers[view.run()], &all, &choice, last_order_id, decision)
+                is_cut_short && !matches!(ground, Ground::Culprit);
+            outcome
         }
     };
     match outcome {
@@ -119,18 +123,18 @@ fn take<'s, 'a>(
     admission: Admission,
     ledger: &mut Ledger,
     all: &'s Candidates<'a>,
-    choice: &Choice<'s, 'a>,
+    victims: &[&'s Candidate<'a>],
+    ground: Ground<'s, 'a>,
     last_order_id: &mut u64,
     decision: &mut Decision,
 ) -> Result<String, (Cause, String)> {
     let (view, source) = (&all.view, Source::Signal(all.view.gauge.signal));
-    let (Choice::Take(victims, ground), next) = (choice, runner_up(all, choice)) else {
-        return Err((Cause::Covered, String::new()));
-    };
+    let next = runner_up(all, victims);
     let (mut verdict, mut refusal) = (None, None);
     for pod in victims {
+        // The back-off of a pod that is named already may be its own eviction's doing.
         let is_looping =
-            matches!(pod.eligibility, Eligibility::LastResort(Exclusion::BackedOff(_)));
+            pod.eligibility != Eligibility::Named && admission.backoff(ledger, pod.pod).is_some();
         let method = match view.policy.method {
             // A new pod would start at once, but the kubelet restarts a container ever more slowly.
             Method::Kill if is_looping && !ledger.victims.contains_key(pod.pod.uid()) => {
@@ -142,7 +146,7 @@ fn take<'s, 'a>(
             }
             method => method,
         };
-        let why = story::of_victim(all, *ground, pod, next);
+        let why = story::of_victim(all, ground, pod, next);
         let order = order(*last_order_id + 1, view, pod, method, &why);
         let freed = (all.expected + pod.usage()) as u64;
         let is_culprit = matches!(ground, Ground::Culprit) || is_calm(freed, view.threshold);
@@ -166,7 +170,7 @@ fn take<'s, 'a>(
     let rate = admission.inputs.policy.max_evictions_per_minute;
     let used_up = || (Cause::Rate, format!("maxEvictionsPerMinute ({rate}) is used up"));
     let verdict = verdict.ok_or_else(|| refusal.unwrap_or_else(used_up))?;
-    for pod in spared(all, choice) {
+    for pod in spared(all, victims, ground) {
         ledger.spare(
             pod.pod,
             view.gauge,

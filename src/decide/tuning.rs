@@ -60,12 +60,14 @@ pub const LATE_FROM: Duration = Duration::from_hours(3);
 pub const EVEN_CLIMB_LASTS: Duration = Duration::from_hours(6);
 /// With fewer points in each quarter, noise would often pass for an even climb.
 pub const EVEN_CLIMB_POINTS: usize = 3;
+/// Nor is less than this share of a pod's use in each quarter: the kernel's counters move by that much.
+pub const LEAST_EVEN_STEP_SHARE: f64 = 1.0 / 4096.0;
 /// A replica shows what is normal for another once it has been watched this many times as long.
 pub const ELDER_FACTOR: u32 = 2;
 /// And only while it is no more than this share above its own normal.
 pub const ELDER_TOLERANCE: f64 = 1.0 / 8.0;
 
-// Choosing. Amounts are shares of the level's threshold: 9, 37, 75 and 150 MiB of 300.
+// Choosing. Amounts are shares of the level's threshold: a quarter is 75 MiB of 300.
 
 /// Less than this is measuring noise.
 pub const NOISE_SHARE: f64 = 1.0 / 32.0;
@@ -77,6 +79,10 @@ pub const LEAST_LOSS_SHARE: f64 = 1.0 / 8.0;
 pub const NOTABLE_SHARE: f64 = 1.0 / 4.0;
 /// With no more than this left, there is no room to wait for better evidence.
 pub const CRITICAL_SHARE: f64 = 1.0 / 2.0;
+/// With no more than this left, a pod that took the room goes even if it has held as much before.
+pub const LAST_SHARE: f64 = 1.0 / 4.0;
+/// A party is behind a loss of room if it gained this share of it. The rest allows for busy neighbours.
+pub const MOST_OF_A_LOSS: f64 = 3.0 / 4.0;
 /// A replica goes with the culprit if it has grown by at least this share of the culprit's growth.
 pub const REPLICA_SHARE: f64 = 1.0 / 4.0;
 /// How long a node on which nothing grows is watched first. A leak of 0.2 MiB a second needs that
@@ -164,6 +170,8 @@ pub const APPROACH_FADES_IN: Duration = millis(500);
 pub const SNAPSHOT_CALM: ByFeed = by_feed(seconds(30), seconds(600));
 pub const SNAPSHOT_NEAR: ByFeed = by_feed(seconds(5), seconds(20));
 pub const SNAPSHOT_SHORT: ByFeed = by_feed(seconds(1), seconds(20));
+/// A new pod is read about this many times in its life so far, which gives each quarter enough points.
+pub const SNAPSHOTS_PER_LIFE: u32 = 16;
 /// The least time between two that are taken because the figure has moved.
 pub const SNAPSHOT_REST: ByFeed = by_feed(millis(20), seconds(2));
 /// Near means within this share of a threshold above it.

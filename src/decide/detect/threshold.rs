@@ -39,6 +39,8 @@ struct PolicyHold {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Shortage {
     pub began: Moment,
+    /// The same, or later if the node has since rested above the threshold.
+    pub crossed: Moment,
     pub last_seen: Moment,
     pub goes_on: bool,
 }
@@ -151,7 +153,11 @@ impl ThresholdTracker {
         };
         if view.crossed() || (short_since.is_some() && view.available < view.target()) {
             let began = short_since.unwrap_or(now);
-            self.shortage = Some(Shortage { began, last_seen: now, goes_on: true });
+            let earlier = self.shortage.filter(|_| short_since.is_some());
+            let has_rested =
+                self.crossings.real.since.is_none() && !self.crossings.real.is_recent(now);
+            let crossed = earlier.filter(|_| !has_rested).map_or(now, |earlier| earlier.crossed);
+            self.shortage = Some(Shortage { began, crossed, last_seen: now, goes_on: true });
         }
         let lost = self.approach.map_or(0.0, |(lost, then, before)| {
             let kept = (-now.duration_since(then).div_duration_f64(APPROACH_FADES_IN)).exp();

@@ -71,8 +71,8 @@ impl History {
 
     pub fn follow(&mut self, pods: &Pods, now: Moment) {
         for (_, left) in self.pods.extract_if(.., |uid, _| !pods.contains_key(uid)) {
-            self.predecessors.retain(|(_, earlier)| earlier.workload != left.workload);
             if left.workload.is_some() && !left.was_victim {
+                self.predecessors.retain(|(_, earlier)| earlier.workload != left.workload);
                 self.predecessors.push_front((now, left));
             }
         }
@@ -112,11 +112,16 @@ impl History {
         }
     }
 
-    /// `killed` is when its processes were, if they were.
-    pub fn note_victim(&mut self, uid: &str, killed: Option<Moment>) {
-        if let Some(pod) = self.pods.get_mut(uid).map(Arc::make_mut) {
-            pod.was_victim = true;
-            killed.into_iter().for_each(|at| pod.restart(at));
+    pub fn note_victim(&mut self, uid: &str) {
+        if let Some(pod) = self.pods.get_mut(uid) {
+            Arc::make_mut(pod).was_victim = true;
+        }
+    }
+
+    pub fn note_kill(&mut self, uid: &str, now: Moment) {
+        self.note_victim(uid);
+        if let Some(pod) = self.pods.get_mut(uid) {
+            Arc::make_mut(pod).restart(now);
         }
     }
 }

@@ -60,7 +60,7 @@ impl PodHistory {
             let known = self.containers.entry(container.name.clone()).or_insert_with(fresh);
             if known.id != container.id {
                 let earlier = std::mem::replace(known, fresh());
-                if self.was_mostly(&earlier, now) {
+                if pod.containers.len() == 1 || self.was_mostly(&earlier, now) {
                     self.restart(now);
                 }
             }
@@ -69,7 +69,7 @@ impl PodHistory {
 
     fn was_mostly(&self, container: &ContainerHistory, now: Moment) -> bool {
         let pod = self.series(Gauge { signal: Signal::Memory, figure: Accounting::Kernel });
-        container.memory.peak_until(now).is_none_or(|peak| Some(peak * 2.0) >= pod.peak_until(now))
+        container.memory.peak_until(now).is_some_and(|peak| Some(peak * 2.0) >= pod.peak_until(now))
     }
 
     /// Its processes have ended. Kept, the peak of an earlier leak would make the next one normal.

@@ -41,10 +41,12 @@ impl Series {
 
     pub fn record(&mut self, at: Moment, amount: u64) {
         let at = self.0.last().map_or(at, |last| last.at().max(at));
-        if self.0.len() == self.0.capacity() {
+        if self.0.len().is_multiple_of(POINTS_PER_STEP) {
             self.thin(at);
-            self.0.reserve_exact(POINTS_PER_STEP / 2);
-            self.0.shrink_to(self.0.len() + POINTS_PER_STEP);
+        }
+        // A vector that doubled would waste a quarter of the history's memory.
+        if self.0.len() == self.0.capacity() {
+            self.0.reserve_exact(POINTS_PER_STEP);
         }
         self.0.push(Point(at, amount as f32, amount as f32));
     }
@@ -87,6 +89,15 @@ impl Series {
     pub fn between(&self, from: Moment, until: Moment) -> &[Point] {
         let index = |moment| self.0.partition_point(|point| point.at() <= moment);
         self.0.get(index(from)..index(until)).unwrap_or_default()
+    }
+
+    /// The best guess at when a point's least amount was read.
+    pub fn middle_of(&self, point: Point) -> Moment {
+        let before = self.0.iter().rfind(|earlier| earlier.at() < point.at());
+        let span = before
+            .filter(|_| point.low() < point.peak())
+            .map(|it| point.at().duration_since(it.at()));
+        point.at() - span.unwrap_or_default() / 2
     }
 
     /// The most up to a moment, or the first reading if that came later.

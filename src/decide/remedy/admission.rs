@@ -1,6 +1,7 @@
 //! The one way from a chosen pod to an order, for signals and plugins alike.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::ledger::Ledger;
 use super::limits::is_rated;
@@ -31,9 +32,6 @@ impl Admission<'_> {
         level: Level,
     ) -> impl Iterator<Item = Exclusion> + use<> {
         let protect = &self.inputs.policy.protect;
-        let backoff = self.history.pod(pod.uid()).and_then(|past| {
-            ledger.limits.backoff(past.workload.as_ref()?, past.arrived, self.now)
-        });
         [
             pod.exemption(protect, &self.inputs.own_namespace).map(Exclusion::Exempt),
             // A denial binds no order that does not ask.
@@ -42,11 +40,17 @@ impl Admission<'_> {
                 .filter(|_| mode == Mode::Suggest)
                 .map(Exclusion::Denied),
             pod.protection(protect).map(Exclusion::Protected),
-            backoff.map(Exclusion::BackedOff),
+            self.backoff(ledger, pod).map(Exclusion::BackedOff),
             ledger.passed_over(pod).map(|why| Exclusion::Blocked(why.to_owned())),
         ]
         .into_iter()
         .flatten()
+    }
+
+    /// How much longer the pod is backed off, as a replacement in a workload that keeps coming back.
+    pub fn backoff(self, ledger: &Ledger, pod: &Pod) -> Option<Duration> {
+        let past = self.history.pod(pod.uid())?;
+        ledger.limits.backoff(past.workload.as_ref()?, past.arrived, self.now)
     }
 
     /// Whether `maxEvictionsPerMinute` leaves room for one more from this source.

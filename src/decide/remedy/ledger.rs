@@ -60,22 +60,28 @@ impl Ledger {
         self.victims.get(pod.uid()).is_some_and(|earlier| earlier.blocked().is_none())
     }
 
-    pub fn record_outcome(&mut self, order_id: u64, outcome: Outcome, now: Moment) {
-        let Some(victim) = self.victims.values_mut().find(|it| it.order.id == order_id) else {
-            return;
-        };
+    /// Gives the order, unless it is no longer known.
+    pub fn record_outcome(
+        &mut self,
+        order_id: u64,
+        outcome: Outcome,
+        now: Moment,
+    ) -> Option<Arc<Order>> {
+        let victim = self.victims.values_mut().find(|it| it.order.id == order_id)?;
         let order = Arc::clone(&victim.order);
         if let Outcome::Denied(period) = outcome {
             self.victims.remove(order.pod.uid());
             self.limits.refund(order_id);
             let denied = self.denied.entry(Arc::clone(order.pod.uid())).or_default();
-            return denied.extend([Level::Soft, order.level].map(|level| (level, now + period)));
+            denied.extend([Level::Soft, order.level].map(|level| (level, now + period)));
+            return Some(order);
         }
         victim.record_outcome(outcome, now);
         match victim.phase {
             Phase::Blocked(_) => self.limits.refund(order_id),
             _ => self.limits.charge(&order, victim.is_replacement, now),
         }
+        Some(order)
     }
 
     pub fn follow(&mut self, inputs: &Inputs, history: &History, now: Moment) {

@@ -13,6 +13,8 @@ pub enum Ground<'s, 'a> {
     Culprit,
     /// Some use is unattributed, and this pod's files could not all be counted.
     TooManyFiles,
+    /// The node is all but full, and this pod has taken most of the threshold.
+    TookTheThreshold,
     /// They make room for a culprit of higher priority.
     YieldsTo(&'s Candidate<'a>),
     /// No workload stands out by its growth.

@@ -6,11 +6,15 @@ mod order;
 mod outside;
 pub mod story;
 
+use std::collections::HashSet;
+
 pub use candidates::{Candidate, Candidates, Delay, Eligibility, Exclusion, Remainder};
 pub use choice::{Cause, Choice, Ground};
 pub use order::rank;
 use order::{Suspect, fewest, suspects};
-use outside::{Party, outgrows_the_outside, outside_cause, pods_use_up_the_rest};
+use outside::{
+    Party, outgrows_the_outside, outside_cause, pods_use_up_the_rest, took_the_threshold,
+};
 
 use super::tuning::{LONGEST_BURST, WATCH_A_STILL_NODE};
 use crate::model::Coverage;
@@ -35,16 +39,24 @@ pub fn choose<'s, 'a>(all: &'s Candidates<'a>) -> Choice<'s, 'a> {
 }
 
 fn choose_running<'s, 'a>(all: &'s Candidates<'a>) -> Choice<'s, 'a> {
+    match (choose_by_blame(all), took_the_threshold(all)) {
+        (Choice::Nobody(cause, _), Some(pod)) if cause != Cause::Covered => {
+            Choice::Take(vec![pod], Ground::TookTheThreshold)
+        }
+        (choice, _) => choice,
+    }
+}
+
+fn choose_by_blame<'s, 'a>(all: &'s Candidates<'a>) -> Choice<'s, 'a> {
     let suspects = suspects(all);
-    let most_growth = suspects.iter().map(|it| it.growth).fold(0.0, f64::max);
-    let outside = outside_cause(all, most_growth);
+    let outside = outside_cause(all, suspects.iter().map(Suspect::seen_growth).fold(0.0, f64::max));
     let cannot_wait = pods_use_up_the_rest(all);
     let culprit = match outside {
         None => culprit(all, &suspects),
         // The settled pods fitted beside what the host took, so only growth counts.
         Some(party) => {
-            let grew_most =
-                suspects.iter().find(|it| it.growth == most_growth && it.growth >= all.noise());
+            let grown = suspects.iter().rev().filter(|it| it.seen_growth() >= all.noise());
+            let grew_most = grown.max_by_key(|it| it.seen_growth() as u64);
             if !cannot_wait && !grew_most.is_some_and(|it| outgrows_the_outside(all, it)) {
                 return spare_the_pods(all, party, &suspects);
             }
@@ -87,9 +99,11 @@ fn spare_the_pods<'s, 'a>(
     suspects: &[Suspect<'s, 'a>],
 ) -> Choice<'s, 'a> {
     let pods = suspects.iter().flat_map(|it| it.replicas.iter().copied());
-    let uncounted = pods.filter(|pod| pod.coverage == Coverage::TooManyFiles);
+    let uncounted =
+        pods.filter(|pod| pod.coverage == Coverage::TooManyFiles && pod.usage() >= all.noise());
+    let has_grown = all.remainder.blame.growth >= all.notable();
     match (party, uncounted.max_by_key(|pod| pod.blame.excess() as u64)) {
-        (Party::Remainder, Some(pod)) => Choice::Take(vec![pod], Ground::TooManyFiles),
+        (Party::Remainder, Some(pod)) if has_grown => Choice::Take(vec![pod], Ground::TooManyFiles),
         _ => story::nobody_because_of(all, party),
     }
 }
@@ -99,7 +113,7 @@ fn culprit<'x, 's, 'a>(
     all: &Candidates,
     suspects: &'x [Suspect<'s, 'a>],
 ) -> Option<&'x Suspect<'s, 'a>> {
-    let is_growing = |it: &Suspect| it.first.blame.growing(all.noise()).is_some();
+    let is_growing = |it: &Suspect| it.growing(all.noise()).is_some();
     let grows_on = |it: &&Suspect| grew_since_spared(it.first) >= all.notable() && is_growing(it);
     let has_grown =
         |it: &&Suspect| it.growth >= all.notable() || (all.is_critical() && is_growing(it));
@@ -119,7 +133,7 @@ fn reason_to_wait(
     if all.reclaiming || all.view.thrashing {
         return None;
     }
-    let step_time = |it: &Suspect| it.first.blame.growing(all.noise());
+    let step_time = |it: &Suspect| it.growing(all.noise());
     let leader = culprit.or(suspects.first());
     let may_overtake = |it: &&Suspect| {
         // If it keeps climbing, it will answer for all of its excess.
@@ -203,32 +217,31 @@ fn take_in_order<'s, 'a>(all: &'s Candidates<'a>, need: f64, cannot_wait: bool) 
     }
 }
 
-/// The pods that grow on while others go, so that they are not spared twice.
-pub fn spared<'s, 'a>(all: &'s Candidates<'a>, choice: &Choice<'s, 'a>) -> Vec<&'s Candidate<'a>> {
+/// The pods that grow on while settled ones go, so that they are not spared twice.
+pub fn spared<'s, 'a>(
+    all: &'s Candidates<'a>,
+    victims: &[&Candidate],
+    ground: Ground<'s, 'a>,
+) -> Vec<&'s Candidate<'a>> {
     let grows = |pod: &&Candidate| {
         all.may_take(pod)
             && pod.blame.growth >= all.notable()
             && pod.blame.growing(all.noise()).is_some()
+            && !victims.iter().any(|victim| victim.is(pod))
     };
-    match choice {
-        Choice::Take(_, Ground::YieldsTo(culprit)) => vec![culprit],
-        Choice::Take(victims, _) => all
-            .pods
-            .iter()
-            .filter(grows)
-            .filter(|pod| !victims.iter().any(|it| it.is(pod)))
-            .collect(),
-        Choice::Nobody(..) => Vec::new(),
+    match ground {
+        Ground::YieldsTo(culprit) => vec![culprit],
+        Ground::Order => all.pods.iter().filter(grows).collect(),
+        _ => Vec::new(),
     }
 }
 
 /// The pod that would go if the victims were not there.
 pub fn runner_up<'s, 'a>(
     all: &'s Candidates<'a>,
-    choice: &Choice<'s, 'a>,
+    victims: &[&Candidate],
 ) -> Option<&'s Candidate<'a>> {
-    let victims: std::collections::HashSet<_> =
-        choice.victims().iter().map(|it| it.pod.uid()).collect();
+    let victims: HashSet<_> = victims.iter().map(|it| it.pod.uid()).collect();
     let others =
         all.pods.iter().filter(|pod| all.may_take(pod) && !victims.contains(pod.pod.uid()));
     others.min_by_key(|pod| rank(pod))

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::time::Duration;
 
 use super::candidates::{Candidate, Candidates, Eligibility, Exclusion};
 use crate::decide::tuning::REPLICA_SHARE;
@@ -27,6 +28,20 @@ impl<'s, 'a> Suspect<'s, 'a> {
         };
         let blame = growth + replicas.iter().map(settled).fold(0.0, f64::max);
         Some(Self { first: replicas.first()?, replicas, growth, blame })
+    }
+
+    /// How long its latest `step` of growth took, if it is still growing. Replicas add up.
+    pub fn growing(&self, step: f64) -> Option<Duration> {
+        let risen = self
+            .replicas
+            .iter()
+            .filter(|pod| pod.blame.growth >= self.first.blame.growth * REPLICA_SHARE);
+        let own_step = step / if self.growth >= step { risen.count().max(1) as f64 } else { 1.0 };
+        self.first.blame.growing(own_step)
+    }
+
+    pub fn seen_growth(&self) -> f64 {
+        self.replicas.iter().map(|pod| pod.blame.seen_growth).sum()
     }
 
     /// As few of the replicas that grew as will free `need`, or else all of them.

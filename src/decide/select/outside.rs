@@ -3,7 +3,9 @@
 use super::candidates::{Candidate, Candidates, Eligibility, Exclusion};
 use super::order::Suspect;
 use crate::decide::blame::Blame;
-use crate::decide::tuning::{LEAST_LOSS_SHARE, LONGEST_WARM_UP};
+use crate::decide::tuning::{
+    CALM_FACTOR, CRITICAL_SHARE, LAST_SHARE, LEAST_LOSS_SHARE, LONGEST_WARM_UP, MOST_OF_A_LOSS,
+};
 use crate::model::Moment;
 
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +29,13 @@ fn parties<'s, 'a>(
 pub fn outside_cause<'s, 'a>(all: &'s Candidates<'a>, pods_growth: f64) -> Option<Party<'s, 'a>> {
     // Where nothing shows how the room was lost, no pod pays for the system's excess.
     let is_unexplained = all.past_unknown || pods_growth.max(all.pods_above_normal) < all.notable();
+    let last_had = |room: f64| Some(all.node.available.last_at_least(room)?.at());
+    // If it is behind the latest notable loss it has taken the room, even if it has done so before.
+    let taken = |blame: &Blame| {
+        let latest = blame.gained_since(last_had(all.view.available as f64 + all.notable())?);
+        let since_calm = blame.gained_since(last_had(all.threshold() * CALM_FACTOR as f64)?);
+        (latest >= all.notable() * MOST_OF_A_LOSS).then_some(since_calm)
+    };
     let part = |party: Party, blame: &Blame| {
         let is_system = match party {
             Party::Remainder => true,
@@ -34,7 +43,12 @@ pub fn outside_cause<'s, 'a>(all: &'s Candidates<'a>, pods_growth: f64) -> Optio
                 matches!(pod.eligibility, Eligibility::Excluded(Exclusion::Exempt(_)))
             }
         };
-        if is_system && is_unexplained { blame.excess().max(0.0) } else { blame.growth }
+        let excess = blame.excess().max(0.0);
+        match (is_system, is_unexplained) {
+            (false, _) => blame.growth,
+            (true, true) => excess,
+            (true, false) => blame.growth.max(taken(blame).unwrap_or(0.0).min(excess)),
+        }
     };
     let caused: f64 = parties(all).map(|(party, blame)| part(party, blame)).sum();
     let stands_out = caused >= all.notable() || caused > all.pods_above_normal.max(all.noise());
@@ -76,4 +90,14 @@ pub fn pods_use_up_the_rest(all: &Candidates) -> bool {
         |pod: &Candidate| pod.blame.above_normal().min(pod.blame.gained_since(before.at()));
     let by_pods: f64 = all.pods.iter().filter(is_new).map(new_use).sum();
     gained_outside(all, before.at()) < loss / 2.0 && by_pods >= loss / 2.0
+}
+
+/// On a node that is all but full, the pod that has taken most of the threshold, whatever it held before.
+pub fn took_the_threshold<'s, 'a>(all: &'s Candidates<'a>) -> Option<&'s Candidate<'a>> {
+    let before = all.node.available.last_at_least(all.threshold());
+    let before = before.filter(|_| all.expected <= all.threshold() * LAST_SHARE)?.at();
+    let gained = |pod: &Candidate| pod.blame.gained_since(before);
+    let most = all.pods.iter().filter(|pod| all.may_take(pod)).max_by_key(|pod| gained(pod) as u64);
+    let enough = (all.threshold() * CRITICAL_SHARE).max(gained_outside(all, before));
+    most.filter(|pod| gained(pod) > enough)
 }

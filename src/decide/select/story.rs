@@ -45,15 +45,18 @@ fn climb_start(blame: &Blame, noise: f64) -> Option<Point> {
 /// "grew from 120Mi to 724Mi in 3h", or "holds 724Mi and has not grown in 3h".
 fn course(all: &Candidates, blame: &Blame) -> String {
     let (usage, noise) = (all.show(blame.usage), all.noise());
-    let since = |point: Point| roughly(blame.read.duration_since(point.at()));
     let has_grown = blame.above_normal() >= noise || blame.growth >= noise;
     if let Some(start) = climb_start(blame, noise).filter(|it| has_grown && it.low() < blame.usage)
     {
-        return format!("grew from {} to {usage} in {}", all.show(start.low()), since(start));
+        let took = roughly(blame.read.duration_since(blame.past.middle_of(start)));
+        return format!("grew from {} to {usage} in {took}", all.show(start.low()));
     }
     match blame.past.points().iter().find(|point| point.peak() >= blame.usage - noise) {
         Some(first) if first.at() < blame.read => {
-            format!("holds {usage} and has not grown in {}", since(*first))
+            format!(
+                "holds {usage} and has not grown in {}",
+                roughly(blame.read.duration_since(first.at()))
+            )
         }
         _ => format!("holds {usage}"),
     }
@@ -102,6 +105,9 @@ pub fn of_victim(
         Ground::Culprit => replicas(all, pod),
         Ground::Finished => " It has finished, so it goes before any running pod.".into(),
         Ground::Terminating => " It is terminating already.".into(),
+        Ground::TookTheThreshold => {
+            " It has taken most of the room since the threshold was crossed.".into()
+        }
         Ground::TooManyFiles => {
             let rest = all.show(all.remainder.blame.usage);
             format!(" It has more files than a walk can count, and {rest} is unattributed.")

@@ -157,20 +157,20 @@ fn the_taint_stays_on_a_node_that_is_only_too_full() {
 
 #[test]
 fn a_workload_that_keeps_coming_back_is_restarted_in_place_and_named_once() {
-    let mut sim = Sim::new(hard_only(), 800, Vec::new());
-    while sim.seconds < 60.0 {
-        if sim.pods.is_empty() {
-            sim.add(pod(&format!("pinned-{}", sim.named.len())).replica_of("pinned").grows(200.0));
+    for kind in ["StatefulSet", "DaemonSet"] {
+        let mut sim = Sim::new(hard_only(), 800, Vec::new());
+        while sim.seconds < 60.0 {
+            if sim.pods.is_empty() {
+                sim.add(pod(&format!("pinned-{}", sim.named.len())).owned_by(kind).grows(200.0));
+            }
+            sim.run(1);
         }
-        sim.run(1);
+        let orders: Vec<_> =
+            sim.named.iter().map(|(_, it)| (&*it.pod.id.name, it.method)).collect();
+        assert_eq!(orders[..2], [("pinned-0", Method::Kill), ("pinned-1", Method::Kill)]);
+        let is_kept = orders[2..].iter().all(|it| *it == ("pinned-2", Method::Restart));
+        assert!(orders.len() > 5 && is_kept && sim.loops.len() == 1, "{kind}: {orders:?}");
     }
-    let orders: Vec<_> = sim.named.iter().map(|(_, it)| (&*it.pod.id.name, it.method)).collect();
-    assert_eq!(orders[..2], [("pinned-0", Method::Kill), ("pinned-1", Method::Kill)]);
-    assert!(
-        orders.len() > 5 && orders[2..].iter().all(|it| *it == ("pinned-2", Method::Restart)),
-        "{orders:?}"
-    );
-    assert_eq!(sim.loops.len(), 1);
 }
 
 #[test]
@@ -191,4 +191,13 @@ fn a_workload_that_keeps_filling_the_disk_is_left_until_half_the_threshold_is_go
     assert_eq!(sim.named.len(), 2);
     assert!(sim.no_victims[0].reason.contains("replacements keep landing here"));
     assert_eq!((sim.takes("pinned-2", 100.0, 20.0).run(10).named.len(), sim.loops.len()), (3, 1));
+}
+
+#[test]
+fn a_round_that_covered_its_gap_takes_nobody_more_above_the_threshold() {
+    let old = pod("old").requests(200).holds(120).edit(|it| it.pod.terminating = true);
+    let new = pod("new").requests(900).grows(500.0).up_to(160);
+    let mut sim = Sim::new(hard_only(), 400, vec![old, new, pod("settled").holds(500)]);
+    sim.release_lag = 1.0;
+    assert_eq!(sim.run(200).victims(), ["old"]);
 }

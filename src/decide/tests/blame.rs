@@ -295,3 +295,73 @@ fn a_figure_from_an_old_walk_is_shown_with_its_age() {
     assert!(report.pods[0].why.contains("measured 1m30s ago"), "{}", report.pods[0].why);
     assert_eq!(report.disk_walk_age_seconds, Some(91));
 }
+
+#[test]
+fn minutes_of_an_even_climb_outweigh_a_large_newcomer_on_a_calm_node() {
+    let mut sim =
+        Sim::new(hard_only(), 830, vec![pod("leak").requests(100).holds(1200).grows(0.03)]);
+    sim.run(125).add(pod("newcomer").requests(64).grows(50.0).up_to(700));
+    assert_eq!(sim.run(60).victims(), ["leak"]);
+}
+
+#[test]
+fn a_pod_that_creeps_does_not_pay_for_the_host() {
+    let mut sim = Sim::new(hard_only(), 440, vec![pod("creeps").holds(900).grows(0.03)]);
+    assert_eq!(sim.run(100).host_takes(250.0, 50.0).run(300).victims(), NOBODY);
+}
+
+#[test]
+fn a_pod_that_leaks_below_an_old_peak_of_its_own_goes_before_the_node_is_full() {
+    let pods = vec![pod("leak").holds(1500), pod("other")];
+    let mut sim = Sim::of(Signal::NodefsBytes, hard_on(Signal::NodefsBytes), 1000, pods);
+    sim.run_hours(1.0).takes("leak", -1300.0, 1.0).takes("other", 1300.0, 1.0).run_hours(20.0);
+    assert_eq!(sim.takes("leak", 9000.0, 10.0).run(200).victims(), ["leak"]);
+    assert!(sim.least_available > 10.0, "{}", sim.least_available);
+}
+
+#[test]
+fn a_host_job_that_takes_the_room_again_costs_nobody() {
+    let mut sim = Sim::new(hard_only(), 1800, vec![pod("web").holds(200)]);
+    sim.host_takes(1450.0, 10.0).run(600).host_takes(-1450.0, 1.0).run_hours(100.0);
+    assert_eq!(
+        sim.takes("web", 90.0, 1.0).run(600).host_takes(1450.0, 10.0).run(600).victims(),
+        NOBODY
+    );
+}
+
+#[test]
+fn a_pod_that_warmed_up_while_a_leak_was_killed_does_not_pay_for_the_next() {
+    let pods = vec![pod("first").grows(100.0), pod("second"), pod("jvm").grows(12.0).up_to(400)];
+    let mut sim = Sim::new(hard_only(), 1500, pods);
+    sim.run(15).pod("second").rate = 100.0;
+    assert_eq!(sim.run(60).victims(), ["first", "second"]);
+}
+
+#[test]
+fn a_sidecar_that_crashes_does_not_make_its_pod_new() {
+    let containers = |id: u32| {
+        [("app", 0), ("sidecar", id)]
+            .map(|(name, id)| Container { name: name.into(), id: id.to_string() })
+    };
+    let db = pod("db").holds(1000).edit(|it| it.pod.containers = containers(0).into());
+    let mut sim = Sim::new(hard_only(), 900, vec![db, pod("leak")]);
+    sim.run_hours(5.0).takes("leak", 9000.0, 100.0).run(5).pod("db").pod.containers =
+        containers(1).into();
+    assert_eq!(sim.run(60).victims(), ["leak"]);
+}
+
+#[test]
+fn replicas_that_leak_slowly_are_waited_for_as_one() {
+    let leaky = many(15, "leaky", |it| it.replica_of("leaky").requests(100).holds(100));
+    let mut sim = Sim::new(hard_only(), 500, and(leaky, pod("steady").holds(2000)));
+    sim.run_hours(5.0).pods.iter_mut().take(15).for_each(|it| it.rate = 0.1);
+    assert_eq!(sim.run(200).victims(), ["leaky-0", "leaky-1"]);
+}
+
+#[test]
+fn a_pod_that_came_while_the_node_rested_just_above_the_threshold_settles() {
+    let mut sim =
+        Sim::new(hard_only(), 290, vec![pod("old").requests(9000).holds(1200), pod("leak")]);
+    sim.run(5).takes("old", -470.0, 1.0).pass(1.0).add(pod("flat").holds(400)).run_hours(72.0);
+    assert_eq!(sim.takes("leak", 9000.0, 10.0).run(60).victims(), ["leak"]);
+}

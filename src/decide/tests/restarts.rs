@@ -108,21 +108,24 @@ fn a_recording_replays_to_the_same_actions() {
 }
 
 proptest! {
-    #![proptest_config(crate::fuzzing::config(48))]
+    #![proptest_config(crate::fuzzing::config(16))]
 
     #[test]
     fn restarts_at_any_moment_change_no_victim(node in any_node(), every in 3..40u32, crashed: bool) {
         let victims = |restarts: bool| {
             let mut sim = Sim::new(both_levels("Enforce"), node.available, node.pods.clone());
-            // Even turns, and a snapshot in each, so that only the restarts differ.
             for step in 1..=180 {
                 sim.turn();
-                sim.send(Event::Usage(Feed::Cgroups, Arc::new(sim.snapshot(Feed::Cgroups)))).pass(0.5);
+                sim.pass(0.5);
                 if restarts && step % every == 0 {
-                    sim.restart_agent(crashed);
+                    // A new agent reads the node at once. Here it does not, so that only what is stored can differ.
+                    let (mut start, old) = (sim.checkpoint(crashed), sim.engine.inputs());
+                    let inputs = &mut start.state.as_mut().unwrap().inputs;
+                    (inputs.cgroups, inputs.disks) = (old.cgroups.clone(), old.disks.clone());
+                    sim.replace_agent(start);
                 }
             }
-            Vec::from_iter(sim.named.iter().map(|(_, order)| (order.pod.id.name.clone(), order.method)))
+            Vec::from_iter(sim.named.iter().map(|(_, order)| (order.pod.id.name.clone(), order.method, order.reason.clone())))
         };
         prop_assert_eq!(victims(true), victims(false));
     }

@@ -165,11 +165,15 @@ impl Sim {
         self.engine.explain(self.now())
     }
 
-    /// A new agent takes over, from the checkpoint. It waits for the API server unless the old one `crashed`.
-    pub fn restart_agent(&mut self, crashed: bool) -> &mut Self {
+    /// What a new agent would find. It waits for the API server unless the old one `crashed`.
+    pub fn checkpoint(&self, crashed: bool) -> Start {
         let stored = serde_json::to_vec(&(self.engine.state(), self.engine.history())).unwrap();
         let (state, history) = serde_json::from_slice(&stored).unwrap();
-        self.replace_agent(Start { state, history, resume: crashed, ..start() })
+        Start { state, history, resume: crashed, ..start() }
+    }
+
+    pub fn restart_agent(&mut self, crashed: bool) -> &mut Self {
+        self.replace_agent(self.checkpoint(crashed))
     }
 
     pub fn replace_agent(&mut self, start: Start) -> &mut Self {
