@@ -7,6 +7,8 @@
 const STEP: u64 = 16 << 20;
 /// Once the machine has moved this far, it says nothing more about a smaller change.
 const DRIFT: u64 = 128 << 20;
+/// How far the machine's held figure may swing by itself.
+const NOISE: u64 = 64 << 20;
 
 /// The machine's kernel memory.
 #[derive(Clone, Copy, Default)]
@@ -53,6 +55,10 @@ pub struct Ledger {
     booked: Split,
     machine: MachineKernel,
     first_held: u64,
+    /// The rise of the machine's held figure that is carried to the next booking, or its fall.
+    carried: i128,
+    /// The growth that the machine's held figure has not borne out, up to `NOISE`.
+    refused: i128,
     /// Whether cache can give way to held memory while the sum stays. That is so at the kubepods
     /// limit, but in a pod it would be a neighbour's doing.
     is_all_pods: bool,
@@ -60,13 +66,15 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn for_all_pods(total: u64, machine: MachineKernel) -> Self {
-        let held = machine.first_guess(total);
-        Self { booked: Split { total, held }, machine, first_held: held, is_all_pods: true }
+        Self::new(Split { total, held: machine.first_guess(total) }, machine, true)
     }
 
     pub fn for_pod(total: u64, machine: MachineKernel, all_pods: Split) -> Self {
-        let held = all_pods.held_of(total);
-        Self { booked: Split { total, held }, machine, first_held: held, is_all_pods: false }
+        Self::new(Split { total, held: all_pods.held_of(total) }, machine, false)
+    }
+
+    fn new(booked: Split, machine: MachineKernel, is_all_pods: bool) -> Self {
+        Self { booked, machine, first_held: booked.held, carried: 0, refused: 0, is_all_pods }
     }
 
     pub fn split(&mut self, total: u64, machine: MachineKernel) -> Split {
@@ -84,14 +92,24 @@ impl Ledger {
             let agreed = 0.clamp(machine_cache.min(by_held), machine_cache.max(by_held));
             if self.is_all_pods { agreed } else { within_own(agreed) }
         };
-        let held = (i128::from(self.booked.held) + own - cache).clamp(0, total.into());
+        // Cache that pushes out other cache moves neither of the machine's figures, and is caught here.
+        let rise = machine_held + self.carried;
+        let gain = (own - cache).min(rise.max(0));
+        let held = (i128::from(self.booked.held) + gain).clamp(0, total.into());
         let held = u64::try_from(held).unwrap_or(total);
-        if own.abs().max(cache.abs()) >= STEP.into()
+        let is_idle_pod = own == 0 && !self.is_all_pods;
+        if is_idle_pod
+            || own.abs().max(cache.abs()) >= STEP.into()
             || machine_cache.abs().max(machine_held.abs()) >= DRIFT.into()
         {
+            // Noise must neither wear down a slow leak nor add up to one. So a rise is carried as far
+            // as growth was refused, and a fall as far as growth was booked.
+            self.refused = (self.refused + own - cache - gain).min(NOISE.into());
+            let grown = held.saturating_sub(self.first_held).min(NOISE);
+            self.carried = (rise - gain).clamp(-i128::from(grown), self.refused);
             (self.booked, self.machine) = (Split { total, held }, machine);
         }
-        // Cache that pushes out other cache moves neither figure, and is caught only here.
+        // What was booked during another party's leak goes when that leak does.
         let most = self.first_held.saturating_add(machine.held_growth);
         Split { total, held: held.min(most).max(total.saturating_sub(machine.cache)) }
     }

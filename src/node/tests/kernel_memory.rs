@@ -86,3 +86,27 @@ fn a_leak_that_pushes_out_a_neighbours_cache_is_held_until_it_ends() {
 fn a_large_leak_is_seen_by_an_agent_that_starts_after_it() {
     assert_eq!(held_after([Scene { leak: 1500, ..BUSY }]), [1500, 0, 1500]);
 }
+
+#[test]
+fn an_earlier_or_later_leak_is_not_put_down_to_a_pod_that_pushes_out_cache() {
+    let listed = |n, scene| Scene { lister: 100 * n, host_cache: 4000 - 100 * n, ..scene };
+    let by_host = |n: u64| Scene { host_held: 500 + 100 * n, ..BUSY };
+    let by_pod = |n: u64| Scene { leak: 100 * n, ..BUSY };
+    for (leaked, expected) in [(by_host as fn(u64) -> Scene, [0; 3]), (by_pod, [1000, 0, 1000])] {
+        assert_eq!(held_after(steps(leaked).chain(steps(|n| listed(n, leaked(10))))), expected);
+        let later = steps(|n| listed(10, leaked(n)));
+        assert_eq!(held_after(steps(|n| listed(n, BUSY)).chain(later)), expected);
+    }
+}
+
+#[test]
+fn noise_neither_wears_down_a_slow_leak_nor_adds_up_to_one() {
+    // The host's cache swings too, which forces a booking at every step.
+    let noisy = |n: u64| Scene { host_held: 500 - n % 2 * 40, ..BUSY };
+    let slow = |n| Scene { leak: 3 * n, host_cache: 4000 + n / 2 % 2 * 200, ..noisy(n) };
+    let [all, _, leak] = held_after((0..=200).map(slow));
+    assert!(all >= 540 && leak >= 540, "{all} {leak}");
+    let listing = |n| Scene { lister: 50 * n, host_cache: 4000 - 50 * n, ..noisy(n) };
+    let [all, lister, _] = held_after((0..=40).map(listing));
+    assert!(all <= 40 && lister <= 40, "{all} {lister}");
+}
