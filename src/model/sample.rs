@@ -22,6 +22,9 @@ pub struct Reading {
     pub capacity: u64,
     /// For memory, the `Kernel` figure.
     pub available: u64,
+    /// Memory only: the part of `available` that pods can free by going to swap. `capacity` has none.
+    #[serde(default)]
+    pub swappable: u64,
     /// Memory only: capacity minus working set.
     pub kubelet_available: Option<u64>,
     /// Memory only.
@@ -75,6 +78,9 @@ pub struct DiskUsage {
 pub struct Usage {
     /// By `Kernel` accounting: what reclaim cannot take from it.
     pub memory: Option<u64>,
+    /// The part of `memory` that is in swap alone.
+    #[serde(default)]
+    pub swapped: u64,
     pub working_set: Option<u64>,
     /// Anonymous memory alone.
     pub rss: Option<u64>,
@@ -102,7 +108,7 @@ pub struct Usage {
 pub enum Coverage {
     #[default]
     Whole,
-    /// A folder or a layer could not be found or read.
+    /// A folder, a layer or its open files could not be found, or read in time.
     Unreadable,
     /// It has more files than a walk can count.
     TooManyFiles,

@@ -10,7 +10,7 @@ use crate::model::Stall;
 const MAX_CONTAINERS: usize = 256;
 
 /// The lines of `memory.stat`, in the order in which `Cgroup::memory` takes them.
-const V2_STAT: [&str; 8] = [
+const V2_STAT: [&str; 9] = [
     "anon",
     "inactive_file",
     "active_file",
@@ -19,8 +19,9 @@ const V2_STAT: [&str; 8] = [
     "hugetlb",
     "workingset_refault_file",
     "pgmajfault",
+    "swapcached",
 ];
-const V1_STAT: [&str; 8] = [
+const V1_STAT: [&str; 9] = [
     "total_rss",
     "total_inactive_file",
     "total_active_file",
@@ -30,6 +31,7 @@ const V1_STAT: [&str; 8] = [
     "hugetlb",
     "total_workingset_refault_file",
     "total_pgmajfault",
+    "total_swapcached",
 ];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -97,6 +99,8 @@ pub struct Memory {
     pub active_file: u64,
     /// Hugepages, where the kernel is told to charge them as memory.
     pub hugepages: u64,
+    /// Pages that are in swap and in memory at once, and are charged to both.
+    pub swap_cache: u64,
     pub kernel: Kernel,
     /// How many pages it has had to read back.
     pub refaults: Option<u64>,
@@ -147,11 +151,11 @@ impl Cgroup {
             Version::V2 => V2_STAT,
         };
         let before = self.usage()?;
-        let (anonymous, inactive, active_file, [file, slab, hugepages, refaults, major_faults]) =
-            self.stat.parse(|text| {
-                let [anonymous, inactive, active, rest @ ..] = fields(text, keys);
-                Some((anonymous?, inactive?, active?, rest))
-            })?;
+        let (anonymous, inactive, active_file, rest) = self.stat.parse(|text| {
+            let [anonymous, inactive, active, rest @ ..] = fields(text, keys);
+            Some((anonymous?, inactive?, active?, rest))
+        })?;
+        let [file, slab, hugepages, refaults, major_faults, swap_cache] = rest;
         let kernel = match self.version {
             // The root's figure is not used, and is read on every sample.
             Version::V1 if self.path.as_os_str().is_empty() => Kernel::Total(0),
@@ -167,6 +171,7 @@ impl Cgroup {
             anonymous,
             active_file,
             hugepages: hugepages.unwrap_or(0),
+            swap_cache: swap_cache.unwrap_or(0),
             kernel,
             refaults: refaults.or(major_faults),
         })

@@ -29,7 +29,7 @@ pub use reap::Reaper;
 pub use sampler::{Detail, Sampler};
 pub use suspect::HostProcesses;
 
-use crate::model::Sample;
+use crate::model::{Reading, Sample};
 
 /// Where the node's files are mounted. The last four must have the same path as on the host.
 #[derive(Clone, Debug)]
@@ -56,9 +56,12 @@ impl Roots {
 fn higher_of(mut before: Sample, after: &Sample) -> Sample {
     before.readings.retain(|signal, reading| {
         let Some(later) = after.readings.get(signal) else { return false };
+        let in_memory = |it: &Reading| it.available.saturating_sub(it.swappable);
+        let most_in_memory = in_memory(reading).max(in_memory(later));
         if later.available > reading.available {
             (reading.available, reading.capacity) = (later.available, later.capacity);
         }
+        reading.swappable = reading.available - most_in_memory;
         reading.kubelet_available =
             reading.kubelet_available.zip(later.kubelet_available).map(|(a, b)| a.max(b));
         reading.stall = later.stall;

@@ -106,8 +106,10 @@ impl PodCgroup {
         let children = self.children(pod);
         children.usage = None;
         let limit_hits = children.limit_counters.read();
+        let (held, swapped) = memory.map(|memory| self.held(&memory, pod, around)).unzip();
         let usage = Usage {
-            memory: memory.map(|memory| self.held(&memory, pod, around)),
+            memory: held,
+            swapped: swapped.unwrap_or(0),
             working_set: memory.map(|memory| memory.working_set.saturating_sub(memory.hugepages)),
             rss: memory.map(|memory| memory.anonymous),
             // v1's trees are made and removed one by one; a missing controller is reported for kubepods.
@@ -137,6 +139,7 @@ impl PodCgroup {
             let memory = cgroup.memory().ok()?;
             let resident = memory.held(|total| kernel.held_of(total));
             let swapped = has_swap(around).then(|| cgroup.swap()).flatten().map_or(0, |it| it.0);
+            let swapped = swapped.saturating_sub(memory.swap_cache);
             let memory = resident.saturating_sub(memory.hugepages).saturating_add(swapped);
             Some(ContainerUsage { name: name.clone(), memory })
         };
@@ -146,7 +149,8 @@ impl PodCgroup {
         usage
     }
 
-    fn held(&mut self, memory: &Memory, pod: &Pod, around: &Surroundings<'_>) -> u64 {
+    /// What the pod holds, and how much of that is in swap alone.
+    fn held(&mut self, memory: &Memory, pod: &Pod, around: &Surroundings<'_>) -> (u64, u64) {
         if let Kernel::Total(total) = memory.kernel {
             self.kernel = around.host.map_or(Split { total, held: 0 }, |host| {
                 let first = || Ledger::for_pod(total, host.kernel, around.pods_kernel);
@@ -157,10 +161,12 @@ impl PodCgroup {
         let floor = if around.has_floors { self.cgroup.floor() } else { 0 };
         let protected_cache = floor.min(memory.usage).saturating_sub(resident);
         let (swapped, swappable) = if has_swap(around) { self.swap(pod, around) } else { (0, 0) };
+        let swapped = swapped.saturating_sub(memory.swap_cache);
         let above_floor = memory.usage.saturating_sub(floor);
         self.leeway = Leeway { protected_cache, swappable: swappable.min(above_floor) };
         // A leak that goes to swap is a leak still. Hugepages go back to their pool, not to the node.
-        (resident + protected_cache).saturating_sub(memory.hugepages).saturating_add(swapped)
+        let in_memory = (resident + protected_cache).saturating_sub(memory.hugepages);
+        (in_memory.saturating_add(swapped), swapped)
     }
 
     /// What is in swap, and what may follow. The kubelet grants swap to containers, not to pods.

@@ -197,11 +197,9 @@ impl Sampler {
         let knows_pools = self.kubelet_minor >= Some(HUGEPAGE_AWARE_KUBELET);
         let kubelet_total = host.total.saturating_sub(if knows_pools { host.hugepages } else { 0 });
         Some(Reading {
-            capacity: host.total,
-            available: self.with_leeway(host.available).min(host.total),
             kubelet_available: root.map(|root| kubelet_total.saturating_sub(root.working_set)),
             stall,
-            pods_only: false,
+            ..self.with_leeway(host.total, host.available)
         })
     }
 
@@ -232,20 +230,21 @@ impl Sampler {
             self.pods_kernel.held
         });
         Some(Reading {
-            capacity,
-            available: self.with_leeway(capacity.saturating_sub(held)).min(capacity),
             kubelet_available: Some(capacity.saturating_sub(memory.working_set)),
             stall,
             pods_only: true,
+            ..self.with_leeway(capacity, capacity.saturating_sub(held))
         })
     }
 
     /// Swap that has filled since the last snapshot is taken to have been the pods'.
-    fn with_leeway(&self, available: u64) -> u64 {
+    fn with_leeway(&self, capacity: u64, available: u64) -> Reading {
         let free_swap = self.host_memory.and_then(|host| host.free_swap).unwrap_or(0);
         let filled = self.free_swap_then.saturating_sub(free_swap);
         let swap = self.leeway.swappable.saturating_sub(filled).min(free_swap);
-        available.saturating_sub(self.leeway.protected_cache).saturating_add(swap)
+        let in_memory = available.saturating_sub(self.leeway.protected_cache).min(capacity);
+        let swappable = swap.min(capacity - in_memory);
+        Reading { capacity, available: in_memory + swappable, swappable, ..Reading::default() }
     }
 
     fn pids(&mut self, problems: &mut Problems) -> Option<Reading> {

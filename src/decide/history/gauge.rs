@@ -51,8 +51,13 @@ impl Gauge {
 
     /// What is in use beyond the pods' figures.
     pub fn remainder(self, snapshot: &UsageSnapshot) -> Option<u64> {
-        let capacity = snapshot.sample.readings.get(&self.signal)?.capacity;
-        let used = capacity.saturating_sub(self.available(snapshot)?);
+        let reading = snapshot.sample.readings.get(&self.signal)?;
+        let mut used = reading.capacity.saturating_sub(self.available(snapshot)?);
+        if self.for_pods() == (Self { signal: Signal::Memory, figure: Accounting::Kernel }) {
+            // Swap is in both `available` and the pods' figures, but not in the capacity.
+            let swapped = snapshot.pods.values().map(|usage| usage.swapped);
+            used = swapped.chain([reading.swappable]).fold(used, u64::saturating_add);
+        }
         Some(used.saturating_sub(self.pods_total(snapshot)))
     }
 
@@ -103,5 +108,24 @@ impl<T> ByGauge<T> {
 impl<T> FromIterator<(Gauge, T)> for ByGauge<T> {
     fn from_iter<I: IntoIterator<Item = (Gauge, T)>>(entries: I) -> Self {
         Self(entries.into_iter().collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Moment, Reading, Sample};
+
+    #[test]
+    fn swap_hides_nothing_of_the_remainder() {
+        let plain = Reading { capacity: 100, kubelet_available: Some(50), ..Reading::default() };
+        let readings = [(Signal::Memory, Reading { available: 70, swappable: 20, ..plain })].into();
+        let pod =
+            Usage { memory: Some(45), swapped: 15, working_set: Some(30), ..Usage::default() };
+        let sample = Sample { at: Moment::now(), readings };
+        let snapshot = UsageSnapshot::new(sample, [("pod".into(), pod)].into());
+        for figure in [Accounting::Kernel, Accounting::Kubelet] {
+            assert_eq!(Gauge { signal: Signal::Memory, figure }.remainder(&snapshot), Some(20));
+        }
     }
 }

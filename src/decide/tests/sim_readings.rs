@@ -41,6 +41,7 @@ impl Sim {
             stall: is_memory
                 .then_some(Stall { avg10: self.stall_percent, total: self.stalled_for }),
             pods_only,
+            swappable: 0,
         }
     }
 

@@ -38,6 +38,29 @@ fn swap_counts_as_far_as_pods_can_use_it() {
 }
 
 #[test]
+fn swap_is_reported_apart_and_its_cache_counts_once() {
+    let node = FakeNode::with_kubepods(Version::V2);
+    let swap = [("SwapTotal", 4 * GI), ("SwapFree", 3 * GI)];
+    node.meminfo(&[[("MemTotal", 16 * GI), ("MemAvailable", 10 * GI)], swap].concat());
+    for cgroup in [format!("kubepods/pod{UID}"), format!("kubepods/pod{UID}/app")] {
+        node.charge(&cgroup, anon(GI));
+        node.add_stat(&cgroup, "swapcached", 100 * MI);
+        node.set(&cgroup, "memory.swap.current", 300 * MI);
+        node.set(&cgroup, "memory.swap.max", 800 * MI);
+    }
+    let all = pods([running(&["app", "other"])]);
+    let snapshot = Sampler::new(&node.roots).snapshot(&all, Detail::Containers);
+    assert_eq!(snapshot.pods[UID].memory, Some(GI + 200 * MI));
+    assert_eq!(snapshot.pods[UID].swapped, 200 * MI);
+    assert_eq!(snapshot.containers[UID][0].memory, GI + 200 * MI);
+    for (signal, capacity) in [(Signal::Memory, 16), (Signal::AllocatableMemory, 8)] {
+        let reading = snapshot.sample.readings[&signal];
+        // The host's reservation is the difference of the capacities, so swap must stay out of them.
+        assert_eq!((reading.capacity, reading.swappable), (capacity * GI, 500 * MI));
+    }
+}
+
+#[test]
 fn cache_below_memory_min_is_held() {
     let node = FakeNode::with_kubepods(Version::V2);
     let pod = format!("kubepods/pod{UID}");

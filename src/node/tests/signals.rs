@@ -180,6 +180,7 @@ fn a_snapshot_takes_the_higher_of_each_figure() {
     let at = Moment::now();
     let reading = |available, kubelet| Reading {
         pods_only: false,
+        swappable: 0,
         capacity: 100,
         available,
         kubelet_available: Some(kubelet),
