@@ -25,6 +25,8 @@ const DIRECTORY: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::
 #[derive(Clone, Copy)]
 pub struct Limits {
     pub entries: u64,
+    /// A walk that runs out of time with fewer entries than this was held up by the disk, not the pod.
+    pub many_entries: u64,
     pub depth: usize,
     pub time: Duration,
     /// How many files with several names are remembered.
@@ -35,6 +37,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             entries: 5_000_000,
+            many_entries: 100_000,
             depth: 100_000,
             time: Duration::from_secs(10),
             linked_files: 50_000,
@@ -47,6 +50,8 @@ impl Default for Limits {
 pub enum Shortfall {
     #[error("it has too many files to count")]
     TooMany,
+    #[error("its files could not be counted in time")]
+    TooSlow,
     #[error("its folders are nested too deeply")]
     TooDeep,
     #[error("a folder was moved while it was counted")]
@@ -98,7 +103,11 @@ impl Walk {
         self.count(&top, &mut tally);
         loop {
             if self.entries >= self.limits.entries || self.started.elapsed() >= self.limits.time {
-                self.shortfall = Some(Shortfall::TooMany);
+                let is_many = self.entries >= self.limits.many_entries.min(self.limits.entries);
+                if is_many {
+                    self.shortfall = Some(Shortfall::TooMany);
+                }
+                self.shortfall.get_or_insert(Shortfall::TooSlow);
                 break;
             }
             let visited = match trail.current.read() {

@@ -215,6 +215,18 @@ fn a_walk_that_is_cut_off_gives_a_lower_bound() {
 }
 
 #[test]
+fn a_slow_walk_is_held_against_a_pod_only_if_it_has_many_files() {
+    use crate::model::Coverage::{TooManyFiles, Unreadable};
+    let node = FakeNode::new(Version::V2);
+    empty_dirs(&node);
+    let mut scanner = DiskScanner::new(&node.roots);
+    scanner.limits.time = Duration::ZERO;
+    assert_eq!(scan(&mut scanner, &[]).0.unwrap().coverage, Unreadable);
+    scanner.limits.many_entries = 0;
+    assert_eq!(scan(&mut scanner, &[]).0.unwrap().coverage, TooManyFiles);
+}
+
+#[test]
 fn a_pod_whose_folders_cannot_be_read_has_empty_fields() {
     let node = FakeNode::new(Version::V2);
     write(&node.roots.nodefs.join("pods"), "not a directory");
