@@ -38,14 +38,13 @@ pub fn inherited(spec: &EvictionPolicySpec, signal: Signal) -> SignalSpec {
     }
     let memory = inherited(spec, Signal::Memory);
     let guard = memory.hard.clone().unwrap_or_default();
-    own.soft = Some(inherited_soft(spec, &own, &memory));
     let written = own.hard.clone().unwrap_or_default();
     if written.threshold.is_none() {
         // The mode comes with the threshold, or one that is on trial would act here.
         let mode = written.mode.or(own.mode).or(guard.mode).or(memory.mode);
         let asks_first = mode.or(spec.mode) == Some(Mode::Suggest);
         let copied = is_on(own.enabled.or(memory.enabled)) && is_on(guard.enabled);
-        own.minimum_reclaim = own.minimum_reclaim.or(memory.minimum_reclaim);
+        own.minimum_reclaim = own.minimum_reclaim.or(memory.minimum_reclaim.clone());
         own.hard = Some(LevelSpec {
             enabled: written.enabled.or(Some(own.hard.is_some() || copied)),
             threshold: guard.threshold,
@@ -55,35 +54,39 @@ pub fn inherited(spec: &EvictionPolicySpec, signal: Signal) -> SignalSpec {
             ..written
         });
     }
+    if own.soft.is_none() {
+        own.soft = Some(inherited_soft(spec, &own, &memory));
+    }
     own
 }
 
-/// The soft level of `allocatableMemory.available`. Nothing that it inherits can make a policy invalid.
+/// The soft level of `allocatableMemory.available` where none is written, given its hard level.
+/// Nothing that it inherits can make a policy invalid, or act where the author has not said so.
 fn inherited_soft(spec: &EvictionPolicySpec, own: &SignalSpec, memory: &SignalSpec) -> LevelSpec {
-    let written = own.soft.clone().unwrap_or_default();
-    let own_hard = own.hard.as_ref().filter(|hard| hard.threshold.is_some());
-    if written.threshold.is_some() || (own.soft.is_some() && own_hard.is_some()) {
-        return written;
-    }
     let guard = memory.soft.clone().unwrap_or_default();
-    let hard = memory.hard.as_ref().and_then(|hard| hard.threshold.as_ref());
-    let hard = hard.map_or(defaults::hard_threshold(Signal::Memory), Amount::threshold);
-    // Beside a hard threshold of its own, the soft one follows from that, and so does its mode.
-    let threshold = (guard.threshold)
-        .filter(|soft| own_hard.is_none() && !rules::is_always_below(soft.threshold(), hard));
-    let kills = written.method.is_some_and(Method::kills);
-    let copied_mode = guard.mode.or(memory.mode).filter(|mode| !(kills && *mode == Mode::Suggest));
-    let mode = written.mode.or(own_hard.and_then(|hard| hard.mode)).or(own.mode).or(copied_mode);
-    let asks_first = mode.or(spec.mode) == Some(Mode::Suggest);
-    let copied = is_on(own.enabled.or(memory.enabled)) && is_on(guard.enabled);
-    LevelSpec {
-        enabled: written.enabled.or(Some(own.soft.is_some() || copied)),
-        threshold,
-        hold: written.hold.or(guard.hold),
-        mode,
-        method: written.method.or(guard.method.filter(|it| !(asks_first && it.kills()))),
-        max_grace_period: written.max_grace_period.or(guard.max_grace_period),
+    if !is_on(own.enabled.or(memory.enabled)) || !is_on(guard.enabled) {
+        return LevelSpec { enabled: Some(false), ..LevelSpec::default() };
     }
+    let guard = if is_on(memory.enabled) { guard } else { LevelSpec::default() };
+    let written_hard = spec.signal(Signal::AllocatableMemory).and_then(|it| it.hard.as_ref());
+    let has_own_threshold = written_hard.is_some_and(|hard| hard.threshold.is_some());
+    let hard = own.hard.clone().unwrap_or_default();
+    let least = hard.threshold.as_ref();
+    let least = least.map_or(defaults::hard_threshold(Signal::Memory), Amount::threshold);
+    let threshold = (guard.threshold.clone())
+        .filter(|soft| !has_own_threshold && !rules::is_always_below(soft.threshold(), least));
+    let modes = [
+        is_on(memory.enabled).then(|| intended_mode(spec, memory, &guard)),
+        own.mode,
+        written_hard.and_then(|hard| hard.mode),
+        // A threshold that follows from the hard one is on trial if that is.
+        threshold.is_none().then(|| intended_mode(spec, own, &hard)),
+        (has_own_threshold || !is_on(memory.enabled))
+            .then(|| intended_mode(spec, own, &LevelSpec::default())),
+    ];
+    let mode = modes.into_iter().flatten().min();
+    let method = guard.method.filter(|it| !(mode == Some(Mode::Suggest) && it.kills()));
+    LevelSpec { threshold, mode, method, ..guard }
 }
 
 /// The mode that a level has unless the whole policy is in `DryRun`.

@@ -161,6 +161,41 @@ fn an_inherited_soft_level_makes_no_policy_invalid_and_ends_no_trial() {
     }
 }
 
+fn allocatable_soft(top: &str, memory: &str, own: &str) -> LevelPolicy {
+    let signals = format!("{{memory.available: {memory}, allocatableMemory.available: {own}}}");
+    let policy = merged(&format!("{{mode: {top}, signals: {signals}}}"));
+    policy.signals[&Signal::AllocatableMemory].soft.unwrap()
+}
+
+#[test]
+fn an_inherited_soft_level_takes_the_weakest_mode() {
+    for (top, memory, own, mode) in [
+        ("Suggest", "{}", "{hard: {threshold: 2Gi, mode: Enforce}}", Mode::Suggest),
+        ("Suggest", "{mode: Enforce}", "{hard: {threshold: 2Gi, mode: Enforce}}", Mode::Suggest),
+        ("Suggest", "{mode: Enforce}", "{}", Mode::Enforce),
+        ("Enforce", "{}", "{hard: {mode: DryRun}}", Mode::DryRun),
+        ("Enforce", "{hard: {threshold: 2Gi, mode: DryRun}}", "{}", Mode::DryRun),
+        ("Enforce", "{soft: {threshold: 4Gi, mode: DryRun}}", "{mode: Enforce}", Mode::DryRun),
+    ] {
+        assert_eq!(allocatable_soft(top, memory, own).mode, mode, "{top} {memory} {own}");
+    }
+}
+
+#[test]
+fn a_soft_level_inherits_nothing_if_it_is_written_or_the_source_is_off() {
+    let plain = allocatable_soft("Enforce", "{}", "{}");
+    let fields = "threshold: 4Gi, for: 7s, method: Kill, mode: DryRun";
+    for (memory, own) in [
+        (format!("{{soft: {{{fields}}}}}"), "{soft: {}}"),
+        (format!("{{soft: {{{fields}, enabled: false}}}}"), "{soft: {}}"),
+        (format!("{{soft: {{{fields}}}, enabled: false}}"), "{enabled: true}"),
+    ] {
+        assert_eq!(allocatable_soft("Enforce", &memory, own), plain, "{memory} {own}");
+    }
+    let own = "{hard: {threshold: 1Gi, mode: DryRun}, soft: {for: 1m}}";
+    assert_eq!(allocatable_soft("Enforce", "{}", own).mode, Mode::Enforce);
+}
+
 #[test]
 fn a_derived_soft_share_stays_below_the_whole() {
     let policy = merged("signals: {nodefs.available: {hard: {threshold: 80%}}}");
