@@ -66,7 +66,7 @@ pub struct Pod {
     pub owner: Option<Owner>,
     pub priority: i32,
     pub requests: Requests,
-    /// The same without the init containers that have finished: what its use is compared with.
+    /// The same without the init containers that have finished: what its memory is compared with.
     pub running_requests: Requests,
     /// Devices and hugepages, by resource name.
     pub other_requests: Vec<(String, u64)>,
@@ -102,11 +102,12 @@ impl Pod {
         self.static_uid.as_deref().unwrap_or(&self.id.uid)
     }
 
-    /// How much of a signal its running containers have asked for. Nobody requests inodes or tasks.
+    /// How much of a signal it has asked for. Nobody requests inodes or tasks.
     pub fn request(&self, signal: Signal) -> u64 {
         match (signal.resource(), signal.unit()) {
             (Resource::Memory, _) => self.running_requests.memory,
-            (Resource::Disk, Unit::Bytes) => self.running_requests.ephemeral_storage,
+            // An init container's files stay when it has finished.
+            (Resource::Disk, Unit::Bytes) => self.requests.ephemeral_storage,
             _ => 0,
         }
     }
@@ -139,5 +140,18 @@ pub struct Workload {
 impl fmt::Display for Workload {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}/{}", self.kind, self.namespace, self.name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_finished_init_container_still_counts_for_disk_but_not_for_memory() {
+        let [requests, running_requests] =
+            [900, 100].map(|n| Requests { memory: n, ephemeral_storage: n, milli_cpu: 0 });
+        let pod = Pod { requests, running_requests, ..Pod::default() };
+        assert_eq!([Signal::Memory, Signal::NodefsBytes].map(|it| pod.request(it)), [100, 900]);
     }
 }

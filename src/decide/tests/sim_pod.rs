@@ -58,7 +58,8 @@ impl SimPod {
     pub fn requests(self, mib: u64) -> Self {
         self.edit(|sim| {
             sim.pod.running_requests =
-                Requests { memory: mib << 20, ephemeral_storage: mib << 20, milli_cpu: 0 }
+                Requests { memory: mib << 20, ephemeral_storage: mib << 20, milli_cpu: 0 };
+            sim.pod.requests = sim.pod.running_requests;
         })
     }
 
