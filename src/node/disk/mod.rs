@@ -5,6 +5,7 @@ mod containerd;
 mod deleted;
 mod layers;
 mod mounts;
+mod open_files;
 pub(super) mod walk;
 mod watch;
 
@@ -14,8 +15,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use self::deleted::{Deleted, Disks, Searcher};
+use self::deleted::{Deleted, Searcher};
 use self::layers::Layers;
+use self::open_files::{Disks, parse_device};
 use self::walk::{Limits, Shortfall, Walk};
 use self::watch::LayerWatch;
 use super::file::{Problems, ReadError};
@@ -67,7 +69,7 @@ fn sample(roots: &Roots, problems: &mut Problems) -> Sample {
 }
 
 /// A folder of a pod. Symlinks are followed in `root`, which the operator chose, but not in `below`.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Folder {
     pub root: PathBuf,
     pub below: PathBuf,
@@ -90,7 +92,7 @@ struct Findings {
 pub struct DiskScanner {
     roots: Roots,
     layers: Arc<Mutex<Layers>>,
-    searcher: Searcher,
+    pub(super) searcher: Searcher,
     pub(super) limits: Limits,
 }
 
@@ -119,8 +121,8 @@ impl DiskScanner {
         problems.check("pods' logs are not counted", device(&self.roots.pod_logs));
         let findings = self.find(pods, &mut problems);
         let any_runs = pods.values().any(|pod| !pod.containers.is_empty());
-        let has_unseen_use =
-            findings.deleted.is_partial || (any_runs && !findings.deleted.saw_pods);
+        let Deleted { unfinished, saw_pods, was_refused, .. } = &findings.deleted;
+        let has_unseen_use = *was_refused || !unfinished.is_empty() || (any_runs && !saw_pods);
         let usage = |pod: &Arc<Pod>| {
             let hurried = before.at.elapsed() > LEISURE;
             let limits =
@@ -151,13 +153,13 @@ impl DiskScanner {
         let devices =
             [&roots.nodefs, &roots.imagefs, roots.containerfs()].map(|it| device(it).ok());
         let overlays = layers.mounted().filter_map(|(overlay, upper)| {
-            Some((deleted::parse_device(overlay, 10)?, device(&upper.path()).ok()?))
+            Some((parse_device(overlay)?, device(&upper.path()).ok()?))
         });
         let disks = Disks {
             devices: devices.into_iter().flatten().collect(),
             overlays: overlays.collect(),
         };
-        Findings { devices, deleted: self.searcher.search(&roots.proc, disks), layers }
+        Findings { devices, deleted: self.searcher.search(&roots.proc, pods, disks), layers }
     }
 
     /// A folder that shows nothing of any running pod at the last snapshot, so is the wrong one.
@@ -203,6 +205,10 @@ impl DiskScanner {
         let mut by_device = deleted.held.get(pod.uid_on_node()).cloned().unwrap_or_default();
         let mut is_unreadable = layers.lacks_one_of(pod);
         let partial = format!("disk usage of {} is a lower bound", one_line(&pod.id.to_string()));
+        if deleted.unfinished.contains(pod.uid_on_node()) {
+            is_unreadable = true;
+            problems.add(format!("{partial}: not all of its open files were searched"));
+        }
         for folder in self.folders(pod, layers) {
             match walk.measure(&folder).map_err(|errno| ReadError::new(&folder.path(), errno)) {
                 Ok((device, usage)) => {
