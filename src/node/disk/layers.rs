@@ -3,7 +3,7 @@
 //! A layer is the `upperdir` of an overlay mount. Only the host's mount table is believed about that
 //! path: in a user namespace a tenant can mount an overlay whose `upperdir` reads as it likes.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
 
 use procfs::process::MountInfo;
@@ -15,7 +15,7 @@ use crate::node::cgroup::Hierarchy;
 use crate::node::file::{ReadError, process_directories, subdirectories};
 use crate::node::{Roots, layout};
 
-const OVERLAY: &str = " - overlay ";
+pub const OVERLAY: &str = " - overlay ";
 
 #[derive(Clone, Default)]
 pub struct Layers {
@@ -51,7 +51,8 @@ impl Layers {
             .map_err(|cause| ReadError::new(&table, cause))?;
         self.mounted = overlays.filter_map(|mount| Layer::new(mount, roots)).collect();
         let mut unowned = self.mounted.clone();
-        unowned.retain(|layer| !self.is_owned(&layer.folder));
+        let owned: HashSet<_> = self.owned.values().flat_map(BTreeMap::values).collect();
+        unowned.retain(|layer| !owned.contains(&layer.folder));
         if unowned.iter().any(|layer| layer.container_id.is_some()) {
             let owners = pods_by_container(roots, pods);
             unowned.retain(|layer| {

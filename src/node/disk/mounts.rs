@@ -19,11 +19,18 @@ pub fn read(
     max_bytes: u64,
     mark: &'static str,
 ) -> io::Result<impl Iterator<Item = MountInfo> + use<>> {
+    Ok(lines(mountinfo, max_bytes, mark)?.filter_map(|line| MountInfo::from_line(&line).ok()))
+}
+
+/// The same, not parsed.
+pub fn lines(
+    mountinfo: &Path,
+    max_bytes: u64,
+    mark: &'static str,
+) -> io::Result<impl Iterator<Item = String> + use<>> {
     let lines = BufReader::new(File::open(mountinfo)?.take(max_bytes)).split(b'\n');
-    Ok(lines.map_while(Result::ok).filter_map(move |line| {
-        let line = str::from_utf8(&line).ok().filter(|line| line.contains(mark))?;
-        MountInfo::from_line(line).ok()
-    }))
+    let lines = lines.map_while(Result::ok).filter_map(|line| String::from_utf8(line).ok());
+    Ok(lines.filter(move |line| line.contains(mark)))
 }
 
 /// A process's pod UID and container id. `cgroup.procs` would not do: without hostPID it hides the PIDs.
