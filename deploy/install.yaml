@@ -2730,8 +2730,8 @@ spec:
               drop: [ALL]
               # DAC_READ_SEARCH measures folders that belong to other users. IPC_LOCK keeps the
               # program in memory while the node thrashes.
-              # The last two measure deleted files that pods have open, and mapped.
-              add: [DAC_READ_SEARCH, IPC_LOCK, KILL, SYS_PTRACE, CHECKPOINT_RESTORE]
+              # SYS_PTRACE measures deleted files that pods have open.
+              add: [DAC_READ_SEARCH, IPC_LOCK, KILL, SYS_PTRACE]
           volumeMounts:
             - {name: api-access, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
             - {name: state, mountPath: /state}

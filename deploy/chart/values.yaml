@@ -30,7 +30,7 @@ agent:
   #   cgroup: a writable cgroup mount instead. Needs cgroup v2 and Linux 5.14.
   kill: signal
   # Charges files that are deleted but still open to the pod that holds them. Only with kill: signal.
-  # It adds SYS_PTRACE and CHECKPOINT_RESTORE; docs/security.md says what those allow.
+  # It adds SYS_PTRACE; docs/security.md says what that allows.
   findDeletedFiles: true
   # A folder on the node's tmpfs, where the agent's history and state outlive its pod. With "", or
   # if the agent does not run as root, they outlive only its container.

@@ -91,9 +91,9 @@ spec:
               # DAC_READ_SEARCH measures folders that belong to other users. IPC_LOCK keeps the
               # program in memory while the node thrashes.
               {{- if $inspects }}
-              # The last two measure deleted files that pods have open, and mapped.
+              # SYS_PTRACE measures deleted files that pods have open.
               {{- end }}
-              add: [DAC_READ_SEARCH, IPC_LOCK{{ if $signal }}, KILL{{ end }}{{ if $inspects }}, SYS_PTRACE, CHECKPOINT_RESTORE{{ end }}]
+              add: [DAC_READ_SEARCH, IPC_LOCK{{ if $signal }}, KILL{{ end }}{{ if $inspects }}, SYS_PTRACE{{ end }}]
               {{- end }}
           volumeMounts:
             - {name: api-access, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
