@@ -9,10 +9,10 @@ mod control;
 mod disks;
 mod feeds;
 mod http;
+mod interruptions;
 mod journal;
 mod marker;
 mod metrics;
-mod notices;
 mod plugins;
 mod recorder;
 mod reporter;
@@ -36,9 +36,9 @@ use crate::node::{self, Roots};
 use crate::service::{self, Signals};
 use checkpoint::{Checkpoints, Store};
 use control::{ControlLoop, Target};
+pub use interruptions::MetadataUrl;
 use journal::Journal;
 use metrics::Metrics;
-pub use notices::MetadataUrl;
 pub use plugins::{PluginAuth, PluginOptions};
 use recorder::Recorder;
 use reporter::Reporter;
@@ -100,7 +100,7 @@ pub async fn run(options: Options, client: Client) -> anyhow::Result<()> {
     let work = async {
         tokio::select! {
             never = feeds::feed(&client, &options, book, &control, &reporter, &recorder, node) => never,
-            never = notices::follow(&client, &options, &reporter, nodes) => never,
+            never = interruptions::follow(&client, &options, &reporter, nodes) => never,
             never = marker.follow(control.marks()) => never,
             never = actor.follow() => never,
             never = suggester::suggest(&client, &options.node_name, &control, &reporter) => never,

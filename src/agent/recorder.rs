@@ -12,9 +12,9 @@ use kube::Client;
 use super::metrics::Metrics;
 use crate::api::{BudgetVerdict, EvictionRecordSpec, RecordedAction};
 use crate::cluster::{RecordStore, Records, list_budgets};
-use crate::model::{Budget, Harm, HarmCause, Moment, Order, Pod};
+use crate::model::{Budget, ExternalCause, ExternalKill, Moment, Order, Pod};
 
-/// An older harm in a pod's status is not news; an earlier run has had its chance to record it.
+/// An older kill in a pod's status is not news; an earlier run has had its chance to record it.
 const NEWS_FOR: Duration = Duration::from_secs(600);
 /// How long after the node was out of memory an OOM kill is put down to that.
 const BLAME_FOR: SignedDuration = SignedDuration::from_secs(30);
@@ -67,8 +67,8 @@ impl Recorder {
     pub fn witness(&self, before: Option<&Pod>, pod: &Pod, exhausted: Option<Moment>) {
         let now = Timestamp::now();
         let exhausted = exhausted.and_then(|at| now.checked_sub(at.elapsed()).ok());
-        for harm in news(before, pod, exhausted, now) {
-            let record = harm.record(pod);
+        for kill in news(before, pod, exhausted, now) {
+            let record = kill.record(pod);
             self.metrics.harm(&record.source);
             self.records.keep(record);
         }
@@ -80,16 +80,16 @@ fn news<'a>(
     pod: &'a Pod,
     exhausted: Option<Timestamp>,
     now: Timestamp,
-) -> Vec<&'a Harm> {
-    let is_news = |harm: &&Harm| {
+) -> Vec<&'a ExternalKill> {
+    let is_news = |kill: &&ExternalKill| {
         // By when it happened, since the status of a node in trouble comes late.
-        let was_exhausted = exhausted.is_some_and(|at| harm.time.duration_since(at) < BLAME_FOR);
-        before.is_none_or(|before| !before.harms.contains(harm))
-            && now.duration_since(harm.time).unsigned_abs() < NEWS_FOR
+        let was_exhausted = exhausted.is_some_and(|at| kill.time.duration_since(at) < BLAME_FOR);
+        before.is_none_or(|before| !before.external_kills.contains(kill))
+            && now.duration_since(kill.time).unsigned_abs() < NEWS_FOR
             && (was_exhausted
-                || !matches!(harm.cause, HarmCause::OutOfMemory { limited: true, .. }))
+                || !matches!(kill.cause, ExternalCause::OutOfMemory { limited: true, .. }))
     };
-    let mut news: Vec<_> = pod.harms.iter().filter(is_news).collect();
+    let mut news: Vec<_> = pod.external_kills.iter().filter(is_news).collect();
     news.dedup();
     news
 }
@@ -99,9 +99,10 @@ mod tests {
     use super::*;
 
     fn killed(second: i64, limited: bool) -> Pod {
-        let cause = HarmCause::OutOfMemory { container: "app".into(), limited };
-        let harms = vec![Harm { time: Timestamp::from_second(second).unwrap(), cause }];
-        Pod { harms, ..Pod::default() }
+        let cause = ExternalCause::OutOfMemory { container: "app".into(), limited };
+        let external_kills =
+            vec![ExternalKill { time: Timestamp::from_second(second).unwrap(), cause }];
+        Pod { external_kills, ..Pod::default() }
     }
 
     #[test]

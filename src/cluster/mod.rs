@@ -7,9 +7,9 @@ mod client;
 mod decision;
 mod deltas;
 mod events;
+mod external_kills;
 #[cfg(test)]
 mod fuzz;
-mod harms;
 mod lease;
 mod marks;
 mod objects;

@@ -28,7 +28,7 @@ pub fn view(pod: wire::Pod, bytes: Bytes) -> Pod {
         .into_iter()
         .map(|name| (name.clone(), request(&pod, Span::Lifetime, name, Quantity::units)))
         .collect();
-    let harms = super::harms::harms(&pod);
+    let external_kills = super::external_kills::external_kills(&pod);
     let wire::Pod { metadata, spec, status } = pod;
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     let annotation = |key: &str| metadata.annotations.get(key).map(|value| text(value));
@@ -86,7 +86,7 @@ pub fn view(pod: wire::Pod, bytes: Bytes) -> Pod {
             .any(|condition| condition.kind == b"Ready" && condition.status == b"True"),
         terminating: metadata.deletion_timestamp.is_some(),
         finished: matches!(status.phase.as_str(), "Succeeded" | "Failed"),
-        harms,
+        external_kills,
         wire: bytes,
     }
 }

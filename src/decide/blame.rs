@@ -13,9 +13,9 @@ use std::time::Duration;
 
 use super::history::{Gauge, History, Point, Series};
 use super::tuning::{
-    EARLY_UNTIL, ELDER_FACTOR, ELDER_TOLERANCE, EVEN_CLIMB_LASTS, EVEN_CLIMB_POINTS, LATE_FROM,
-    LEAST_EVEN_STEP_SHARE, SETTLED_WEIGHT_EARLY, SETTLED_WEIGHT_LATE, SHORTEST_PAUSE,
-    SLOWDOWN_FACTOR, WATCH_A_STILL_NODE,
+    EARLY_UNTIL, ELDER_FACTOR, ELDER_TOLERANCE, EVEN_CLIMB_LASTS, EVEN_CLIMB_POINTS,
+    FADED_CLIMB_SHARE, LATE_FROM, LEAST_EVEN_STEP_SHARE, SETTLED_WEIGHT_EARLY, SETTLED_WEIGHT_LATE,
+    SHORTEST_PAUSE, SLOWDOWN_FACTOR, WATCH_A_STILL_NODE,
 };
 use crate::model::{Moment, Workload};
 
@@ -101,7 +101,8 @@ impl<'a> Blame<'a> {
         let half = self.growth.min(self.above_normal()) / 2.0;
         let began = self.past.last_at_most(self.usage - half)?.at();
         let took = self.read.duration_since(began);
-        (took >= span && self.gained_since(self.read - took / 4) >= half / 8.0).then_some(began)
+        (took >= span && self.gained_since(self.read - took / 4) >= half / 4.0 * FADED_CLIMB_SHARE)
+            .then_some(began)
     }
 }
 
@@ -134,7 +135,7 @@ fn earlier_climb(past: &Series, now: Moment) -> Climb {
     let least = steps.into_iter().fold(f64::MAX, f64::min).max(0.0);
     let never_fell = third.low >= second.peak - least / 2.0 && last.low >= third.peak - least / 2.0;
     let is_even = never_fell
-        && least * 2.0 >= steps[0]
+        && least >= steps[0] * FADED_CLIMB_SHARE
         && least >= last.peak * LEAST_EVEN_STEP_SHARE
         && points.iter().all(|points| points.len() >= EVEN_CLIMB_POINTS);
     let lasted = if is_even { EVEN_CLIMB_LASTS } else { Duration::ZERO };

@@ -92,6 +92,12 @@ pub const WATCH_A_STILL_NODE: Duration = seconds(60);
 pub const SHORTEST_PAUSE: Duration = seconds(3);
 /// It has stopped once a step takes this many times as long as the step before.
 pub const SLOWDOWN_FACTOR: u32 = 3;
+/// A rival is waited for, although the culprit grows too, if it is this many times as fast.
+pub const FASTER_FACTOR: u32 = 2;
+/// A climb is levelling off once a quarter of it adds less than this share of what an earlier one did.
+pub const FADED_CLIMB_SHARE: f64 = 1.0 / 2.0;
+/// In a story, a climb reaches back over each step of at least this share of it, or of noise.
+pub const STORY_STEP_SHARE: f64 = 1.0 / 8.0;
 /// Growth whose latest half took this long is no burst, so no other pod yields for it.
 pub const LONGEST_BURST: Duration = Duration::from_mins(15);
 /// Growth whose latest half took this long is no warm-up, so what the host took earlier does not excuse it.

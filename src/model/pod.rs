@@ -86,7 +86,7 @@ pub struct Pod {
     /// Succeeded or Failed.
     pub finished: bool,
     #[serde(skip)]
-    pub harms: Vec<super::Harm>,
+    pub external_kills: Vec<super::ExternalKill>,
     /// The bare protobuf Pod as the API server sent it, where the watch keeps that.
     #[serde(skip)]
     pub wire: bytes::Bytes,

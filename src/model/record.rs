@@ -8,26 +8,26 @@ use crate::api::{EvictionRecordSpec, MAX_TEXT, RecordedAction, RecordedPod, Reso
 
 /// What the kubelet or the kernel did to a pod, as its status tells.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Harm {
+pub struct ExternalKill {
     pub time: Timestamp,
-    pub cause: HarmCause,
+    pub cause: ExternalCause,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum HarmCause {
+pub enum ExternalCause {
     /// For pressure on the node, with the kubelet's message.
     Kubelet(Resource, String),
     /// With `limited`, the container may only have run into its own limit or its pod's.
     OutOfMemory { container: String, limited: bool },
 }
 
-impl Harm {
+impl ExternalKill {
     pub fn record(&self, pod: &Pod) -> EvictionRecordSpec {
         let (action, source, resource, reason) = match &self.cause {
-            HarmCause::Kubelet(resource, message) => {
+            ExternalCause::Kubelet(resource, message) => {
                 (RecordedAction::KubeletEvicted, "kubelet", *resource, message.clone())
             }
-            HarmCause::OutOfMemory { container, .. } => {
+            ExternalCause::OutOfMemory { container, .. } => {
                 let reason = format!(
                     "The node ran out of memory, and the kernel killed the container {container}"
                 );

@@ -4,7 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::connection::{Connection, DEADLINE, Fault, Rpc};
+use super::connection::{Connection, DEADLINE, Rpc};
+use super::fault::Fault;
 use super::handshake::{Introduction, Refusal, token};
 use super::records::records;
 use super::reply::{Rejection, Vetting, describe, level_of};

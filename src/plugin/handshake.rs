@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::connection::{Connection, Fault, Rpc};
+use super::connection::{Connection, Rpc};
 use super::discovery::Socket;
-use super::{AuthFailure, MAX_PLUGINS, tamed, wire};
+use super::fault::Fault;
+use super::{AuthFailure, MAX_PLUGINS, sanitize, wire};
 use crate::api::check_plugin_name;
 use crate::model::PluginName;
 
@@ -76,13 +77,13 @@ impl Introduction {
     pub fn validate(&self) -> Result<PluginName, Refusal> {
         let wire::PluginInfo { r#type, name, supported_versions, .. } = &self.info;
         if r#type != TYPE {
-            return Err(Refusal::Type(tamed(r#type)));
+            return Err(Refusal::Type(sanitize(r#type)));
         }
         if !supported_versions.iter().any(|version| version == VERSION) {
-            return Err(Refusal::Version(tamed(&supported_versions.join(", "))));
+            return Err(Refusal::Version(sanitize(&supported_versions.join(", "))));
         }
         check_plugin_name("name", name)
-            .map_err(|error| Refusal::Name(tamed(&error.to_string())))?;
+            .map_err(|error| Refusal::Name(sanitize(&error.to_string())))?;
         Ok(name.as_str().into())
     }
 
@@ -94,7 +95,7 @@ impl Introduction {
         if !written.is_empty() {
             let beside = Path::new(written).file_name().map(|name| socket.with_file_name(name));
             let found = beside.and_then(|path| Socket::at(&path));
-            endpoint = found.ok_or_else(|| Refusal::Endpoint(tamed(written)))?.path;
+            endpoint = found.ok_or_else(|| Refusal::Endpoint(sanitize(written)))?.path;
         }
         Connection::open(&endpoint).await.map_err(Refusal::Unreachable)
     }

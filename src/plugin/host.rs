@@ -10,8 +10,8 @@ use tokio::task::{AbortHandle, JoinSet};
 
 use super::board::Board;
 use super::connection::DEADLINE;
+use super::dir_watcher::DirWatcher;
 use super::discovery::{Socket, scan};
-use super::doorbell::Doorbell;
 use super::session::Session;
 use super::{Authenticator, Budgets, PluginMetrics, Snapshot};
 use crate::model::{Proposals, one_line};
@@ -57,7 +57,7 @@ impl Host {
         let host = Arc::new(self);
         let mut tasks = JoinSet::new();
         let mut sessions = BTreeMap::<Socket, AbortHandle>::new();
-        let (mut last_problem, mut doorbell) = (None, Doorbell::new());
+        let (mut last_problem, mut dir_watcher) = (None, DirWatcher::new());
         loop {
             let found = scan(&host.directory, sessions.keys());
             if let Some(problem) = found.problem.as_ref().filter(|_| found.problem != last_problem)
@@ -79,7 +79,7 @@ impl Host {
                 });
             }
             while tasks.try_join_next().is_some() {}
-            doorbell.wait(&found.directories, host.timing.scan).await;
+            dir_watcher.wait(&found.directories, host.timing.scan).await;
         }
     }
 }

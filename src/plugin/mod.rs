@@ -6,8 +6,9 @@ mod auth;
 mod board;
 mod check;
 mod connection;
+mod dir_watcher;
 mod discovery;
-mod doorbell;
+mod fault;
 mod handshake;
 mod host;
 mod memory;
@@ -43,7 +44,7 @@ mod wire {
 }
 
 /// A plugin's text, made fit for a log line or an Event.
-fn tamed(text: &str) -> String {
+fn sanitize(text: &str) -> String {
     use crate::model::{clipped, one_line};
     const MAX_BYTES: usize = 300;
     clipped(&one_line(clipped(text, MAX_BYTES)), MAX_BYTES).to_owned()

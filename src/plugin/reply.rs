@@ -6,8 +6,8 @@ use bytes::Bytes;
 use prost::Message;
 use prost::encoding::{DecodeContext, decode_key, skip_field};
 
-use super::connection::Fault;
-use super::{MAX_REPLY_PODS, Snapshot, tamed, wire};
+use super::fault::Fault;
+use super::{MAX_REPLY_PODS, Snapshot, sanitize, wire};
 use crate::api::{Level, NameKind, TaintEffect};
 use crate::model::{PLUGIN_TAINT_PREFIX, Pod, Protected, Uid};
 
@@ -36,7 +36,7 @@ impl Reply for wire::ThresholdMetResponse {
 
 /// Counts before it decodes: two bytes on the wire can become a hundred in memory.
 pub fn decode<R: Reply>(reply: Bytes) -> Result<R, Fault> {
-    let malformed = |error: prost::DecodeError| Fault::Malformed(tamed(&error.to_string()));
+    let malformed = |error: prost::DecodeError| Fault::Malformed(sanitize(&error.to_string()));
     let (mut rest, mut pods, mut other_bytes) = (&reply[..], 0, 0);
     while !rest.is_empty() {
         let before = rest.len();
@@ -148,7 +148,7 @@ impl<'a> Vetting<'a> {
     /// The key, and the strongest effect asked for.
     pub fn taint(&mut self, condition: Option<wire::Condition>) -> Option<(String, TaintEffect)> {
         let condition = condition.filter(|condition| condition.met_condition)?;
-        let name = tamed(&condition.condition_name);
+        let name = sanitize(&condition.condition_name);
         if condition.condition_type != i32::from(wire::ConditionType::NodeCondition) {
             return self.reject("bad_condition", format!("{name:?} is not a NODE_CONDITION"));
         }
@@ -181,7 +181,7 @@ impl<'a> Vetting<'a> {
         };
         let snapshot = self.snapshot;
         let Some(pod) = snapshot.pods.get(&*uid).filter(|pod| snapshot.is_active(pod)) else {
-            let message = format!("no active pod on this node has the UID {:?}", tamed(&uid));
+            let message = format!("no active pod on this node has the UID {:?}", sanitize(&uid));
             return self.reject("unknown_pod", message);
         };
         match snapshot.exemption(pod) {
@@ -208,7 +208,11 @@ impl<'a> Vetting<'a> {
             pod: pod.uid().clone(),
             level,
             grace: seconds.map(|seconds| Duration::from_secs(seconds).min(MAX_GRACE)),
-            reason: if reason.trim().is_empty() { "no reason given".into() } else { tamed(reason) },
+            reason: if reason.trim().is_empty() {
+                "no reason given".into()
+            } else {
+                sanitize(reason)
+            },
         })
     }
 }
@@ -233,7 +237,7 @@ pub fn describe(threshold: &wire::ThresholdMetResponse) -> String {
     let (observed, limit) = (figure(threshold.observed_value), figure(threshold.threshold_value));
     let scope = Some(&*threshold.eviction_scope).filter(|scope| !scope.is_empty());
     let scope = crate::model::clipped(scope.unwrap_or("its figure"), 100);
-    tamed(&format!("{scope} is {observed}, against a threshold of {limit}"))
+    sanitize(&format!("{scope} is {observed}, against a threshold of {limit}"))
 }
 
 /// All that is read of a pod that comes back.

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use prost::Message;
 use tokio::sync::watch;
 
-use super::connection::{Connection, Fault, Rpc};
+use super::connection::{Connection, Rpc};
+use super::fault::Fault;
 use super::memory::{MAX_TAINTS, Memory};
 use super::records::records;
 use super::reply::{Rejection, Reply, Vetting, level_of};

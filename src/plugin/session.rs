@@ -11,7 +11,7 @@ use super::discovery::Socket;
 use super::handshake::{Introduction, Refusal, token};
 use super::memory::Memory;
 use super::round::Caller;
-use super::{AuthFailure, Host, Snapshot, tamed};
+use super::{AuthFailure, Host, Snapshot, sanitize};
 use crate::model::{Health, PluginName, PluginStatus};
 
 const MAX_BACK_OFF: Duration = Duration::from_secs(60);
@@ -37,7 +37,7 @@ impl Session {
         snapshots: watch::Receiver<Arc<Snapshot>>,
     ) -> Self {
         let shown = socket.path.strip_prefix(&host.directory).unwrap_or(&socket.path);
-        let shown = tamed(&shown.to_string_lossy());
+        let shown = sanitize(&shown.to_string_lossy());
         let status =
             PluginStatus { socket: shown, name: None, health: Health::Starting, problem: None };
         let back_off = host.timing.least_back_off;

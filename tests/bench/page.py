@@ -143,6 +143,7 @@ def verbatim(name: str) -> Callable[[str], dict[str, str]]:
 
 
 def main() -> None:
+    readers: dict[str, Callable[[str], dict[str, str]]]
     readers = {"nodes.json": of_nodes, "vm.json": of_vm, "decide.txt": of_decide}
     readers |= {f"{it}.txt": of_victims(it) for it in ("victims", "victims-real")}
     readers["programs.md"] = lambda text: {"programs": text.strip()}

@@ -1,9 +1,10 @@
 //! Which pod goes when a healthy one is the last to move. Each test has 1,748 MiB up to the threshold.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
+use crate::figures::find;
 use crate::memory::kill_at_300_mib;
-use crate::support::{Hog, Scene, assert_mentions, until};
+use crate::support::{Hog, MIB, Scene, assert_mentions, items, until};
 
 #[test]
 fn a_slow_leak_goes_and_not_the_newcomer_that_tips_the_node_over() {
@@ -53,7 +54,13 @@ fn replicas_that_each_leak_a_little_go_and_not_the_steady_pod_over_its_request()
 
     scene.prod(&format!("hog {leak}")).succeeds();
     scene.await_killed().iter().for_each(|pod| scene.await_gone(pod));
-    scene.await_marks(&[]);
+    until("each replica is full or a replacement, and the node has room", || {
+        let report = scene.agent().explain();
+        let mib = |figure: &Value| figure.as_f64().unwrap_or(0.0) / MIB;
+        let mut held = items(&report["pods"]).iter().map(|pod| mib(&pod["usage"]["memory"]));
+        let signal = find(&report["signals"], "/signal", "allocatableMemory.available");
+        held.all(|mib| !(50.0..110.0).contains(&mib)) && mib(&signal["available"]) >= 300.0
+    });
     let killed = scene.pods_with_event("Killed");
     assert!(killed.iter().all(|pod| pod.starts_with("leaky-")), "{killed:?}");
     assert!(killed.len() <= 2, "two replicas are enough: {killed:?}");

@@ -33,7 +33,7 @@ fn leak_under(scene: &Scene, fault: &str, cure: &str) {
 }
 
 #[test]
-fn the_reflex_fires_on_a_full_disk() {
+fn a_leak_is_killed_on_a_full_disk() {
     let scene = Scene::on_one_node("full-disk");
     // The kubelet would empty the node for want of disk.
     let fill = "pkill -STOP -x kubelet; fallocate -l 3G /var/lib/full 2>&1 || true
@@ -42,14 +42,14 @@ fn the_reflex_fires_on_a_full_disk() {
 }
 
 #[test]
-fn the_reflex_fires_behind_a_blocked_log_pipe() {
+fn a_leak_is_killed_behind_a_blocked_log_pipe() {
     let shim = format!("$(ps -o ppid= {AGENT_PID})");
     let block = format!("kill -STOP {shim}; ! timeout 1 yes >/proc/{AGENT_PID}/fd/2");
     leak_under(&Scene::on_one_node("log-pipe"), &block, &format!("kill -CONT {shim}"));
 }
 
 #[test]
-fn the_reflex_fires_beside_a_hung_filesystem() {
+fn a_leak_is_killed_beside_a_hung_filesystem() {
     // A FUSE mount that nobody serves. The script ends once the agent is stuck in it.
     let hang = format!(
         "exec 3<>/dev/fuse
@@ -62,7 +62,7 @@ fn the_reflex_fires_beside_a_hung_filesystem() {
 }
 
 #[test]
-fn the_reflex_fires_with_no_pids_left() {
+fn a_leak_is_killed_with_no_pids_left() {
     let kubepods = "cd /sys/fs/cgroup; [ -d kubepods ] || cd pids; cd kubepods";
     let (take, give) = ("cat pids.current >pids.max", "echo 2000 >pids.max");
     let scene = Scene::on_one_node("no-pids");
@@ -70,7 +70,7 @@ fn the_reflex_fires_with_no_pids_left() {
 }
 
 #[test]
-fn the_reflex_fires_with_every_core_busy() {
+fn a_leak_is_killed_with_every_core_busy() {
     let scene = Scene::on_whole_cluster("busy");
     scene.afterwards(scene.sh("pkill -STOP -fx 'yes spin' || true"));
     let mut spinner = Hog::new("spinner", "idle");

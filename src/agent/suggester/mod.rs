@@ -2,7 +2,7 @@
 //!
 //! The suggestions are its only memory. They stay open when the agent stops, and the next run takes them up.
 
-mod wishes;
+mod actions;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::convert::Infallible;
@@ -26,7 +26,7 @@ use crate::cluster::{
 };
 use crate::decide::Event;
 use crate::model::{Order, Outcome, Uid, clipped};
-use wishes::{Wish, asks, matters, wishes};
+use actions::{SuggestionAction, actions, asks, matters};
 
 /// Between retries, and between looks at the renewals that are due.
 const TICK: Duration = Duration::from_secs(2);
@@ -108,10 +108,10 @@ impl Suggester<'_> {
             let now = Timestamp::now();
             self.known.retain(|_, filed| matters(filed, now));
             let known: Vec<_> = self.known.values().cloned().collect();
-            let wishes = wishes(&orders, &Vec::from_iter(&known), now);
-            idle = orders.is_empty() && wishes.is_empty();
-            for wish in wishes {
-                match self.fulfil(wish).await {
+            let actions = actions(&orders, &Vec::from_iter(&known), now);
+            idle = orders.is_empty() && actions.is_empty();
+            for action in actions {
+                match self.fulfil(action).await {
                     Ok(written) => written.into_iter().for_each(|filed| self.learn(filed)),
                     // The watch is about to show why.
                     Err(error) if error.code() == Some(409) => {}
@@ -187,21 +187,23 @@ impl Suggester<'_> {
         }
     }
 
-    async fn fulfil(&mut self, wish: Wish<'_>) -> Result<Option<Filed>, CallError> {
-        Ok(Some(match wish {
-            Wish::File(order, spec) => {
+    async fn fulfil(&mut self, action: SuggestionAction<'_>) -> Result<Option<Filed>, CallError> {
+        Ok(Some(match action {
+            SuggestionAction::File(order, spec) => {
                 let filed = self.file(order, *spec).await?;
                 self.announce(order, &filed);
                 filed
             }
-            Wish::Raise(open, order, fields) => {
+            SuggestionAction::Raise(open, order, fields) => {
                 let filed = self.patch(open, fields).await?;
                 self.announce(order, &filed);
                 filed
             }
-            Wish::Renew(open, fields) => self.patch(open, fields).await?,
-            Wish::Withdraw(open) => self.patch(open, json!({"withdrawn": true})).await?,
-            Wish::Tell(order, outcome) => {
+            SuggestionAction::Renew(open, fields) => self.patch(open, fields).await?,
+            SuggestionAction::Withdraw(open) => {
+                self.patch(open, json!({"withdrawn": true})).await?
+            }
+            SuggestionAction::Tell(order, outcome) => {
                 if self.told.insert(order.id) {
                     self.control.record_outcome(order, outcome);
                 }

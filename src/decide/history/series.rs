@@ -55,8 +55,8 @@ impl Series {
         let expired = self.0.partition_point(|point| now.duration_since(point.at()) > HISTORY_SPAN);
         self.0.drain(..expired);
         let coarsest = self.watched_until(now) / COARSEST_SHARE_OF_SERIES;
-        let mut kept = self.0.len().min(2);
-        for next in kept..self.0.len() {
+        let mut kept = 2;
+        for next in 2..self.0.len() {
             let point = self.0[next];
             let by_age = (now.duration_since(point.at()) / COARSEST_SHARE_OF_AGE).max(FINEST_STEP);
             if point.at().duration_since(self.0[kept - 2].at()) <= by_age.min(coarsest) {

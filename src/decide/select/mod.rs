@@ -16,7 +16,7 @@ use outside::{
     Party, outgrows_the_outside, outside_cause, pods_use_up_the_rest, took_the_threshold,
 };
 
-use super::tuning::{LONGEST_BURST, WATCH_A_STILL_NODE};
+use super::tuning::{FASTER_FACTOR, LONGEST_BURST, WATCH_A_STILL_NODE};
 use crate::model::Coverage;
 
 pub fn choose<'s, 'a>(all: &'s Candidates<'a>) -> Choice<'s, 'a> {
@@ -139,7 +139,8 @@ fn reason_to_wait(
         // If it keeps climbing, it will answer for all of its excess.
         let lead =
             leader.map_or(0.0, |leader| leader.blame - it.blame.max(it.first.blame.excess()));
-        let is_faster = |own| culprit.and_then(step_time).is_none_or(|its| its > own * 2);
+        let is_faster =
+            |own| culprit.and_then(step_time).is_none_or(|its| its > own * FASTER_FACTOR);
         lead < all.room_to_wait() && step_time(it).is_some_and(is_faster)
     };
     if let Some(rival) = suspects.iter().find(may_overtake).filter(|_| !all.is_critical()) {

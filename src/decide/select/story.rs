@@ -8,7 +8,7 @@ use super::outside::Party;
 use crate::api::{Resource, show_duration};
 use crate::decide::blame::Blame;
 use crate::decide::history::Point;
-use crate::decide::tuning::{AGE_WORTH_TELLING, CRITICAL_SHARE};
+use crate::decide::tuning::{AGE_WORTH_TELLING, CRITICAL_SHARE, STORY_STEP_SHARE};
 use crate::model::Coverage;
 
 /// To about two figures: `40s`, `12m`, `3h`, `5 days`.
@@ -31,7 +31,7 @@ fn roughly(span: Duration) -> String {
 /// Where the party's present climb began: back from its normal, until it had rested for as long again.
 fn climb_start(blame: &Blame, noise: f64) -> Option<Point> {
     let mut start = blame.past.last_at_most(blame.normal.min(blame.usage))?;
-    let least_step = noise.min(blame.above_normal() / 8.0);
+    let least_step = noise.min(blame.above_normal() * STORY_STEP_SHARE);
     for point in blame.past.points().iter().rev().skip_while(move |it| it.at() >= start.at()) {
         if point.low() < start.low() - least_step {
             start = *point;

@@ -7,6 +7,7 @@ mod histories;
 mod incidents;
 mod levels;
 mod noise;
+mod outside;
 mod plugins;
 mod properties;
 mod reports;
@@ -66,4 +67,14 @@ fn disk(level: &str, terms: Value) -> Value {
         json!({"soft": {"enabled": false}, "hard": {"enabled": false}, "minimumReclaim": "100Mi"});
     signal[level] = terms;
     json!({"mode": "Enforce", "signals": {"nodefs.available": signal}})
+}
+
+fn hard_on(signal: Signal) -> Value {
+    let unit = if signal.unit() == crate::api::Unit::Bytes { "Mi" } else { "" };
+    let levels = json!({"soft": {"enabled": false}, "hard": {"threshold": format!("300{unit}")}, "minimumReclaim": format!("100{unit}")});
+    json!({"mode": "Enforce", "signals": {signal.name(): levels}})
+}
+
+fn batch(count: usize) -> Vec<SimPod> {
+    many(count, "batch", |pod| pod.holds(200))
 }

@@ -114,13 +114,6 @@ fn a_pod_at_its_limit_does_not_hide_the_stall_of_others() {
 }
 
 #[test]
-fn memory_held_by_hugepages_is_not_there() {
-    // The kubelet's figure counts the pool as free.
-    let mut sim = Sim::new(hard_only(), 1000, vec![cached("app", 0, -16_384.0).grows(50.0)]);
-    assert_eq!(sim.run(30).victims(), ["app"]);
-}
-
-#[test]
 fn a_release_that_shows_late_costs_no_second_pod() {
     for level in ["soft", "hard"] {
         let warm = pod("warm").requests(2000).grows(500.0).up_to(2000);

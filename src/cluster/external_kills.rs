@@ -4,12 +4,12 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::wire;
 use crate::api::Resource;
-use crate::model::{Harm, HarmCause, clipped};
+use crate::model::{ExternalCause, ExternalKill, clipped};
 
 /// Its other evictions, as for a pod's own storage limit, begin otherwise.
 const NODE_PRESSURE: &str = "The node was low on resource: ";
 
-pub fn harms(pod: &wire::Pod) -> Vec<Harm> {
+pub fn external_kills(pod: &wire::Pod) -> Vec<ExternalKill> {
     let time = |time: &Option<wire::Time>| Timestamp::from_second(time.as_ref()?.seconds).ok();
     let by_kubelet = |condition: &wire::PodCondition| {
         let message = str::from_utf8(&condition.message).ok()?;
@@ -18,8 +18,8 @@ pub fn harms(pod: &wire::Pod) -> Vec<Harm> {
             "pids" => Resource::Pid,
             _ => Resource::Disk,
         };
-        let cause = HarmCause::Kubelet(resource, clipped(message, 512).trim_end().into());
-        Some(Harm { time: time(&condition.last_transition_time)?, cause })
+        let cause = ExternalCause::Kubelet(resource, clipped(message, 512).trim_end().into());
+        Some(ExternalKill { time: time(&condition.last_transition_time)?, cause })
     };
     let conditions = pod.status.conditions.iter();
     let evictions =
@@ -37,9 +37,9 @@ pub fn harms(pod: &wire::Pod) -> Vec<Harm> {
         [&status.last_state, &status.state].into_iter().filter_map(|state| {
             let end = state.terminated.as_ref().filter(|end| end.reason == b"OOMKilled")?;
             let (container, limited) = (status.name.clone(), is_limited(&status.name));
-            Some(Harm {
+            Some(ExternalKill {
                 time: time(&end.finished_at)?,
-                cause: HarmCause::OutOfMemory { container, limited },
+                cause: ExternalCause::OutOfMemory { container, limited },
             })
         })
     });
@@ -60,11 +60,11 @@ mod tests {
                 last_transition_time: Some(wire::Time { seconds: 1 }),
                 ..Default::default()
             });
-            harms(&pod).into_iter().map(|harm| harm.cause).collect::<Vec<_>>()
+            external_kills(&pod).into_iter().map(|harm| harm.cause).collect::<Vec<_>>()
         };
         for (name, resource) in [("inodes", Resource::Disk), ("pids", Resource::Pid)] {
             let message = format!("{NODE_PRESSURE}{name}. Threshold quantity: 5.");
-            assert_eq!(causes(&message), [HarmCause::Kubelet(resource, message)]);
+            assert_eq!(causes(&message), [ExternalCause::Kubelet(resource, message)]);
         }
         assert_eq!(causes("Pod was terminated in response to imminent node shutdown."), []);
     }

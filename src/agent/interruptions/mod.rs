@@ -5,13 +5,13 @@
 mod aws;
 mod azure;
 mod board;
+mod events;
 mod filing;
 mod gcp;
 mod notice;
 mod plan;
 mod poll;
 mod server;
-mod tell;
 #[cfg(test)]
 mod tests;
 
@@ -28,10 +28,10 @@ use super::rules::Rules;
 use super::{Options, changed};
 use crate::api::Provider;
 use board::Board;
+use events::{News, Notifier};
 use notice::Feed;
 use poll::Poller;
 pub use server::MetadataUrl;
-use tell::{News, Teller};
 
 /// `None` until they have first arrived.
 type RulesFeed = watch::Receiver<Option<Rules>>;
@@ -97,14 +97,14 @@ async fn poll(
 }
 
 async fn tell(reporter: &Reporter, mut boards: watch::Receiver<Option<Board>>) -> Infallible {
-    let (mut rules, mut teller) = (reporter.rules(), Teller::default());
+    let (mut rules, mut notifier) = (reporter.rules(), Notifier::default());
     loop {
         let (board, current) =
             (boards.borrow_and_update().clone(), rules.borrow_and_update().clone());
         let report = current.zip(board).and_then(|(rules, board)| {
             let policy = rules.policy.interruptions.as_ref()?;
             let mode = plan::mode(&rules, policy);
-            for news in teller.news(&board, policy, mode) {
+            for news in notifier.news(&board, policy, mode) {
                 match news {
                     News::Notice { kind, is_new, would_drain, verdict } => {
                         if is_new {
@@ -117,7 +117,7 @@ async fn tell(reporter: &Reporter, mut boards: watch::Receiver<Option<Board>>) -
                     News::ReadableAgain => tracing::info!("the metadata server answers again"),
                 }
             }
-            Some(tell::report(&board, policy, mode))
+            Some(events::report(&board, policy, mode))
         });
         reporter.interruptions().send_replace(report);
         tokio::select! {

@@ -3,12 +3,12 @@
 use serde_json::json;
 
 use super::{Agent, at, rules};
-use crate::agent::notices::notice::Feed::{self, AzureEvents};
-use crate::agent::notices::notice::{Class, Notice};
-use crate::agent::notices::plan::{self, Request, Step, Why};
-use crate::agent::notices::poll::Reading;
-use crate::agent::notices::server::PollError;
-use crate::agent::notices::tell::{News, Teller};
+use crate::agent::interruptions::events::{News, Notifier};
+use crate::agent::interruptions::notice::Feed::{self, AzureEvents};
+use crate::agent::interruptions::notice::{Class, Notice};
+use crate::agent::interruptions::plan::{self, Request, Step, Why};
+use crate::agent::interruptions::poll::Reading;
+use crate::agent::interruptions::server::PollError;
 use crate::agent::rules::Rules;
 
 fn preempt(time: Option<i64>) -> Notice {
@@ -145,11 +145,11 @@ fn a_maintenance_that_someone_else_wrote_is_left_alone() {
 fn a_dry_run_files_nothing_and_tells_each_thing_once() {
     let mut agent = Agent::new(json!({"provider": "Azure", "mode": "DryRun"}));
     let policy = agent.rules.policy.interruptions.clone().unwrap();
-    let (mode, mut teller) = (plan::mode(&agent.rules, &policy), Teller::default());
+    let (mode, mut notifier) = (plan::mode(&agent.rules, &policy), Notifier::default());
     let mut news = Vec::new();
     for now in [0, 1, 2700, 2701] {
         assert_eq!(agent.hears(AzureEvents, said([reboot(3600)]), now), []);
-        news.extend(teller.news(&agent.board, &policy, mode));
+        news.extend(notifier.news(&agent.board, &policy, mode));
     }
     let told = |is_new: bool, what: &str| News::Notice {
         kind: "Reboot",

@@ -6,11 +6,13 @@ use tokio::sync::mpsc;
 
 use super::fake::{AZURE, Fake, PREEMPTED, Reply, SPOT, TOKEN, body};
 use super::{Agent, at, azure_event, azure_events};
-use crate::agent::notices::board::MAX_NOTICES_PER_FEED;
-use crate::agent::notices::notice::Feed;
-use crate::agent::notices::poll::Poller;
-use crate::agent::notices::server::{MAX_BODY_BYTES, MetadataUrl, MetadataUrlError, PollError};
-use crate::agent::notices::tell::{News, Teller};
+use crate::agent::interruptions::board::MAX_NOTICES_PER_FEED;
+use crate::agent::interruptions::events::{News, Notifier};
+use crate::agent::interruptions::notice::Feed;
+use crate::agent::interruptions::poll::Poller;
+use crate::agent::interruptions::server::{
+    MAX_BODY_BYTES, MetadataUrl, MetadataUrlError, PollError,
+};
 use crate::api::Mode;
 
 const TERMINATE: &str = r#"{"action": "terminate", "time": "2026-05-08T16:02:00Z"}"#;
@@ -109,13 +111,13 @@ async fn aws_is_heard_at_the_first_good_poll_after_an_expired_token_errors_and_a
     fake.issue_token("second");
     assert_eq!(poller.read(Feed::AwsSpot).await.fault, None, "renewed within the poll");
 
-    let (policy, mut teller) =
-        (agent.rules.policy.interruptions.clone().unwrap(), Teller::default());
+    let (policy, mut notifier) =
+        (agent.rules.policy.interruptions.clone().unwrap(), Notifier::default());
     let mut news = Vec::new();
     fake.serve(SPOT, [Reply::Status(503)]);
     for now in 0..5 {
         assert_eq!(agent.hears(Feed::AwsSpot, poller.read(Feed::AwsSpot).await, now), []);
-        news.extend(teller.news(&agent.board, &policy, Mode::Enforce));
+        news.extend(notifier.news(&agent.board, &policy, Mode::Enforce));
     }
     let told = "Cannot read AWS's notices: the metadata server answered 503 Service Unavailable";
     assert_eq!(news, [News::Unreadable(told.into())]);
@@ -133,7 +135,7 @@ async fn aws_is_heard_at_the_first_good_poll_after_an_expired_token_errors_and_a
     agent.hears(Feed::AwsSpot, good, 10);
     assert_eq!(agent.deadline(), Some(at(120)));
     assert_eq!(
-        teller.news(&agent.board, &policy, Mode::Enforce).last(),
+        notifier.news(&agent.board, &policy, Mode::Enforce).last(),
         Some(&News::ReadableAgain)
     );
 }

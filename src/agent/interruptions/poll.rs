@@ -7,7 +7,7 @@ use http::{Method, StatusCode};
 use tokio::sync::{Mutex, OnceCell};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::notice::{Entries, Feed, Nonsense, Notice};
+use super::notice::{Entries, Feed, Notice, ParseError};
 use super::server::{MetadataUrl, PollError, Server};
 use super::{aws, azure, gcp};
 
@@ -118,7 +118,7 @@ impl Poller {
     async fn aws(
         &self,
         key: &str,
-        parse: fn(&str) -> Result<Entries, Nonsense>,
+        parse: fn(&str) -> Result<Entries, ParseError>,
     ) -> Result<Entries, PollError> {
         let mut token = self.aws_token(None).await;
         let mut answer = self.aws_get(key, &token).await;
@@ -165,7 +165,7 @@ impl Poller {
                 && token.bytes().all(|byte| byte.is_ascii_graphic());
             // Not quoted, since it might be a credential after all.
             let got = format!("{} bytes of something else", body.len());
-            if valid { Ok(token.to_owned()) } else { Err(Nonsense::new("a token", got).into()) }
+            if valid { Ok(token.to_owned()) } else { Err(ParseError::new("a token", got).into()) }
         });
         *state = match &token {
             Ok(token) => Token::Held(token.clone()),

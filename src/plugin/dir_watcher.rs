@@ -12,12 +12,12 @@ use tokio::time::{sleep, timeout};
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 /// Falls back on polling where inotify cannot be had, as on a node that has used up its instances.
-pub struct Doorbell {
+pub struct DirWatcher {
     inotify: Option<Receiver>,
     watched: Vec<i32>,
 }
 
-impl Doorbell {
+impl DirWatcher {
     pub fn new() -> Self {
         let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok();
         Self {

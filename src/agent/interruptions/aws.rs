@@ -3,7 +3,7 @@
 use k8s_openapi::jiff::SignedDuration;
 use serde_json::Value;
 
-use super::notice::{Class, Entries, Nonsense, Notice, parse_json, parse_time, required_time};
+use super::notice::{Class, Entries, Notice, ParseError, parse_json, parse_time, required_time};
 
 /// A recommendation is never taken back, and often nothing follows it.
 const REBALANCE_LIFETIME: SignedDuration = SignedDuration::from_hours(1);
@@ -15,37 +15,37 @@ const MAINTENANCE_CODES: [&str; 5] = [
     "system-maintenance",
 ];
 
-pub fn spot(body: &str) -> Result<Entries, Nonsense> {
+pub fn spot(body: &str) -> Result<Entries, ParseError> {
     let answer = parse_json(body)?;
     let kind = match answer["action"].as_str() {
         Some("terminate") => "spot-terminate",
         Some("stop") => "spot-stop",
         Some("hibernate") => "spot-hibernate",
-        _ => return Err(Nonsense::new("the action terminate, stop or hibernate", body)),
+        _ => return Err(ParseError::new("the action terminate, stop or hibernate", body)),
     };
     let at = parse_time(&answer["time"]);
     Ok(vec![Ok(Notice { at, ..Notice::new(kind, Class::Termination) })])
 }
 
-pub fn lifecycle(body: &str) -> Result<Entries, Nonsense> {
+pub fn lifecycle(body: &str) -> Result<Entries, ParseError> {
     match body.trim() {
         "Terminated" => Ok(vec![Ok(Notice::new("scale-in", Class::Termination))]),
         "InService" | "Detached" | "Standby" => Ok(Vec::new()),
         // A machine in a warm pool carries no load.
         state if state.starts_with("Warmed:") => Ok(Vec::new()),
-        state => Err(Nonsense::new("a lifecycle state", state)),
+        state => Err(ParseError::new("a lifecycle state", state)),
     }
 }
 
-pub fn rebalance(body: &str) -> Result<Entries, Nonsense> {
+pub fn rebalance(body: &str) -> Result<Entries, ParseError> {
     let issued = required_time(&parse_json(body)?["noticeTime"])?;
     let until = Some(issued.checked_add(REBALANCE_LIFETIME).unwrap_or(issued));
     Ok(vec![Ok(Notice { until, ..Notice::new("rebalance", Class::Advisory) })])
 }
 
-pub fn maintenance(body: &str) -> Result<Entries, Nonsense> {
+pub fn maintenance(body: &str) -> Result<Entries, ParseError> {
     let answer = parse_json(body)?;
-    let events = answer.as_array().ok_or_else(|| Nonsense::new("a list of events", body))?;
+    let events = answer.as_array().ok_or_else(|| ParseError::new("a list of events", body))?;
     Ok(events.iter().filter(|event| !has_ended(event)).map(maintenance_event).collect())
 }
 
@@ -53,12 +53,12 @@ fn has_ended(event: &Value) -> bool {
     matches!(event["State"].as_str(), Some("completed" | "canceled" | "cancelled"))
 }
 
-fn maintenance_event(event: &Value) -> Result<Notice, Nonsense> {
+fn maintenance_event(event: &Value) -> Result<Notice, ParseError> {
     if event["State"] != "active" {
-        return Err(Nonsense::new("an event's State", &event["State"]));
+        return Err(ParseError::new("an event's State", &event["State"]));
     }
     let kind = (MAINTENANCE_CODES.into_iter().find(|code| event["Code"] == *code))
-        .ok_or_else(|| Nonsense::new("an event's Code", &event["Code"]))?;
+        .ok_or_else(|| ParseError::new("an event's Code", &event["Code"]))?;
     Ok(Notice {
         at: Some(required_time(&event["NotBefore"])?),
         until: parse_time(&event["NotAfter"]),

@@ -23,7 +23,7 @@ const DENIAL: Duration = Duration::from_mins(10);
 const AFTER_EXPIRY: Duration = Duration::from_secs(20);
 
 #[derive(Debug, PartialEq)]
-pub enum Wish<'a> {
+pub enum SuggestionAction<'a> {
     File(&'a Arc<Order>, Box<EvictionSuggestionSpec>),
     Raise(&'a Filed, &'a Arc<Order>, Value),
     Renew(&'a Filed, Value),
@@ -53,9 +53,13 @@ fn left_of(period: Duration, filed: &Filed, now: Timestamp) -> Option<Duration> 
 }
 
 /// Withdrawals come first, so that a pod never has two open suggestions.
-pub fn wishes<'a>(orders: &'a [Arc<Order>], known: &[&'a Filed], now: Timestamp) -> Vec<Wish<'a>> {
+pub fn actions<'a>(
+    orders: &'a [Arc<Order>],
+    known: &[&'a Filed],
+    now: Timestamp,
+) -> Vec<SuggestionAction<'a>> {
     let mut kept = Vec::new();
-    let mut wishes = Vec::new();
+    let mut actions = Vec::new();
     for order in orders {
         let for_pod =
             known.iter().copied().filter(|filed| filed.pod().as_ref() == Some(&order.pod.id));
@@ -69,21 +73,21 @@ pub fn wishes<'a>(orders: &'a [Arc<Order>], known: &[&'a Filed], now: Timestamp)
         match for_pod.clone().filter(same_request).min_by_key(|filed| (filed.created, &filed.id)) {
             Some(open) => {
                 kept.push(&open.id);
-                wishes.extend(keep_up(open, order, &wanted));
+                actions.extend(keep_up(open, order, &wanted));
             }
-            None => wishes.extend(ask_unless_answered(order, wanted, for_pod, now)),
+            None => actions.extend(ask_unless_answered(order, wanted, for_pod, now)),
         }
     }
     let unwanted =
         known.iter().filter(|filed| filed.by_agent && asks(filed) && !kept.contains(&&filed.id));
-    unwanted.map(|filed| Wish::Withdraw(filed)).chain(wishes).collect()
+    unwanted.map(|filed| SuggestionAction::Withdraw(filed)).chain(actions).collect()
 }
 
 fn keep_up<'a>(
     open: &'a Filed,
     order: &'a Arc<Order>,
     wanted: &EvictionSuggestionSpec,
-) -> Option<Wish<'a>> {
+) -> Option<SuggestionAction<'a>> {
     let spec = open.spec.as_ref().ok()?;
     if wanted.urgency > spec.urgency {
         let fields = json!({
@@ -93,10 +97,11 @@ fn keep_up<'a>(
             "evidence": wanted.evidence,
             "expiresAt": wanted.expires_at,
         });
-        return Some(Wish::Raise(open, order, fields));
+        return Some(SuggestionAction::Raise(open, order, fields));
     }
     let drift = wanted.expires_at.0.duration_since(spec.expires_at.0).unsigned_abs();
-    (drift >= RENEW_EVERY).then(|| Wish::Renew(open, json!({"expiresAt": wanted.expires_at})))
+    (drift >= RENEW_EVERY)
+        .then(|| SuggestionAction::Renew(open, json!({"expiresAt": wanted.expires_at})))
 }
 
 fn ask_unless_answered<'a>(
@@ -104,9 +109,9 @@ fn ask_unless_answered<'a>(
     wanted: EvictionSuggestionSpec,
     earlier: impl Iterator<Item = &'a Filed> + Clone,
     now: Timestamp,
-) -> Option<Wish<'a>> {
+) -> Option<SuggestionAction<'a>> {
     if order.pod.terminating || earlier.clone().any(|filed| filed.phase() == Phase::Evicted) {
-        return Some(Wish::Tell(order, Outcome::Accepted));
+        return Some(SuggestionAction::Tell(order, Outcome::Accepted));
     }
     // A no to a soft request is no answer to a hard one.
     let denial = |filed: &Filed| {
@@ -116,14 +121,14 @@ fn ask_unless_answered<'a>(
         left_of(DENIAL, filed, now).filter(|_| binding)
     };
     if let Some(left) = earlier.clone().filter_map(denial).max() {
-        return Some(Wish::Tell(order, Outcome::Denied(left)));
+        return Some(SuggestionAction::Tell(order, Outcome::Denied(left)));
     }
     let in_the_way = |filed: &Filed| match filed.phase() {
         Phase::Evicting => true,
         Phase::Expired => left_of(AFTER_EXPIRY, filed, now).is_some(),
         _ => asks(filed),
     };
-    (!earlier.into_iter().any(in_the_way)).then(|| Wish::File(order, wanted.into()))
+    (!earlier.into_iter().any(in_the_way)).then(|| SuggestionAction::File(order, wanted.into()))
 }
 
 fn spec_of(order: &Order, now: Timestamp) -> EvictionSuggestionSpec {
@@ -198,11 +203,11 @@ mod tests {
     #[test]
     fn a_standing_order_is_filed_once_and_renewed_once_a_minute() {
         let (orders, open) = (soft(), filed("a", Phase::Pending));
-        assert!(matches!(wishes(&orders, &[], at(0))[..], [Wish::File(..)]));
-        assert_eq!(wishes(&orders, &[&open], at(59)), []);
+        assert!(matches!(actions(&orders, &[], at(0))[..], [SuggestionAction::File(..)]));
+        assert_eq!(actions(&orders, &[&open], at(59)), []);
         assert_eq!(
-            wishes(&orders, &[&open], at(60)),
-            [Wish::Renew(&open, json!({"expiresAt": Time(at(240))}))]
+            actions(&orders, &[&open], at(60)),
+            [SuggestionAction::Renew(&open, json!({"expiresAt": Time(at(240))}))]
         );
     }
 
@@ -210,7 +215,7 @@ mod tests {
     fn a_hard_order_raises_the_suggestion_unless_its_method_differs() {
         let open = filed("a", Phase::Pending);
         let hard = order(Level::Hard, Method::Evict);
-        let [Wish::Raise(_, _, fields)] = &wishes(&hard, &[&open], at(1))[..] else {
+        let [SuggestionAction::Raise(_, _, fields)] = &actions(&hard, &[&open], at(1))[..] else {
             panic!("no raise")
         };
         assert_eq!(
@@ -218,8 +223,8 @@ mod tests {
             (&json!("Hard"), &json!(5))
         );
         assert_eq!(
-            wishes(&order(Level::Hard, Method::Delete), &[&open], at(1)),
-            [Wish::Withdraw(&open)]
+            actions(&order(Level::Hard, Method::Delete), &[&open], at(1)),
+            [SuggestionAction::Withdraw(&open)]
         );
     }
 
@@ -227,9 +232,12 @@ mod tests {
     fn only_the_agents_own_surplus_is_withdrawn() {
         let (first, second) = (filed("a", Phase::Approved), filed("b", Phase::Pending));
         let foreign = Filed { by_agent: false, ..filed("c", Phase::Pending) };
-        assert_eq!(wishes(&[], &[&first, &foreign], at(1)), [Wish::Withdraw(&first)]);
-        assert_eq!(wishes(&soft(), &[&second, &first], at(1)), [Wish::Withdraw(&second)]);
-        assert_eq!(wishes(&soft(), &[&foreign], at(1)), []);
+        assert_eq!(actions(&[], &[&first, &foreign], at(1)), [SuggestionAction::Withdraw(&first)]);
+        assert_eq!(
+            actions(&soft(), &[&second, &first], at(1)),
+            [SuggestionAction::Withdraw(&second)]
+        );
+        assert_eq!(actions(&soft(), &[&foreign], at(1)), []);
     }
 
     #[test]
@@ -237,11 +245,17 @@ mod tests {
         for phase in [Phase::Denied, Phase::Failed] {
             let (orders, ended) = (soft(), filed("a", phase));
             let denied = Outcome::Denied(Duration::from_secs(1));
-            assert_eq!(wishes(&orders, &[&ended], at(599)), [Wish::Tell(&orders[0], denied)]);
-            assert!(matches!(wishes(&orders, &[&ended], at(600))[..], [Wish::File(..)]));
+            assert_eq!(
+                actions(&orders, &[&ended], at(599)),
+                [SuggestionAction::Tell(&orders[0], denied)]
+            );
             assert!(matches!(
-                wishes(&order(Level::Hard, Method::Evict), &[&ended], at(1))[..],
-                [Wish::File(..)]
+                actions(&orders, &[&ended], at(600))[..],
+                [SuggestionAction::File(..)]
+            ));
+            assert!(matches!(
+                actions(&order(Level::Hard, Method::Evict), &[&ended], at(1))[..],
+                [SuggestionAction::File(..)]
             ));
         }
     }
@@ -251,10 +265,10 @@ mod tests {
         let (orders, evicted, expired) =
             (soft(), filed("a", Phase::Evicted), filed("a", Phase::Expired));
         assert_eq!(
-            wishes(&orders, &[&evicted], at(1)),
-            [Wish::Tell(&orders[0], Outcome::Accepted)]
+            actions(&orders, &[&evicted], at(1)),
+            [SuggestionAction::Tell(&orders[0], Outcome::Accepted)]
         );
-        assert_eq!(wishes(&orders, &[&expired], at(19)), []);
-        assert!(matches!(wishes(&orders, &[&expired], at(20))[..], [Wish::File(..)]));
+        assert_eq!(actions(&orders, &[&expired], at(19)), []);
+        assert!(matches!(actions(&orders, &[&expired], at(20))[..], [SuggestionAction::File(..)]));
     }
 }

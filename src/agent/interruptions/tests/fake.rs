@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 
-use crate::agent::notices::poll::Poller;
-use crate::agent::notices::server::MetadataUrl;
+use crate::agent::interruptions::poll::Poller;
+use crate::agent::interruptions::server::MetadataUrl;
 
 pub const TOKEN: &str = "/latest/api/token";
 pub const SPOT: &str = "/latest/meta-data/spot/instance-action";

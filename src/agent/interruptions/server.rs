@@ -11,7 +11,7 @@ use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
 
-use super::notice::Nonsense;
+use super::notice::ParseError;
 
 pub const MAX_BODY_BYTES: usize = 256 << 10;
 pub const TIMEOUT: Duration = Duration::from_secs(3);
@@ -58,7 +58,7 @@ pub enum PollError {
     #[error("the metadata server's answer is larger than {} KiB", MAX_BODY_BYTES >> 10)]
     TooLarge,
     #[error("the metadata server's answer makes no sense: {0}")]
-    Nonsense(#[from] Nonsense),
+    ParseError(#[from] ParseError),
     #[error(
         "the request for a token got no answer; from a pod's network that takes a hop limit of 2, \
          so raise the instance's or set agent.hostNetwork"

@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use super::fake::{AZURE, AZURE_NAME, Fake, PREEMPTED, Reply, SPOT, TOKEN, body};
 use super::{Agent, at, azure_event, azure_events};
-use crate::agent::notices::azure::machine_in;
-use crate::agent::notices::notice::Feed;
-use crate::agent::notices::plan::{Step, Why};
+use crate::agent::interruptions::azure::machine_in;
+use crate::agent::interruptions::notice::Feed;
+use crate::agent::interruptions::plan::{Step, Why};
 
 const MAINTENANCE: &str = "/latest/meta-data/events/maintenance/scheduled";
 const REBALANCE: &str = "/latest/meta-data/events/recommendations/rebalance";

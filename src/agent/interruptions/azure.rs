@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::notice::{Class, Entries, Nonsense, Notice, parse_json, parse_time, required_time};
+use super::notice::{Class, Entries, Notice, ParseError, parse_json, parse_time, required_time};
 
 const MAX_NAME_BYTES: usize = 128;
 
@@ -23,34 +23,34 @@ pub fn machine_in(provider_id: &str) -> Option<String> {
     machine_name(&name).ok()
 }
 
-pub fn machine_name(body: &str) -> Result<String, Nonsense> {
+pub fn machine_name(body: &str) -> Result<String, ParseError> {
     let name = body.trim();
     let valid = (1..=MAX_NAME_BYTES).contains(&name.len())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-    if valid { Ok(name.into()) } else { Err(Nonsense::new("a machine's name", body)) }
+    if valid { Ok(name.into()) } else { Err(ParseError::new("a machine's name", body)) }
 }
 
 /// Every machine of a group is sent the events of all, so only those that name `machine` count.
-pub fn events(body: &str, machine: &str) -> Result<Entries, Nonsense> {
+pub fn events(body: &str, machine: &str) -> Result<Entries, ParseError> {
     let answer = parse_json(body)?;
-    let events = answer["Events"].as_array().ok_or_else(|| Nonsense::new("Events", body))?;
+    let events = answer["Events"].as_array().ok_or_else(|| ParseError::new("Events", body))?;
     let is_ours =
         |name: &Value| name.as_str().is_some_and(|name| name.eq_ignore_ascii_case(machine));
     let entry = |each: &Value| match each["Resources"].as_array() {
         Some(names) => names.iter().any(is_ours).then(|| event(each)),
-        None => Some(Err(Nonsense::new("an event with Resources", each))),
+        None => Some(Err(ParseError::new("an event with Resources", each))),
     };
     Ok(events.iter().filter_map(entry).collect())
 }
 
-fn event(event: &Value) -> Result<Notice, Nonsense> {
+fn event(event: &Value) -> Result<Notice, ParseError> {
     let (kind, class) = match event["EventType"].as_str() {
         Some("Preempt") => ("Preempt", Class::Termination),
         Some("Terminate") => ("Terminate", Class::Termination),
         Some("Redeploy") => ("Redeploy", Class::Planned),
         Some("Reboot") => ("Reboot", Class::Planned),
         Some("Freeze") => ("Freeze", Class::Advisory),
-        _ => return Err(Nonsense::new("an EventType", &event["EventType"])),
+        _ => return Err(ParseError::new("an EventType", &event["EventType"])),
     };
     let time = &event["NotBefore"];
     let (class, at) = match (event["EventStatus"].as_str(), class) {
@@ -58,7 +58,7 @@ fn event(event: &Value) -> Result<Notice, Nonsense> {
         (Some("Scheduled"), _) => (class, Some(required_time(time)?)),
         (Some("Started"), Class::Planned) => (Class::Underway, None),
         (Some("Started"), _) => (class, None),
-        _ => return Err(Nonsense::new("an EventStatus", &event["EventStatus"])),
+        _ => return Err(ParseError::new("an EventStatus", &event["EventStatus"])),
     };
     Ok(Notice { at, ..Notice::new(kind, class).with_id(&event["EventId"]) })
 }

@@ -96,12 +96,12 @@ impl fmt::Display for Notice {
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("expected {expected}, but got {got:?}")]
-pub struct Nonsense {
+pub struct ParseError {
     expected: &'static str,
     got: String,
 }
 
-impl Nonsense {
+impl ParseError {
     pub fn new(expected: &'static str, got: impl fmt::Display) -> Self {
         let got = got.to_string();
         Self { expected, got: clipped(got.trim_matches('"'), MAX_QUOTED_BYTES).into() }
@@ -109,10 +109,10 @@ impl Nonsense {
 }
 
 /// The entries of one answer, each judged alone: a bad one must not hide a termination beside it.
-pub type Entries = Vec<Result<Notice, Nonsense>>;
+pub type Entries = Vec<Result<Notice, ParseError>>;
 
-pub fn parse_json(body: &str) -> Result<Value, Nonsense> {
-    serde_json::from_str(body).map_err(|_| Nonsense::new("JSON", body))
+pub fn parse_json(body: &str) -> Result<Value, ParseError> {
+    serde_json::from_str(body).map_err(|_| ParseError::new("JSON", body))
 }
 
 /// `2022-04-11T22:26:58Z`, `Mon, 11 Apr 2022 22:26:58 GMT` or `8 May 2020 16:00:00 GMT`.
@@ -123,6 +123,6 @@ pub fn parse_time(field: &Value) -> Option<Timestamp> {
 }
 
 /// Planned work needs a time. Without one, it could be weeks away.
-pub fn required_time(field: &Value) -> Result<Timestamp, Nonsense> {
-    parse_time(field).ok_or_else(|| Nonsense::new("a time", field))
+pub fn required_time(field: &Value) -> Result<Timestamp, ParseError> {
+    parse_time(field).ok_or_else(|| ParseError::new("a time", field))
 }

@@ -59,13 +59,13 @@ pub enum News {
 }
 
 #[derive(Default)]
-pub struct Teller {
+pub struct Notifier {
     /// With whether each called for a drain, and in which mode.
     told: Vec<(Notice, Option<Mode>)>,
     unreadable: bool,
 }
 
-impl Teller {
+impl Notifier {
     pub fn news(&mut self, board: &Board, policy: &InterruptionPolicy, mode: Mode) -> Vec<News> {
         let told = std::mem::take(&mut self.told);
         let mut news = Vec::new();
