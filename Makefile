@@ -8,7 +8,7 @@ SHELL = bash
 export RUSTC_WORKSPACE_WRAPPER = $(CURDIR)/deploy/link-statically
 CARGO_TEST = cargo test --locked --workspace
 SCRIPTS = .ci/run deploy/build-root deploy/manifests tests/all tests/demo tests/lab/install tests/lab/lab
-SCRIPTS += examples/rolling-reboot.sh tests/bench/drain tests/lab/vm-init tests/package
+SCRIPTS += examples/rolling-reboot.sh tests/bench/drain tests/lab/vm-init tests/package tests/install-packages
 SCRIPTS += examples/approver.sh plugins/disk-overuse/build tests/lab/python-root deploy/link-statically
 PYTHON = PATH="$(CURDIR)/target/python/venv/bin:$$PATH"
 TOOLS = PATH="$$PATH:$$(tests/lab/lab tools)"

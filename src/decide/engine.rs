@@ -11,11 +11,11 @@ use super::event::Event;
 use super::history::{Gauge, History};
 use super::inputs::{Feed, Inputs};
 use super::remedy::admission::Admission;
-use super::remedy::{Effect, grace};
+use super::remedy::{Effect, Phase, grace};
 use super::signals::Decision;
 use super::state::State;
 use super::tuning::{
-    SAMPLE_LIFETIME, SNAPSHOT_CALM, SNAPSHOT_NEAR, SNAPSHOT_SHORT, SNAPSHOTS_PER_LIFE,
+    RELEASE_TIME, SAMPLE_LIFETIME, SNAPSHOT_CALM, SNAPSHOT_NEAR, SNAPSHOT_SHORT, SNAPSHOTS_PER_LIFE,
 };
 use super::{advice, explain, proposals, signals};
 use crate::api::{EvictionSuggestionSpec, Mode, Signal};
@@ -93,8 +93,9 @@ impl Engine {
         self.resumed || self.awaited.is_empty()
     }
 
-    pub fn is_under_pressure(&self, now: Moment) -> bool {
-        self.state.thresholds.all().any(|tracker| tracker.under_pressure(self.inputs(), now))
+    /// Whether a level is crossed, or not yet back at its target.
+    pub fn is_short(&self) -> bool {
+        self.state.thresholds.all().any(|tracker| tracker.short_since().is_some())
     }
 
     pub fn handle(&mut self, event: Event, now: Moment) -> Vec<Action> {
@@ -151,9 +152,12 @@ impl Engine {
     /// How to wait for the next sample of the cgroups.
     pub fn pace(&self, now: Moment) -> Pace {
         let State { inputs, thresholds, ledgers, .. } = &self.state;
-        let timers_run = self.is_under_pressure(now)
-            || Run::BOTH.into_iter().any(|run| !ledgers[run].victims.is_empty())
-            || !inputs.proposals.plugins.is_empty();
+        let is_recent = |moment: Moment| now <= moment + RELEASE_TIME.cgroups;
+        let mut victims = Run::BOTH.into_iter().flat_map(|run| ledgers[run].victims.values());
+        let timers_run =
+            thresholds.all().any(|it| it.shortage.is_some_and(|it| is_recent(it.last_seen)))
+                || victims.any(|victim| victim.phase != Phase::Gone || is_recent(victim.since))
+                || !inputs.proposals.plugins.is_empty();
         Pace::of(thresholds.live(), inputs, timers_run, now)
     }
 

@@ -12,7 +12,16 @@ from dataclasses import asdict
 from pathlib import Path
 
 from api import STATE, Api, Json, run, until
-from guards import Bailiff, Earlyoom, Floor, Guard, Kubelet, NotifiedKubelet, ReapedFloor
+from guards import (
+    CREDIT_SECONDS,
+    Bailiff,
+    Earlyoom,
+    Floor,
+    Guard,
+    Kubelet,
+    NotifiedKubelet,
+    ReapedFloor,
+)
 from history import fill_history
 from node import PODS, Node, Trial
 
@@ -25,8 +34,9 @@ CHURN_SECONDS = float(os.environ.get("BENCH_CHURN_MINUTES", "30")) * 60
 LADDER_MIB = (8, 32, 128, 512, 1024)
 LADDER_RATE = 500
 CROWD = 110
-# One calm snapshot falls into this.
 CPU_SECONDS = 30
+# A calm agent reads the pods every 30 s, and writes its history about once in this time.
+CALM_SECONDS = 150
 PARKED_MIB = 16
 
 
@@ -94,7 +104,7 @@ def say(guard: Guard, rate: int, trial: Trial) -> None:
 
 
 def cpu_costs(node: Node) -> Json:
-    costs = {"calm": node.agent_cpu_percent(CPU_SECONDS)}
+    costs = {"calm": node.agent_cpu_percent(CALM_SECONDS)}
     size = int(node.free_mib() - THRESHOLD_MIB - PARKED_MIB)
     ballast = node.launch("ballast", f"-f {size} -w mem {size} 0", 10)
     node.await_filled(ballast)
@@ -130,6 +140,7 @@ def on_nodes(api: Api, observer: str) -> Json:
         crowd.await_running()
     fill_history(full)
     results["crowded"] = races(crowded, RATES, lambda: None)
+    time.sleep(CREDIT_SECONDS)
     results["cpu"] = cpu_costs(full)
     results["full_history_mib"] = full.agent_mib()
     return results | {"memory": crowd.memory, "replaced": crowd.replaced}

@@ -44,7 +44,7 @@ fn a_leak_goes_and_not_the_pod_that_has_just_warmed_up() {
 
 #[test]
 fn replicas_that_each_leak_a_little_go_and_not_the_steady_pod_over_its_request() {
-    let scene = Scene::on_one_node("replicas");
+    let scene = Scene::on_one_node("leaky-replicas");
     scene.policy(kill_at_300_mib());
     scene.start([Hog::new("steady", "mem 740 0").requests("560Mi")]);
     // A replacement is not prodded, and so takes nothing.

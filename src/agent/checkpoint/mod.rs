@@ -153,11 +153,7 @@ impl Checkpoints {
 
     pub fn save_history_if_due(&mut self, engine: &Engine) {
         let now = Moment::now();
-        let factor = if engine.is_under_pressure(now) {
-            REST_PER_WRITE_UNDER_PRESSURE
-        } else {
-            REST_PER_WRITE
-        };
+        let factor = if engine.is_short() { REST_PER_WRITE_UNDER_PRESSURE } else { REST_PER_WRITE };
         let rest = (Duration::from_micros(self.cost.load(Relaxed)) * factor)
             .clamp(SHORTEST_REST, LONGEST_REST);
         let is_news = |it: Moment| it > self.history_saved;

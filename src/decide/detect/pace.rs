@@ -24,7 +24,7 @@ pub struct Pace {
 }
 
 impl Pace {
-    /// `timers_run` if there is pressure, a victim or a plugin to keep track of.
+    /// `timers_run` if there is a recent shortage, a victim or a plugin to keep track of.
     pub(in crate::decide) fn of<'a>(
         levels: impl Iterator<Item = Live<'a>>,
         inputs: &Inputs,

@@ -79,12 +79,13 @@ fn choose_by_blame<'s, 'a>(all: &'s Candidates<'a>) -> Choice<'s, 'a> {
             );
         }
     }
-    if let Some(why) = reason_to_wait(all, &suspects, culprit) {
-        return Choice::Nobody(Cause::Watching, why);
-    }
-    match culprit {
+    let choice = match culprit {
         Some(culprit) => take_culprit(all, culprit),
         None => take_in_order(all, need, cannot_wait),
+    };
+    match reason_to_wait(all, &suspects, culprit, choice.victims()) {
+        Some(why) => Choice::Nobody(Cause::Watching, why),
+        None => choice,
     }
 }
 
@@ -129,6 +130,7 @@ fn reason_to_wait(
     all: &Candidates,
     suspects: &[Suspect],
     culprit: Option<&Suspect>,
+    victims: &[&Candidate],
 ) -> Option<String> {
     if all.reclaiming || all.view.thrashing {
         return None;
@@ -141,7 +143,9 @@ fn reason_to_wait(
             leader.map_or(0.0, |leader| leader.blame - it.blame.max(it.first.blame.excess()));
         let is_faster =
             |own| culprit.and_then(step_time).is_none_or(|its| its > own * FASTER_FACTOR);
-        lead < all.room_to_wait() && step_time(it).is_some_and(is_faster)
+        // Nothing is gained by watching a pod that would go alone anyway.
+        let goes_alone = matches!(victims, [only] if only.is(it.first));
+        !goes_alone && lead < all.room_to_wait() && step_time(it).is_some_and(is_faster)
     };
     if let Some(rival) = suspects.iter().find(may_overtake).filter(|_| !all.is_critical()) {
         return Some(story::watching(all, rival.first));

@@ -253,3 +253,11 @@ fn a_pod_that_came_while_the_node_rested_just_above_the_threshold_settles() {
     sim.run(5).takes("old", -470.0, 1.0).pass(1.0).add(pod("flat").holds(400)).run_hours(72.0);
     assert_eq!(sim.takes("leak", 9000.0, 10.0).run(60).victims(), ["leak"]);
 }
+
+#[test]
+fn a_leak_that_would_go_anyway_is_not_watched_first() {
+    let mut sim = Sim::new(hard_only(), 340, vec![pod("leak").holds(1100), pod("web").holds(100)]);
+    sim.run_hours(0.1).pod("leak").rate = 20.0;
+    assert_eq!(sim.run(10).victims(), ["leak"]);
+    assert!(sim.least_available > 297.0, "{}", sim.least_available);
+}

@@ -49,8 +49,8 @@ fn decisions_are_rare_only_while_no_threshold_is_near_and_no_timer_runs() {
     sim.pod("leak").cache = 2500.0;
     assert_eq!(seconds(sim.run(2)), 1);
     sim.pod("leak").rate = 1000.0;
-    assert_eq!(seconds(sim.run(30)), 1);
-    assert_eq!(seconds(sim.run(600)), 5);
+    assert_eq!(seconds(sim.run(10)), 1);
+    assert_eq!(seconds(sim.run(20)), 5);
 }
 
 #[test]
