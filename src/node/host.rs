@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use sysinfo::System;
 
-use super::file::{KernelFile, ReadError, sizes};
+use super::file::{KernelFile, ReadError, fields, sizes};
 use super::kernel_memory::MachineKernel;
 use crate::model::{Reading, Stall, one_line};
 
@@ -51,7 +51,13 @@ impl HostMemory {
         Some(Self {
             total,
             available: available?.saturating_add(arc.size.saturating_sub(arc.least)).min(total),
-            kernel: MachineKernel { cache, held, held_growth: 0, usual_held: total / 100 },
+            kernel: MachineKernel {
+                cache,
+                held,
+                held_growth: 0,
+                usual_held: total / 100,
+                scanned: None,
+            },
             hugepages,
             free_swap: free_swap.filter(|_| swap > Some(0)),
         })
@@ -83,6 +89,7 @@ pub struct Host {
     lowest_kernel_held: u64,
     zoneinfo: PathBuf,
     meminfo: KernelFile,
+    vmstat: KernelFile,
     pressure: KernelFile,
     loadavg: KernelFile,
     pid_max: KernelFile,
@@ -99,6 +106,7 @@ impl Host {
             lowest_kernel_held: u64::MAX,
             zoneinfo: proc.join("zoneinfo"),
             meminfo: file("meminfo"),
+            vmstat: file("vmstat"),
             pressure: file("pressure/memory"),
             loadavg: file("loadavg"),
             pid_max: file("sys/kernel/pid_max"),
@@ -113,6 +121,11 @@ impl Host {
         self.lowest_kernel_held = self.lowest_kernel_held.min(memory.kernel.held);
         memory.kernel.held_growth = memory.kernel.held - self.lowest_kernel_held;
         Ok(memory)
+    }
+
+    /// For `MachineKernel::scanned`, which only cgroup v1 needs.
+    pub fn slabs_scanned(&mut self) -> Option<u64> {
+        self.vmstat.parse(|text| fields(text, ["slabs_scanned"])[0]).ok()
     }
 
     /// The module may be loaded after the agent has started.

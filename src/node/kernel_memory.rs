@@ -20,6 +20,8 @@ pub struct MachineKernel {
     pub held_growth: u64,
     /// What a machine of this size needs of `held` for itself.
     pub usual_held: u64,
+    /// How many cache objects reclaim has looked at. While this stands, no cache is pushed out.
+    pub scanned: Option<u64>,
 }
 
 impl MachineKernel {
@@ -55,6 +57,8 @@ pub struct Ledger {
     booked: Split,
     machine: MachineKernel,
     first_held: u64,
+    /// The held memory that came while no cache was pushed out, and so is not in doubt.
+    certain: u64,
     /// The rise of the machine's held figure that is carried to the next booking, or its fall.
     carried: i128,
     /// The growth that the machine's held figure has not borne out, up to `NOISE`.
@@ -74,7 +78,15 @@ impl Ledger {
     }
 
     fn new(booked: Split, machine: MachineKernel, is_all_pods: bool) -> Self {
-        Self { booked, machine, first_held: booked.held, carried: 0, refused: 0, is_all_pods }
+        Self {
+            booked,
+            machine,
+            first_held: booked.held,
+            certain: 0,
+            carried: 0,
+            refused: 0,
+            is_all_pods,
+        }
     }
 
     pub fn split(&mut self, total: u64, machine: MachineKernel) -> Split {
@@ -94,9 +106,12 @@ impl Ledger {
         };
         // Cache that pushes out other cache moves neither of the machine's figures, and is caught here.
         let rise = machine_held + self.carried;
-        let gain = (own - cache).min(rise.max(0));
+        let is_certain = machine.scanned.is_some() && machine.scanned == self.machine.scanned;
+        let gain = if is_certain { own - cache } else { (own - cache).min(rise.max(0)) };
         let held = (i128::from(self.booked.held) + gain).clamp(0, total.into());
         let held = u64::try_from(held).unwrap_or(total);
+        let gained = if is_certain { held.saturating_sub(self.booked.held) } else { 0 };
+        let certain = self.certain.saturating_add(gained).min(held);
         let is_idle_pod = own == 0 && !self.is_all_pods;
         if is_idle_pod
             || own.abs().max(cache.abs()) >= STEP.into()
@@ -106,11 +121,11 @@ impl Ledger {
             // as growth was refused, and a fall as far as growth was booked.
             self.refused = (self.refused + own - cache - gain).min(NOISE.into());
             let grown = held.saturating_sub(self.first_held).min(NOISE);
-            self.carried = (rise - gain).clamp(-i128::from(grown), self.refused);
-            (self.booked, self.machine) = (Split { total, held }, machine);
+            self.carried = (rise - gain).clamp(-i128::from(grown), self.refused.max(0));
+            (self.booked, self.machine, self.certain) = (Split { total, held }, machine, certain);
         }
         // What was booked during another party's leak goes when that leak does.
-        let most = self.first_held.saturating_add(machine.held_growth);
+        let most = self.first_held.saturating_add(machine.held_growth.max(certain));
         Split { total, held: held.min(most).max(total.saturating_sub(machine.cache)) }
     }
 }

@@ -91,6 +91,9 @@ impl Sampler {
         }
         let mut problems = Problems::default();
         self.host_memory = problems.check("no memory.available", self.host.memory());
+        if let Some(memory) = self.host_memory.as_mut().filter(|_| self.ledger.is_some()) {
+            memory.kernel.scanned = self.host.slabs_scanned();
+        }
         let stall = problems.check("no PSI, so thrashing goes unseen", self.host.stall());
         let readings = [
             (Signal::Memory, self.node_memory(stall, &mut problems)),

@@ -11,6 +11,8 @@ struct Scene {
     host_held: u64,
     lister: u64,
     leak: u64,
+    /// `slabs_scanned`, where the machine tells it.
+    scanned: Option<u64>,
 }
 
 /// What kubepods, `lister` and `leak` are seen to hold, in MiB, after the last scene.
@@ -18,7 +20,11 @@ fn held_after(scenes: impl IntoIterator<Item = Scene>) -> [u64; 3] {
     let node = FakeNode::new(Version::V1);
     let all = pods([pod("lister"), pod("leak")]);
     let (mut sampler, mut held) = (None, [0; 3]);
-    for Scene { host_cache, host_held, lister, leak } in scenes {
+    for Scene { host_cache, host_held, lister, leak, scanned } in scenes {
+        if let Some(scanned) = scanned {
+            fs::write(node.roots.proc.join("vmstat"), format!("slabs_scanned {scanned}\n"))
+                .unwrap();
+        }
         let kernel = |mib| Charge { kernel: mib * MI, ..Charge::default() };
         node.charge("kubepods", kernel(lister + leak));
         node.charge("kubepods/podlister", kernel(lister));
@@ -43,7 +49,7 @@ fn steps(scene: impl Fn(u64) -> Scene) -> impl Iterator<Item = Scene> {
     (0..=10).map(scene)
 }
 
-const BUSY: Scene = Scene { host_cache: 4000, host_held: 500, lister: 0, leak: 0 };
+const BUSY: Scene = Scene { host_cache: 4000, host_held: 500, lister: 0, leak: 0, scanned: None };
 
 #[test]
 fn the_hosts_cache_hides_no_leak_even_while_it_grows() {
@@ -109,4 +115,16 @@ fn noise_neither_wears_down_a_slow_leak_nor_adds_up_to_one() {
     let listing = |n| Scene { lister: 50 * n, host_cache: 4000 - 50 * n, ..noisy(n) };
     let [all, lister, _] = held_after((0..=40).map(listing));
     assert!(all <= 40 && lister <= 40, "{all} {lister}");
+}
+
+/// The free pages that each CPU keeps at hand look like the kernel's own, and a leak takes those first.
+#[test]
+fn a_leak_that_the_machines_figures_miss_is_held_unless_cache_was_pushed_out() {
+    let hidden =
+        |n: u64| Scene { leak: 100 * n, host_held: 1500 - 100 * n, scanned: Some(7), ..BUSY };
+    let [all, lister, leak] = held_after([hidden(0)].into_iter().chain(steps(hidden)));
+    assert!(all >= 900 && lister == 0 && leak == 1000, "{all} {lister} {leak}");
+    let listing =
+        |n| Scene { lister: 100 * n, host_cache: 4000 - 100 * n, scanned: Some(n), ..BUSY };
+    assert_eq!(held_after(steps(listing)), [0; 3]);
 }
