@@ -98,8 +98,7 @@ pub struct Usage {
     pub disk: Option<DiskUsage>,
     /// How much of the pod's files the disk figures take in.
     pub coverage: Coverage,
-    /// Whether it has lately had to read back pages that reclaim took from it. Read only where a pod
-    /// has no `stall` of its own.
+    /// Whether it has lately had to read back pages that reclaim took from it.
     pub refaulting: Option<bool>,
 }
 

@@ -101,7 +101,7 @@ impl PodCgroup {
         }
         let memory = problems.check("no memory figure for a pod", memory);
         let stall = self.cgroup.stall();
-        self.refault_count = memory.and_then(|memory| memory.refaults).filter(|_| stall.is_none());
+        self.refault_count = memory.and_then(|memory| memory.refaults);
         self.children.take_if(|it| !around.is_hurried && around.now >= it.listed_at + RELIST_AFTER);
         let children = self.children(pod);
         children.usage = None;

@@ -34,14 +34,13 @@ impl StallWatch {
     }
 }
 
-/// Whether a pod stalls although it is not at its own limit.
+/// Whether a pod that is not at its own limit loses memory, and no pod at its limit explains the stall.
 fn pods_suffer(node: Stall, snapshot: &UsageSnapshot) -> bool {
-    let pods = || snapshot.pods.values();
-    let suffers = |pod: &Usage| match pod.stall {
-        Some(own) => own.avg10 >= STALL_PERCENT.min(node.avg10 / 2.0),
-        None => pod.refaulting != Some(false),
-    };
-    // cgroup v1 has no PSI per pod, so there any pod at its limit may be the whole cause.
-    pods().any(|pod| !pod.at_limit && suffers(pod))
-        && !pods().any(|pod| pod.at_limit && pod.stall.is_none())
+    let pods = |at_limit: bool| snapshot.pods.values().filter(move |pod| pod.at_limit == at_limit);
+    let stalls = |pod: &Usage| pod.stall.is_some_and(|own| own.avg10 >= STALL_PERCENT);
+    // cgroup v1 has no PSI per pod, so there any pod at its limit may be the cause.
+    let explains = |pod: &Usage| pod.stall.is_none_or(|own| own.avg10 * 2.0 >= node.avg10);
+    // A pod that only waits for its disk has no stall of its own: kswapd stalls for it.
+    let refaults = |pod: &Usage| pod.refaulting != Some(false);
+    pods(false).any(stalls) || (pods(false).any(refaults) && !pods(true).any(explains))
 }

@@ -287,7 +287,7 @@ fn naming_one_signal_leaves_the_others_watched() {
 #[test]
 fn a_host_service_thrashing_at_its_own_limit_evicts_nobody() {
     // With PSI per pod as on cgroup v2, and with only the refault counters of v1.
-    for (stall, refaulting) in [(Some(0.0), None), (None, Some(false))] {
+    for (stall, refaulting) in [(Some(0.0), Some(false)), (None, Some(false))] {
         let db =
             cached("db", 100, 2900.0).edit(|pod| (pod.stall, pod.refaulting) = (stall, refaulting));
         let mut sim = Sim::new(hard_only(), 3000, vec![db]);
@@ -295,4 +295,13 @@ fn a_host_service_thrashing_at_its_own_limit_evicts_nobody() {
         sim.run(300);
         assert_eq!((sim.victims(), sim.taint()), (vec![], None));
     }
+}
+
+#[test]
+fn a_pod_that_reads_back_its_cache_while_only_kswapd_stalls_is_thrashing() {
+    let scan = cached("scan", 100, 2900.0)
+        .edit(|pod| (pod.stall, pod.refaulting) = (Some(1.0), Some(true)));
+    let mut sim = Sim::new(hard_only(), 3000, vec![scan]);
+    sim.stall_percent = 15.0;
+    assert_eq!(sim.run(10).victims(), ["scan"]);
 }

@@ -209,12 +209,12 @@ fn only_many_refaults_count_and_they_age() {
 }
 
 #[test]
-fn refaults_are_read_where_a_pod_has_no_stall() {
+fn refaults_are_read_from_whichever_counter_the_kernel_has() {
     let cgroup = format!("kubepods/pod{UID}");
     for (version, key, expected) in [
         (Version::V1, "total_workingset_refault_file", Some(true)),
         (Version::V1, "total_pgmajfault", Some(true)),
-        (Version::V2, "pgmajfault", None),
+        (Version::V2, "workingset_refault_file", Some(true)),
     ] {
         let node = FakeNode::with_kubepods(version);
         node.set(&cgroup, "memory.pressure", pressure(0.0));
