@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::output::{Output, print_text};
 use crate::api::{Decision, EvictionSuggestion, MAX_TEXT, NameKind};
-use crate::cluster::{Connection, Filed, Ruling, suggestions_in, timed, untyped, who_am_i};
+use crate::cluster::{Connection, Ruling, Suggestion, suggestions_in, timed, untyped, who_am_i};
 use crate::model::one_line;
 
 #[derive(clap::Args)]
@@ -103,7 +103,7 @@ impl Args {
         };
         let listed = timed(api.list(&params)).await.context("cannot list the suggestions")?;
         let undecided =
-            listed.iter().map(Filed::from).filter(|filed| filed.check_undecided().is_ok());
+            listed.iter().map(Suggestion::from).filter(|filed| filed.check_undecided().is_ok());
         Ok(undecided.map(|filed| (filed.id.namespace, filed.id.name)).collect())
     }
 }

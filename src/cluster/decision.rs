@@ -3,7 +3,7 @@
 use kube::Client;
 use serde_json::json;
 
-use super::{CallError, Filed, despite_conflicts, suggestions_in, timed};
+use super::{CallError, Suggestion, despite_conflicts, suggestions_in, timed};
 use crate::api::{Decision, Phase};
 
 #[derive(Debug, thiserror::Error)]
@@ -34,25 +34,26 @@ impl Ruling<'_> {
         namespace: &str,
         name: &str,
         uid: Option<&str>,
-    ) -> Result<Filed, DecisionError> {
+    ) -> Result<Suggestion, DecisionError> {
         let fields = json!({"decision": self.decision, "decidedBy": self.user, "decisionReason": self.reason});
         despite_conflicts(|| async {
-            let filed = Filed::from(&timed(suggestions_in(client, namespace).get(name)).await?);
-            if uid.is_some_and(|uid| *filed.id.uid != *uid) {
+            let suggestion =
+                Suggestion::from(&timed(suggestions_in(client, namespace).get(name)).await?);
+            if uid.is_some_and(|uid| *suggestion.id.uid != *uid) {
                 Ok(Err(DecisionError::Replaced))
-            } else if filed.status.decision == Some(self.decision) {
-                Ok(Ok(filed))
-            } else if let Err(too_late) = filed.check_undecided() {
+            } else if suggestion.status.decision == Some(self.decision) {
+                Ok(Ok(suggestion))
+            } else if let Err(too_late) = suggestion.check_undecided() {
                 Ok(Err(too_late))
             } else {
-                filed.patch_status(client, "bailiff", fields.clone()).await.map(Ok)
+                suggestion.patch_status(client, "bailiff", fields.clone()).await.map(Ok)
             }
         })
         .await?
     }
 }
 
-impl Filed {
+impl Suggestion {
     pub fn check_undecided(&self) -> Result<(), DecisionError> {
         let status = &self.status;
         match status.decision {

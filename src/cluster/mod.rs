@@ -37,4 +37,4 @@ pub use objects::{WatchUpdate, watch_objects};
 pub use pod_watch::{PodScope, PodUpdate, watch_pods};
 pub use records::{RECORDS_PER_NODE, RecordStore, Records};
 pub use removal::{Answer, Remover, rehearse, remove};
-pub use suggestion::{BY_AGENT, Filed, suggestions_in};
+pub use suggestion::{BY_AGENT, Suggestion, suggestions_in};

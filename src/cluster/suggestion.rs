@@ -21,7 +21,7 @@ pub fn suggestions_in(client: &Client, namespace: &str) -> Api<DynamicObject> {
 
 /// A suggestion at one resourceVersion.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Filed {
+pub struct Suggestion {
     pub id: ObjectId,
     pub version: u64,
     pub created: Timestamp,
@@ -34,7 +34,7 @@ pub struct Filed {
     pub decided_through: Option<(String, Timestamp)>,
 }
 
-impl From<&DynamicObject> for Filed {
+impl From<&DynamicObject> for Suggestion {
     fn from(object: &DynamicObject) -> Self {
         let (spec, status) = (&object.data["spec"], &object.data["status"]);
         let spec = read_strictly(spec).map_err(|error| error.under("spec"));
@@ -64,7 +64,7 @@ impl From<&DynamicObject> for Filed {
     }
 }
 
-impl Filed {
+impl Suggestion {
     pub fn phase(&self) -> Phase {
         self.status.phase
     }

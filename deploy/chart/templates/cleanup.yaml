@@ -17,9 +17,9 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {{- include "bailiff.cleanupMetadata" 0 | nindent 2 }}
 rules:
-  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list]}
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, patch]}
-  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [nodes/status, pods/status], verbs: [patch]}
   - {apiGroups: [apps], resources: [deployments], verbs: [get]}
   - {apiGroups: [apps], resources: [deployments/scale], verbs: [patch]}
   - {apiGroups: [bailiff.dev], resources: [nodemaintenances], verbs: [get, list, patch, delete]}

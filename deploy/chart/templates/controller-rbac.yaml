@@ -15,8 +15,11 @@ rules:
     resources: [pods]
     verbs: [get, list, watch, delete]
   - apiGroups: [""]
-    resources: [pods/eviction, events]
+    resources: [pods/eviction]
     verbs: [create]
+  - apiGroups: ["", events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
   - apiGroups: [""]
     resources: [nodes, namespaces]
     verbs: [list, watch]
@@ -40,7 +43,8 @@ rules:
   - apiGroups: [bailiff.dev]
     resources: [evictionsuggestions/status]
     verbs: [patch]
-  # To mark a pod DisruptionTarget before it is deleted, as an eviction does.
+  # To mark a pod DisruptionTarget before it is deleted, as an eviction does, and to tell a surged
+  # Deployment which pod to remove.
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]
@@ -52,8 +56,12 @@ rules:
     resources: [nodemaintenances/status]
     verbs: [update]
   - apiGroups: [""]
-    resources: [nodes]
+    resources: [nodes, nodes/status]
     verbs: [patch]
+  # The kubelets' heartbeats tell a dead node from one that only looks dead after an outage.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list, watch]
   - apiGroups: [""]
     resources: [persistentvolumes]
     verbs: [list, watch]

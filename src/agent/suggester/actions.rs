@@ -11,7 +11,7 @@ use crate::api::{
     Decision, EvictionSuggestionSpec, MAX_TEXT, Method, Phase, SuggestedMethod, SuggestedPod,
     SuggestionEvidence,
 };
-use crate::cluster::Filed;
+use crate::cluster::Suggestion;
 use crate::model::{Order, Outcome, clipped, one_line};
 
 /// How long a suggestion outlives an agent that has died.
@@ -25,29 +25,30 @@ const AFTER_EXPIRY: Duration = Duration::from_secs(20);
 #[derive(Debug, PartialEq)]
 pub enum SuggestionAction<'a> {
     File(&'a Arc<Order>, Box<EvictionSuggestionSpec>),
-    Raise(&'a Filed, &'a Arc<Order>, Value),
-    Renew(&'a Filed, Value),
-    Withdraw(&'a Filed),
+    Raise(&'a Suggestion, &'a Arc<Order>, Value),
+    Renew(&'a Suggestion, Value),
+    Withdraw(&'a Suggestion),
     Tell(&'a Arc<Order>, Outcome),
 }
 
 /// Whether the suggestion still asks for its pod.
-pub fn asks(filed: &Filed) -> bool {
-    !filed.phase().is_final()
-        && filed.status.decision != Some(Decision::Denied)
-        && filed.spec.as_ref().is_ok_and(|spec| !spec.withdrawn)
+pub fn asks(suggestion: &Suggestion) -> bool {
+    !suggestion.phase().is_final()
+        && suggestion.status.decision != Some(Decision::Denied)
+        && suggestion.spec.as_ref().is_ok_and(|spec| !spec.withdrawn)
 }
 
 /// Whether a suggestion can still bear on any order.
-pub fn matters(filed: &Filed, now: Timestamp) -> bool {
-    !filed.phase().is_final() || left_of(DENIAL, filed, now).is_some()
+pub fn matters(suggestion: &Suggestion, now: Timestamp) -> bool {
+    !suggestion.phase().is_final() || left_of(DENIAL, suggestion, now).is_some()
 }
 
 /// What is left of a period that began when the suggestion ended.
-fn left_of(period: Duration, filed: &Filed, now: Timestamp) -> Option<Duration> {
-    let finished = filed.status.finished_at.as_ref().map(|time| time.0);
-    let ended =
-        finished.or(filed.decided_through.as_ref().map(|(_, at)| *at)).unwrap_or(filed.created);
+fn left_of(period: Duration, suggestion: &Suggestion, now: Timestamp) -> Option<Duration> {
+    let finished = suggestion.status.finished_at.as_ref().map(|time| time.0);
+    let ended = finished
+        .or(suggestion.decided_through.as_ref().map(|(_, at)| *at))
+        .unwrap_or(suggestion.created);
     let age = now.duration_since(ended).try_into().unwrap_or_default();
     period.checked_sub(age).filter(|left| !left.is_zero())
 }
@@ -55,22 +56,28 @@ fn left_of(period: Duration, filed: &Filed, now: Timestamp) -> Option<Duration> 
 /// Withdrawals come first, so that a pod never has two open suggestions.
 pub fn actions<'a>(
     orders: &'a [Arc<Order>],
-    known: &[&'a Filed],
+    known: &[&'a Suggestion],
     now: Timestamp,
 ) -> Vec<SuggestionAction<'a>> {
     let mut kept = Vec::new();
     let mut actions = Vec::new();
     for order in orders {
-        let for_pod =
-            known.iter().copied().filter(|filed| filed.pod().as_ref() == Some(&order.pod.id));
+        let for_pod = known
+            .iter()
+            .copied()
+            .filter(|suggestion| suggestion.pod().as_ref() == Some(&order.pod.id));
         let wanted = spec_of(order, now);
-        let same_request = |filed: &&Filed| {
+        let same_request = |suggestion: &&Suggestion| {
             let same = |spec: &EvictionSuggestionSpec| {
                 spec.source == wanted.source && spec.method == wanted.method
             };
-            filed.by_agent && asks(filed) && filed.spec.as_ref().is_ok_and(same)
+            suggestion.by_agent && asks(suggestion) && suggestion.spec.as_ref().is_ok_and(same)
         };
-        match for_pod.clone().filter(same_request).min_by_key(|filed| (filed.created, &filed.id)) {
+        match for_pod
+            .clone()
+            .filter(same_request)
+            .min_by_key(|suggestion| (suggestion.created, &suggestion.id))
+        {
             Some(open) => {
                 kept.push(&open.id);
                 actions.extend(keep_up(open, order, &wanted));
@@ -78,13 +85,14 @@ pub fn actions<'a>(
             None => actions.extend(ask_unless_answered(order, wanted, for_pod, now)),
         }
     }
-    let unwanted =
-        known.iter().filter(|filed| filed.by_agent && asks(filed) && !kept.contains(&&filed.id));
-    unwanted.map(|filed| SuggestionAction::Withdraw(filed)).chain(actions).collect()
+    let unwanted = known.iter().filter(|suggestion| {
+        suggestion.by_agent && asks(suggestion) && !kept.contains(&&suggestion.id)
+    });
+    unwanted.map(|suggestion| SuggestionAction::Withdraw(suggestion)).chain(actions).collect()
 }
 
 fn keep_up<'a>(
-    open: &'a Filed,
+    open: &'a Suggestion,
     order: &'a Arc<Order>,
     wanted: &EvictionSuggestionSpec,
 ) -> Option<SuggestionAction<'a>> {
@@ -107,26 +115,29 @@ fn keep_up<'a>(
 fn ask_unless_answered<'a>(
     order: &'a Arc<Order>,
     wanted: EvictionSuggestionSpec,
-    earlier: impl Iterator<Item = &'a Filed> + Clone,
+    earlier: impl Iterator<Item = &'a Suggestion> + Clone,
     now: Timestamp,
 ) -> Option<SuggestionAction<'a>> {
-    if order.pod.terminating || earlier.clone().any(|filed| filed.phase() == Phase::Evicted) {
+    if order.pod.terminating
+        || earlier.clone().any(|suggestion| suggestion.phase() == Phase::Evicted)
+    {
         return Some(SuggestionAction::Tell(order, Outcome::Accepted));
     }
     // A no to a soft request is no answer to a hard one.
-    let denial = |filed: &Filed| {
-        let refused =
-            filed.status.decision == Some(Decision::Denied) || filed.phase() == Phase::Failed;
-        let binding = refused && filed.spec.as_ref().is_ok_and(|spec| spec.urgency >= order.level);
-        left_of(DENIAL, filed, now).filter(|_| binding)
+    let denial = |suggestion: &Suggestion| {
+        let refused = suggestion.status.decision == Some(Decision::Denied)
+            || suggestion.phase() == Phase::Failed;
+        let binding =
+            refused && suggestion.spec.as_ref().is_ok_and(|spec| spec.urgency >= order.level);
+        left_of(DENIAL, suggestion, now).filter(|_| binding)
     };
     if let Some(left) = earlier.clone().filter_map(denial).max() {
         return Some(SuggestionAction::Tell(order, Outcome::Denied(left)));
     }
-    let in_the_way = |filed: &Filed| match filed.phase() {
+    let in_the_way = |suggestion: &Suggestion| match suggestion.phase() {
         Phase::Evicting => true,
-        Phase::Expired => left_of(AFTER_EXPIRY, filed, now).is_some(),
-        _ => asks(filed),
+        Phase::Expired => left_of(AFTER_EXPIRY, suggestion, now).is_some(),
+        _ => asks(suggestion),
     };
     (!earlier.into_iter().any(in_the_way)).then(|| SuggestionAction::File(order, wanted.into()))
 }
@@ -187,9 +198,9 @@ mod tests {
     }
 
     /// A soft suggestion, filed at second 0 and in `phase` since then.
-    fn filed(name: &str, phase: Phase) -> Filed {
+    fn suggestion(name: &str, phase: Phase) -> Suggestion {
         let decision = (phase == Phase::Denied).then_some(Decision::Denied);
-        Filed {
+        Suggestion {
             id: ObjectId { namespace: "shop".into(), name: name.into(), uid: name.into() },
             version: 1,
             created: at(0),
@@ -202,7 +213,7 @@ mod tests {
 
     #[test]
     fn a_standing_order_is_filed_once_and_renewed_once_a_minute() {
-        let (orders, open) = (soft(), filed("a", Phase::Pending));
+        let (orders, open) = (soft(), suggestion("a", Phase::Pending));
         assert!(matches!(actions(&orders, &[], at(0))[..], [SuggestionAction::File(..)]));
         assert_eq!(actions(&orders, &[&open], at(59)), []);
         assert_eq!(
@@ -213,7 +224,7 @@ mod tests {
 
     #[test]
     fn a_hard_order_raises_the_suggestion_unless_its_method_differs() {
-        let open = filed("a", Phase::Pending);
+        let open = suggestion("a", Phase::Pending);
         let hard = order(Level::Hard, Method::Evict);
         let [SuggestionAction::Raise(_, _, fields)] = &actions(&hard, &[&open], at(1))[..] else {
             panic!("no raise")
@@ -230,8 +241,8 @@ mod tests {
 
     #[test]
     fn only_the_agents_own_surplus_is_withdrawn() {
-        let (first, second) = (filed("a", Phase::Approved), filed("b", Phase::Pending));
-        let foreign = Filed { by_agent: false, ..filed("c", Phase::Pending) };
+        let (first, second) = (suggestion("a", Phase::Approved), suggestion("b", Phase::Pending));
+        let foreign = Suggestion { by_agent: false, ..suggestion("c", Phase::Pending) };
         assert_eq!(actions(&[], &[&first, &foreign], at(1)), [SuggestionAction::Withdraw(&first)]);
         assert_eq!(
             actions(&soft(), &[&second, &first], at(1)),
@@ -243,7 +254,7 @@ mod tests {
     #[test]
     fn a_denial_lasts_ten_minutes_and_does_not_answer_a_hard_order() {
         for phase in [Phase::Denied, Phase::Failed] {
-            let (orders, ended) = (soft(), filed("a", phase));
+            let (orders, ended) = (soft(), suggestion("a", phase));
             let denied = Outcome::Denied(Duration::from_secs(1));
             assert_eq!(
                 actions(&orders, &[&ended], at(599)),
@@ -263,7 +274,7 @@ mod tests {
     #[test]
     fn an_eviction_ends_the_order_and_an_expiry_only_delays_it() {
         let (orders, evicted, expired) =
-            (soft(), filed("a", Phase::Evicted), filed("a", Phase::Expired));
+            (soft(), suggestion("a", Phase::Evicted), suggestion("a", Phase::Expired));
         assert_eq!(
             actions(&orders, &[&evicted], at(1)),
             [SuggestionAction::Tell(&orders[0], Outcome::Accepted)]

@@ -22,7 +22,7 @@ use super::control::{ControlLoop, Message};
 use super::reporter::Reporter;
 use crate::api::{EvictionSuggestion, EvictionSuggestionSpec, Mode, Phase};
 use crate::cluster::{
-    BY_AGENT, CallError, Delta, Filed, suggestions_in, timed, untyped, watch_deltas,
+    BY_AGENT, CallError, Delta, Suggestion, suggestions_in, timed, untyped, watch_deltas,
 };
 use crate::decide::Event;
 use crate::model::{Order, Outcome, Uid, clipped};
@@ -42,7 +42,7 @@ struct Suggester<'a> {
     client: &'a Client,
     control: &'a ControlLoop,
     reporter: &'a Reporter,
-    known: BTreeMap<Uid, Filed>,
+    known: BTreeMap<Uid, Suggestion>,
     listed: bool,
     /// Makes names that repeat within this run only, so that a retry cannot file a twin.
     names: RandomState,
@@ -73,8 +73,9 @@ pub async fn suggest(
         uncounted,
         told,
     };
-    let read =
-        |delta: Delta<DynamicObject>| drop(post.send(delta.map(|object| Filed::from(&object))));
+    let read = |delta: Delta<DynamicObject>| {
+        drop(post.send(delta.map(|object| Suggestion::from(&object))))
+    };
     tokio::select! {
         never = watch_deltas(untyped::<EvictionSuggestion>(client), on_this_node, read) => never,
         never = suggester.run(inbox) => never,
@@ -82,7 +83,7 @@ pub async fn suggest(
 }
 
 impl Suggester<'_> {
-    async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Delta<Filed>>) -> Infallible {
+    async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Delta<Suggestion>>) -> Infallible {
         let (mut standing, mut restored) = (self.control.orders(), false);
         let mut idle = true;
         loop {
@@ -106,13 +107,15 @@ impl Suggester<'_> {
             self.note_latest(&orders);
             self.count_victims(&orders);
             let now = Timestamp::now();
-            self.known.retain(|_, filed| matters(filed, now));
+            self.known.retain(|_, suggestion| matters(suggestion, now));
             let known: Vec<_> = self.known.values().cloned().collect();
             let actions = actions(&orders, &Vec::from_iter(&known), now);
             idle = orders.is_empty() && actions.is_empty();
             for action in actions {
                 match self.fulfil(action).await {
-                    Ok(written) => written.into_iter().for_each(|filed| self.learn(filed)),
+                    Ok(written) => {
+                        written.into_iter().for_each(|suggestion| self.learn(suggestion))
+                    }
                     // The watch is about to show why.
                     Err(error) if error.code() == Some(409) => {}
                     Err(error) => self
@@ -128,8 +131,8 @@ impl Suggester<'_> {
         self.latest.retain(|id, _| orders.iter().any(|order| order.id == *id));
         for order in orders {
             let own = self.known.values().filter(|it| it.pod().as_ref() == Some(&order.pod.id));
-            let latest = own.max_by_key(|filed| (filed.created, &filed.id.uid));
-            self.latest.extend(latest.map(|filed| (order.id, filed.id.uid.clone())));
+            let latest = own.max_by_key(|suggestion| (suggestion.created, &suggestion.id.uid));
+            self.latest.extend(latest.map(|suggestion| (order.id, suggestion.id.uid.clone())));
         }
     }
 
@@ -152,8 +155,8 @@ impl Suggester<'_> {
 
     /// Hands the control loop what an earlier run asked for, and waits until it has judged that.
     async fn restore(&self) {
-        let open = self.known.values().filter(|filed| filed.by_agent && asks(filed));
-        let open: Vec<_> = open.filter_map(|filed| filed.spec.clone().ok()).collect();
+        let open = self.known.values().filter(|suggestion| suggestion.by_agent && asks(suggestion));
+        let open: Vec<_> = open.filter_map(|suggestion| suggestion.spec.clone().ok()).collect();
         if !open.is_empty() {
             self.control.next_decision().await;
             for spec in open {
@@ -163,9 +166,9 @@ impl Suggester<'_> {
         }
     }
 
-    fn take_in(&mut self, delta: Delta<Filed>) {
+    fn take_in(&mut self, delta: Delta<Suggestion>) {
         match delta {
-            Delta::Object(_, Some(filed)) => self.learn(filed),
+            Delta::Object(_, Some(suggestion)) => self.learn(suggestion),
             Delta::Object(id, None) => drop(self.known.remove(&id.uid)),
             Delta::Listed => self.listed = true,
             Delta::Unlisted(error) => {
@@ -179,25 +182,32 @@ impl Suggester<'_> {
         }
     }
 
-    fn learn(&mut self, filed: Filed) {
-        if !matters(&filed, Timestamp::now()) {
-            self.known.remove(&filed.id.uid);
-        } else if self.known.get(&filed.id.uid).is_none_or(|known| known.version < filed.version) {
-            self.known.insert(filed.id.uid.clone(), filed);
+    fn learn(&mut self, suggestion: Suggestion) {
+        if !matters(&suggestion, Timestamp::now()) {
+            self.known.remove(&suggestion.id.uid);
+        } else if self
+            .known
+            .get(&suggestion.id.uid)
+            .is_none_or(|known| known.version < suggestion.version)
+        {
+            self.known.insert(suggestion.id.uid.clone(), suggestion);
         }
     }
 
-    async fn fulfil(&mut self, action: SuggestionAction<'_>) -> Result<Option<Filed>, CallError> {
+    async fn fulfil(
+        &mut self,
+        action: SuggestionAction<'_>,
+    ) -> Result<Option<Suggestion>, CallError> {
         Ok(Some(match action {
             SuggestionAction::File(order, spec) => {
-                let filed = self.file(order, *spec).await?;
-                self.announce(order, &filed);
-                filed
+                let suggestion = self.file(order, *spec).await?;
+                self.announce(order, &suggestion);
+                suggestion
             }
             SuggestionAction::Raise(open, order, fields) => {
-                let filed = self.patch(open, fields).await?;
-                self.announce(order, &filed);
-                filed
+                let suggestion = self.patch(open, fields).await?;
+                self.announce(order, &suggestion);
+                suggestion
             }
             SuggestionAction::Renew(open, fields) => self.patch(open, fields).await?,
             SuggestionAction::Withdraw(open) => {
@@ -212,15 +222,19 @@ impl Suggester<'_> {
         }))
     }
 
-    fn announce(&self, order: &Order, filed: &Filed) {
-        self.reporter.suggested(order, &filed.id.name);
+    fn announce(&self, order: &Order, suggestion: &Suggestion) {
+        self.reporter.suggested(order, &suggestion.id.name);
         self.control.record_outcome(
             order,
-            Outcome::Suggested(format!("{}/{}", filed.id.namespace, filed.id.name)),
+            Outcome::Suggested(format!("{}/{}", suggestion.id.namespace, suggestion.id.name)),
         );
     }
 
-    async fn file(&self, order: &Order, spec: EvictionSuggestionSpec) -> Result<Filed, CallError> {
+    async fn file(
+        &self,
+        order: &Order,
+        spec: EvictionSuggestionSpec,
+    ) -> Result<Suggestion, CallError> {
         let pod = &order.pod.id;
         let suffix = self.names.hash_one((order.id, self.latest.get(&order.id))) >> 40;
         let stem = clipped(&pod.name, 240).trim_end_matches(['-', '.']);
@@ -235,14 +249,16 @@ impl Suggester<'_> {
         suggestion.labels_mut().insert(BY_AGENT.0.into(), BY_AGENT.1.into());
         let api = suggestions_in(self.client, &pod.namespace);
         let created = timed(api.create(&PostParams::default(), &suggestion)).await?;
-        Ok(Filed::from(&created))
+        Ok(Suggestion::from(&created))
     }
 
-    async fn patch(&self, open: &Filed, fields: Value) -> Result<Filed, CallError> {
+    async fn patch(&self, open: &Suggestion, fields: Value) -> Result<Suggestion, CallError> {
         let (api, patch) = (
             suggestions_in(self.client, &open.id.namespace),
             Patch::Merge(json!({"spec": fields})),
         );
-        Ok(Filed::from(&timed(api.patch(&open.id.name, &PatchParams::default(), &patch)).await?))
+        Ok(Suggestion::from(
+            &timed(api.patch(&open.id.name, &PatchParams::default(), &patch)).await?,
+        ))
     }
 }

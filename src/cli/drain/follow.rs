@@ -25,7 +25,7 @@ pub const PATIENCE: Duration = Duration::from_secs(35);
 const LEAST_PATIENCE: Duration = Duration::from_secs(5);
 
 /// A NodeMaintenance that this command has filed, and what it has said of it.
-pub struct Filed {
+pub struct Followed {
     node: String,
     uid: String,
     generation: i64,
@@ -41,7 +41,7 @@ pub struct Filed {
     end: Option<Option<Exit>>,
 }
 
-impl Filed {
+impl Followed {
     pub fn new(maintenance: &NodeMaintenance, node: &Node, cordon_only: bool) -> Self {
         Self {
             node: node.name_any(),
@@ -167,7 +167,7 @@ impl Filed {
 pub async fn follow(
     client: &Client,
     target: &Target,
-    mut all: Vec<Filed>,
+    mut all: Vec<Followed>,
     timeout: Option<Duration>,
 ) -> anyhow::Result<ExitCode> {
     let mut bar = Bar::default();
@@ -194,8 +194,8 @@ pub async fn follow(
             _ = ticks.tick() => {}
             Some(delta) = inbox.recv() => match delta {
                 Delta::Object(id, object) => {
-                    if let Some(filed) = all.iter_mut().find(|it| it.uid == *id.uid && it.end.is_none()) {
-                        filed.observe(object.as_ref().map(Request::from), &mut bar)?;
+                    if let Some(followed) = all.iter_mut().find(|it| it.uid == *id.uid && it.end.is_none()) {
+                        followed.observe(object.as_ref().map(Request::from), &mut bar)?;
                     }
                 }
                 Delta::Unlisted(Some(error)) if !error.is_transient() => {
@@ -209,15 +209,15 @@ pub async fn follow(
         // The nodes that this command has drained keep their slots until someone hands them back.
         let stuck = all.iter().any(|it| it.end.is_some())
             && all.iter().all(|it| it.end.is_some() || it.is_pending());
-        for filed in all.iter_mut().filter(|it| it.end.is_none()) {
-            if lapsed || (filed.told.is_none() && began.elapsed() >= patience) {
+        for followed in all.iter_mut().filter(|it| it.end.is_none()) {
+            if lapsed || (followed.told.is_none() && began.elapsed() >= patience) {
                 let why = format!(
                     "no controller has answered. One that starts will carry on, unless you run: bailiff uncordon {} --wait=false",
-                    filed.node
+                    followed.node
                 );
-                filed.fail(&mut bar, Exit::NoController, &why);
-            } else if filed.is_pending() && (out_of_time || stuck) {
-                filed.fail(
+                followed.fail(&mut bar, Exit::NoController, &why);
+            } else if followed.is_pending() && (out_of_time || stuck) {
+                followed.fail(
                     &mut bar,
                     Exit::Queued,
                     "it is still queued, and will be drained in its turn",

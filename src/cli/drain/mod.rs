@@ -21,7 +21,7 @@ use crate::api::{DrainOptions, NodeMaintenance, NodeMaintenanceSpec};
 use crate::cluster::{CallError, timed};
 use crate::controller::maintenance::{Settings, Stage};
 use flags::DrainFlags;
-use follow::{Filed, follow};
+use follow::{Followed, follow};
 use nodes::{DryRun, Target, is_cordoned};
 pub use release::UncordonArgs;
 
@@ -79,8 +79,8 @@ impl DrainArgs {
             }
             return preview::run(&client, target, &plans, self.output).await;
         }
-        let filed = file_all(&client, target, &nodes, &spec).await?;
-        follow(&client, target, filed, settings.timeout()).await
+        let followed = file_all(&client, target, &nodes, &spec).await?;
+        follow(&client, target, followed, settings.timeout()).await
     }
 }
 
@@ -91,9 +91,9 @@ impl CordonArgs {
         let spec = NodeMaintenanceSpec { reason: self.reason, drain, ..Default::default() };
         let (client, nodes) = target.find().await?;
         if target.dry_run() != DryRun::Client {
-            let filed = file_all(&client, target, &nodes, &spec).await?;
+            let followed = file_all(&client, target, &nodes, &spec).await?;
             if target.dry_run() == DryRun::None {
-                return follow(&client, target, filed, None).await;
+                return follow(&client, target, followed, None).await;
             }
         }
         for node in &nodes {
@@ -119,7 +119,7 @@ async fn file_all(
     target: &Target,
     nodes: &[Node],
     spec: &NodeMaintenanceSpec,
-) -> anyhow::Result<Vec<Filed>> {
+) -> anyhow::Result<Vec<Followed>> {
     const TRIES: usize = 20;
     let params =
         PostParams { dry_run: target.dry_run() == DryRun::Server, ..PostParams::default() };
@@ -137,7 +137,7 @@ async fn file_all(
                 Err(error) => bail!("cannot file the NodeMaintenance {}: {error}", spec.node_name),
             }
         };
-        all.push(Filed::new(&maintenance, node, !drains(&spec)));
+        all.push(Followed::new(&maintenance, node, !drains(&spec)));
     }
     Ok(all)
 }

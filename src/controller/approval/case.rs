@@ -6,7 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::fit::Placement;
 use crate::api::InFlight;
-use crate::cluster::Filed;
+use crate::cluster::Suggestion;
 use crate::model::Uid;
 
 /// A pod as the API server has just shown it, since the watch may lag.
@@ -58,6 +58,6 @@ pub struct Memo {
 
 #[derive(Debug)]
 pub struct Case {
-    pub filed: Filed,
+    pub suggestion: Suggestion,
     pub memo: Memo,
 }

@@ -8,7 +8,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::case::{Attempt, Case, Look, Memo};
 use super::{after, before};
 use crate::api::Phase;
-use crate::cluster::{Filed, ObjectId};
+use crate::cluster::{ObjectId, Suggestion};
 use crate::model::Uid;
 
 /// A minute, and the second that the API cuts off a timestamp.
@@ -19,9 +19,9 @@ const REST: Duration = Duration::from_secs(5);
 #[derive(Debug)]
 pub enum Report {
     Looked(Look),
-    Written(Filed),
+    Written(Suggestion),
     /// The suggestion entered Evicting, and then this happened.
-    Tried(Filed, Attempt),
+    Tried(Suggestion, Attempt),
     /// The suggestion has changed since this version.
     Outdated(u64),
     /// The call failed; a write may still have landed.
@@ -39,24 +39,25 @@ pub struct Docket {
 
 impl Docket {
     /// Takes in a version from the watch or from our own write, whichever comes first.
-    pub fn observe(&mut self, filed: Filed) {
-        let uid = filed.id.uid.clone();
-        let known = self.active.get(&uid).map(|case| case.filed.version);
-        let over = filed.phase().is_final() && filed.status.in_flight.is_none();
-        if self.finished.contains_key(&uid) && !over || known >= Some(filed.version) {
+    pub fn observe(&mut self, suggestion: Suggestion) {
+        let uid = suggestion.id.uid.clone();
+        let known = self.active.get(&uid).map(|case| case.suggestion.version);
+        let over = suggestion.phase().is_final() && suggestion.status.in_flight.is_none();
+        if self.finished.contains_key(&uid) && !over || known >= Some(suggestion.version) {
             return;
         }
-        let ended = filed.status.finished_at.as_ref().map_or(filed.created, |time| time.0);
-        if filed.phase() == Phase::Evicted {
+        let ended =
+            suggestion.status.finished_at.as_ref().map_or(suggestion.created, |time| time.0);
+        if suggestion.phase() == Phase::Evicted {
             self.evictions.insert((ended, uid.clone()));
         }
         let memo = self.active.remove(&uid).map(|case| case.memo).unwrap_or_default();
         if over {
-            self.shelve(filed.id, ended);
+            self.shelve(suggestion.id, ended);
         } else {
             // A write that was made against an older version can no longer land.
             let claim = memo.claim.filter(|_| memo.busy);
-            self.active.insert(uid, Case { filed, memo: Memo { rest: None, claim, ..memo } });
+            self.active.insert(uid, Case { suggestion, memo: Memo { rest: None, claim, ..memo } });
         }
     }
 
@@ -68,7 +69,7 @@ impl Docket {
     }
 
     pub fn report(&mut self, uid: &Uid, report: Report, now: Timestamp) {
-        let Some(Case { filed, memo }) = self.active.get_mut(uid) else { return };
+        let Some(Case { suggestion, memo }) = self.active.get_mut(uid) else { return };
         memo.busy = false;
         if !matches!(report, Report::Failed) {
             memo.claim = None;
@@ -86,7 +87,7 @@ impl Docket {
                 memo.attempt = Some((attempt, now));
                 self.observe(written);
             }
-            Report::Outdated(version) if version < filed.version => {}
+            Report::Outdated(version) if version < suggestion.version => {}
             Report::Outdated(_) | Report::Failed => memo.rest = Some(after(now, REST)),
         }
     }

@@ -27,18 +27,18 @@ pub fn begin(pod: &Pod, world: &World, until: Timestamp) -> InFlight {
 /// The budget that a case holds now.
 pub fn held(case: &Case, now: Timestamp) -> Option<&InFlight> {
     let claim = case.memo.claim.as_ref().filter(|_| case.memo.busy || case.memo.rest > Some(now));
-    let recorded = case.filed.status.in_flight.as_ref();
+    let recorded = case.suggestion.status.in_flight.as_ref();
     claim.or(recorded.filter(|flight| now < after(flight.until.0, OVERDUE)))
 }
 
 /// The next status of a suggestion that is Evicting, or final and still in flight.
 pub fn follow(case: &Case, world: &World, now: Timestamp) -> Option<Change> {
-    let change = |phase, message: &str| Change::new(&case.filed, phase, message, now);
-    let spec = case.filed.spec.as_ref().ok();
+    let change = |phase, message: &str| Change::new(&case.suggestion, phase, message, now);
+    let spec = case.suggestion.spec.as_ref().ok();
     let pod = spec.and_then(|spec| world.pod(&spec.pod.uid)).filter(|pod| !pod.finished);
-    let flight = case.filed.status.in_flight.as_ref();
+    let flight = case.suggestion.status.in_flight.as_ref();
 
-    if case.filed.phase() == Phase::Evicting {
+    if case.suggestion.phase() == Phase::Evicting {
         let replaced = flight.is_some_and(|flight| flight.workload.is_some());
         let evicted = match replaced {
             true => "evicted; waiting for it to go and for a Ready replacement",
@@ -67,7 +67,7 @@ pub fn follow(case: &Case, world: &World, now: Timestamp) -> Option<Change> {
         (true, _) => "evicted; no replacement became Ready within replacementTimeout",
         (false, _) => "evicted; the pod was still there after its grace and replacementTimeout",
     };
-    let mut landed = change(case.filed.phase(), message);
+    let mut landed = change(case.suggestion.phase(), message);
     landed.to.in_flight = None;
     Some(landed)
 }

@@ -61,12 +61,12 @@ pub fn plan(docket: &mut Docket, inputs: &Inputs, now: Timestamp) -> Plan {
     let mut spoken_for = HashSet::new();
 
     for case in docket.active.values_mut() {
-        let phase = case.filed.phase();
+        let phase = case.suggestion.phase();
         let held = flight::held(case, now);
         if let Some(flight) = held {
-            slots.take(Draw::of(&case.filed, flight));
+            slots.take(Draw::of(&case.suggestion, flight));
             slots.this_minute = slots.this_minute.saturating_add(u32::from(!phase.is_final()));
-            spoken_for.extend(case.filed.pod().map(|pod| pod.uid));
+            spoken_for.extend(case.suggestion.pod().map(|pod| pod.uid));
         }
         if held.is_some() && phase.is_waiting() {
             continue;
@@ -79,7 +79,7 @@ pub fn plan(docket: &mut Docket, inputs: &Inputs, now: Timestamp) -> Plan {
         match vet(case, inputs.world, now) {
             Vetted::Stands { pod, confirmed } => queue.push((case, pod, confirmed)),
             Vetted::Ends(phase, why) => {
-                let change = Change::new(&case.filed, phase, &why, now);
+                let change = Change::new(&case.suggestion, phase, &why, now);
                 paperwork.push((case, change.into()));
             }
             Vetted::NeedsLook => paperwork.push((case, Next::Look)),
@@ -90,10 +90,13 @@ pub fn plan(docket: &mut Docket, inputs: &Inputs, now: Timestamp) -> Plan {
     let asking = queue.iter().map(|(_, pod, _)| pod.node_name.as_str());
     let halts = halt::under_pressure(inputs.world, asking, inputs.rulebook.limits.halt_share);
     let rank = |case: &Case| {
-        (Reverse(case.filed.spec.as_ref().ok().map(|spec| spec.urgency)), case.filed.created)
+        (
+            Reverse(case.suggestion.spec.as_ref().ok().map(|spec| spec.urgency)),
+            case.suggestion.created,
+        )
     };
     queue.sort_unstable_by(|(a, ..), (b, ..)| {
-        rank(a).cmp(&rank(b)).then_with(|| a.filed.id.cmp(&b.filed.id))
+        rank(a).cmp(&rank(b)).then_with(|| a.suggestion.id.cmp(&b.suggestion.id))
     });
 
     let mut pass = Pass { inputs, halts: &halts, slots, size, now };
@@ -101,7 +104,7 @@ pub fn plan(docket: &mut Docket, inputs: &Inputs, now: Timestamp) -> Plan {
     for (case, pod, confirmed) in queue {
         let next = if !first_for_pod.insert(pod.uid().clone()) {
             let why = "another suggestion for this pod is open";
-            Next::from(Change::new(&case.filed, Phase::Failed, why, now))
+            Next::from(Change::new(&case.suggestion, Phase::Failed, why, now))
         } else if spoken_for.contains(pod.uid()) {
             Next::Wait("another suggestion for this pod is being carried out".into())
         } else {
@@ -134,7 +137,7 @@ impl Pass<'_> {
     /// Decides a suggestion that stands. The error is what it waits for.
     fn judge(&mut self, case: &mut Case, pod: &Arc<Pod>, confirmed: bool) -> Result<Next, String> {
         let Inputs { world, rulebook, me } = *self.inputs;
-        let (Ok(spec), now) = (&case.filed.spec, self.now) else { return Ok(Next::Nothing) };
+        let (Ok(spec), now) = (&case.suggestion.spec, self.now) else { return Ok(Next::Nothing) };
         let node = world.node(&spec.node_name);
         let node = node.ok_or_else(|| format!("there is no node {}", spec.node_name))?;
         let namespace =
@@ -145,11 +148,12 @@ impl Pass<'_> {
         let subject = Subject { spec, node: &node.labels, namespace, pod: &pod.labels };
         let rule = rulebook.rule_for(&subject);
 
-        let status = &case.filed.status;
+        let status = &case.suggestion.status;
         let mut ruled = None;
         if status.decision.is_none() || status.rule.is_some() {
             let halt = self.halts.get(&world.policy_name(&spec.node_name));
-            let ruling = match rule.as_ref().map(|rule| (rule, rule.rule_on(&case.filed, now))) {
+            let ruling = match rule.as_ref().map(|rule| (rule, rule.rule_on(&case.suggestion, now)))
+            {
                 Ok((_, Ruling::Approve(_))) if let Some(halt) = halt => Err(halt.clone()),
                 Ok((_, Ruling::Wait(why))) => Err(why),
                 Ok((rule, Ruling::Approve(why))) => Ok((Decision::Approved, &rule.name, why)),
@@ -159,13 +163,17 @@ impl Pass<'_> {
             if status.decision.is_some() && !matches!(ruling, Ok((Decision::Approved, ..))) {
                 // A decision cannot be taken back, so the author has to ask again.
                 let why = "its automatic approval lapsed before the pod could be evicted";
-                return Ok(Next::from(Change::new(&case.filed, Phase::Expired, why, now)));
+                return Ok(Next::from(Change::new(&case.suggestion, Phase::Expired, why, now)));
             }
             let (decision, rule, why) = ruling.map_err(|why| format!("a decision; {why}"))?;
             let by = Ruled { controller: me, rule, why };
             if decision == Decision::Denied {
-                let change =
-                    Change::new(&case.filed, Phase::Denied, &format!("denied by {}", by.why), now);
+                let change = Change::new(
+                    &case.suggestion,
+                    Phase::Denied,
+                    &format!("denied by {}", by.why),
+                    now,
+                );
                 return Ok(Next::from(change.decided(decision, &by, now)));
             }
             ruled = Some(by);
@@ -183,13 +191,13 @@ impl Pass<'_> {
     /// Finds room in the budgets for an approved eviction, and takes it.
     fn admit(
         &mut self,
-        Case { filed, memo }: &mut Case,
+        Case { suggestion, memo }: &mut Case,
         pod: &Arc<Pod>,
         confirmed: bool,
         rule: Option<&Rule>,
     ) -> Result<Next, String> {
         let (world, limits) = (self.inputs.world, &self.inputs.rulebook.limits);
-        let (Ok(spec), now) = (&filed.spec, self.now) else { return Ok(Next::Nothing) };
+        let (Ok(spec), now) = (&suggestion.spec, self.now) else { return Ok(Next::Nothing) };
         let (method, grace) = (spec.method.into(), grace(spec, pod));
         if method == Method::Evict
             && let Some(why) = world.budget_refusal(pod)
@@ -203,7 +211,7 @@ impl Pass<'_> {
             return Ok(Next::Nothing);
         }
         let mut flight = flight::begin(pod, world, after(now, grace + limits.replacement_timeout));
-        self.slots.check(Draw::of(filed, &flight), limits)?;
+        self.slots.check(Draw::of(suggestion, &flight), limits)?;
         if rule.is_some_and(|rule| rule.require_fit)
             && let Some(seen) = memo.look.as_ref().and_then(|look| look.pod.as_ref())
         {
@@ -213,25 +221,25 @@ impl Pass<'_> {
             })?;
             flight.fits_on = Some(node.into());
         }
-        self.slots.take(Draw::of(filed, &flight));
+        self.slots.take(Draw::of(suggestion, &flight));
         self.slots.this_minute += 1;
         if !confirmed {
             return Ok(Next::Look);
         }
-        let mut change = Change::new(filed, Phase::Evicting, "evicting", now);
+        let mut change = Change::new(suggestion, Phase::Evicting, "evicting", now);
         change.to.in_flight = Some(flight);
         change.removal = Some(Removal { pod: pod.clone(), method, grace });
         Ok(change.into())
     }
 
     /// Turns a wish into a call, unless the case has one under way or has nothing new to say.
-    fn step(&self, Case { filed, memo }: &mut Case, next: Next) -> Option<Step> {
+    fn step(&self, Case { suggestion, memo }: &mut Case, next: Next) -> Option<Step> {
         if memo.busy || memo.rest > Some(self.now) {
             return None;
         }
         let step = match next {
             Next::Nothing => return None,
-            Next::Look => Step::Look(filed.id.clone(), filed.pod()?),
+            Next::Look => Step::Look(suggestion.id.clone(), suggestion.pod()?),
             Next::Write(change) => {
                 if change.removal.is_some() {
                     memo.claim.clone_from(&change.to.in_flight);
@@ -240,15 +248,15 @@ impl Pass<'_> {
                 Step::Write(change)
             }
             Next::Wait(why) => {
-                let decided = filed.status.decision.is_some();
+                let decided = suggestion.status.decision.is_some();
                 let phase = if decided { Phase::Approved } else { Phase::Pending };
                 let lately = memo.noted.is_some_and(|at| self.now < after(at, REWORD * self.size));
-                if filed.status.phase == phase && lately {
+                if suggestion.status.phase == phase && lately {
                     return None;
                 }
                 memo.noted = Some(self.now);
-                let change = Change::new(filed, phase, &format!("waiting: {why}"), self.now);
-                Step::Write(Some(change).filter(|change| change.to != filed.status)?.into())
+                let change = Change::new(suggestion, phase, &format!("waiting: {why}"), self.now);
+                Step::Write(Some(change).filter(|change| change.to != suggestion.status)?.into())
             }
         };
         memo.busy = true;

@@ -19,7 +19,7 @@ use super::halt::{self, Halts};
 use super::plan::{Inputs, plan};
 use super::rulebook::Rulebook;
 use crate::api::{APPROVAL_POLICY_NAME, ApprovalPolicy, EvictionSuggestion, Phase};
-use crate::cluster::{Delta, Filed, ObjectId, untyped, watch_deltas};
+use crate::cluster::{Delta, ObjectId, Suggestion, untyped, watch_deltas};
 use crate::controller::Context;
 use crate::controller::world::{PolicyName, World};
 use crate::model::{Uid, one_line};
@@ -127,7 +127,7 @@ impl Reconciler<'_> {
                 self.unlisted.insert(feed);
             }
             (Feed::Suggestions, Delta::Object(_, Some(object))) => {
-                self.docket.observe(Filed::from(&object))
+                self.docket.observe(Suggestion::from(&object))
             }
             (Feed::Suggestions, Delta::Object(id, None)) => self.docket.forget(&id.uid),
             (Feed::Policy, Delta::Object(id, policy)) => {
@@ -238,14 +238,15 @@ impl Reconciler<'_> {
 
     fn publish(&self) {
         let metrics = &self.context.metrics;
-        let filed = || self.docket.active.values().map(|case| &case.filed);
+        let suggestion = || self.docket.active.values().map(|case| &case.suggestion);
         for phase in Phase::OPEN {
-            let count = filed().filter(|filed| filed.phase() == phase).count();
+            let count = suggestion().filter(|suggestion| suggestion.phase() == phase).count();
             metrics.open.with_label_values(&[format!("{phase:?}")]).set(count as f64);
         }
         metrics
             .in_flight
-            .set(filed().filter(|filed| filed.status.in_flight.is_some()).count() as f64);
+            .set(suggestion().filter(|suggestion| suggestion.status.in_flight.is_some()).count()
+                as f64);
         metrics.halted.set(self.halts.len() as f64);
         metrics.policy_invalid.set(f64::from(self.rulebook.rules.is_err()));
     }

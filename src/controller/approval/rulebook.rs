@@ -14,7 +14,7 @@ use crate::api::{
     PolicyError, RuleAction, RuleMatch, SuggestedMethod, TIMEOUT_NEEDS_MANUAL, TimeoutAction,
     read_strictly, show_duration,
 };
-use crate::cluster::Filed;
+use crate::cluster::Suggestion;
 use crate::controller::views::Labels;
 
 pub struct Rulebook {
@@ -159,12 +159,12 @@ impl Rule {
             && self.pods.matches(subject.pod)
     }
 
-    pub fn rule_on(&self, filed: &Filed, now: Timestamp) -> Ruling {
+    pub fn rule_on(&self, suggestion: &Suggestion, now: Timestamp) -> Ruling {
         let rule = format!("rule {}", self.name);
         let (approve, why) = match (self.action, self.timeout) {
             (RuleAction::Manual, None) => return Ruling::Wait(format!("{rule} is Manual")),
             (RuleAction::Manual, Some((timeout, action))) => {
-                let due = after(filed.created, timeout);
+                let due = after(suggestion.created, timeout);
                 if now < due {
                     return Ruling::Wait(format!("{rule} is Manual, then {action:?} at {due}"));
                 }
@@ -173,7 +173,8 @@ impl Rule {
             }
             (action, _) => (action == RuleAction::Approve, rule.clone()),
         };
-        let deletes = !filed.spec.as_ref().is_ok_and(|spec| spec.method == SuggestedMethod::Evict);
+        let deletes =
+            !suggestion.spec.as_ref().is_ok_and(|spec| spec.method == SuggestedMethod::Evict);
         if self.windows.as_ref().is_some_and(|all| !all.iter().any(|window| window.is_open(now))) {
             Ruling::Wait(format!("{rule} is outside its windows"))
         } else if !approve {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::rulebook::Limits;
 use crate::api::InFlight;
-use crate::cluster::Filed;
+use crate::cluster::Suggestion;
 
 /// The budgets that one eviction draws on.
 #[derive(Clone, Copy)]
@@ -16,10 +16,10 @@ pub struct Draw<'a> {
 }
 
 impl<'a> Draw<'a> {
-    pub fn of(filed: &'a Filed, flight: &'a InFlight) -> Self {
+    pub fn of(suggestion: &'a Suggestion, flight: &'a InFlight) -> Self {
         Self {
-            namespace: &filed.id.namespace,
-            node: filed.spec.as_ref().ok().map(|spec| spec.node_name.as_str()),
+            namespace: &suggestion.id.namespace,
+            node: suggestion.spec.as_ref().ok().map(|spec| spec.node_name.as_str()),
             workload: flight.workload.as_deref(),
             fits_on: flight.fits_on.as_deref(),
         }

@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 
 use crate::api::{Decision, EvictionSuggestionStatus, MAX_TEXT, Method, Phase};
-use crate::cluster::{Filed, ObjectId};
+use crate::cluster::{ObjectId, Suggestion};
 use crate::model::{Pod, PodRef, clipped, one_line};
 
 /// One call, or for an eviction two. Each is answered with a `Report`.
@@ -21,7 +21,7 @@ pub enum Step {
 
 #[derive(Debug)]
 pub struct Change {
-    pub from: Filed,
+    pub from: Suggestion,
     pub to: EvictionSuggestionStatus,
     /// To be carried out only once the write has succeeded.
     pub removal: Option<Removal>,
@@ -35,7 +35,7 @@ pub struct Removal {
 }
 
 impl Change {
-    pub fn new(from: &Filed, phase: Phase, message: &str, now: Timestamp) -> Self {
+    pub fn new(from: &Suggestion, phase: Phase, message: &str, now: Timestamp) -> Self {
         let mut to = from.status.clone();
         to.phase = phase;
         to.message = Some(text(message));

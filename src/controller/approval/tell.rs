@@ -6,23 +6,25 @@ use k8s_openapi::jiff::Timestamp;
 use tracing::info;
 
 use crate::api::{EvictionRecordSpec, EvictionSuggestion, Phase, RecordedAction};
-use crate::cluster::{About, Answer, Filed, Note};
+use crate::cluster::{About, Answer, Note, Suggestion};
 use crate::controller::Context;
 use crate::model::{Pod, one_line, record};
 
 /// Why the pod goes, and on whose word.
-pub fn grounds(filed: &Filed) -> String {
-    let reason = filed.spec.as_ref().map_or("", |spec| &spec.reason);
-    let status = &filed.status;
+pub fn grounds(suggestion: &Suggestion) -> String {
+    let reason = suggestion.spec.as_ref().map_or("", |spec| &spec.reason);
+    let status = &suggestion.status;
     let by = match (&status.rule, &status.decided_by) {
         (Some(rule), _) => format!(" by rule {rule}"),
         (None, Some(user)) => format!(" by {user}"),
         (None, None) => String::new(),
     };
-    format!("EvictionSuggestion {} was approved{by}. {reason}", filed.id.name).trim_end().into()
+    format!("EvictionSuggestion {} was approved{by}. {reason}", suggestion.id.name)
+        .trim_end()
+        .into()
 }
 
-pub fn written(context: &Context, from: &Filed, to: &Filed) {
+pub fn written(context: &Context, from: &Suggestion, to: &Suggestion) {
     let (phase, message) = (to.phase(), to.status.message.as_deref().unwrap_or_default());
     if phase == from.phase() || !phase.is_final() {
         return;
@@ -36,14 +38,17 @@ pub fn written(context: &Context, from: &Filed, to: &Filed) {
     }
 }
 
-pub fn answered(context: &Context, filed: &Filed, pod: &Arc<Pod>, answer: &Answer) {
+pub fn answered(context: &Context, suggestion: &Suggestion, pod: &Arc<Pod>, answer: &Answer) {
     context.metrics.removals.with_label_values(&[answer.name()]).inc();
     if *answer != Answer::Accepted {
         return;
     }
-    context.metrics.waited.observe(Timestamp::now().duration_since(filed.created).as_secs_f64());
-    let grounds = grounds(filed);
-    if let Ok(spec) = &filed.spec {
+    context
+        .metrics
+        .waited
+        .observe(Timestamp::now().duration_since(suggestion.created).as_secs_f64());
+    let grounds = grounds(suggestion);
+    if let Ok(spec) = &suggestion.spec {
         context.records.keep(EvictionRecordSpec {
             level: Some(spec.urgency),
             method: Some(spec.method.into()),

@@ -28,13 +28,13 @@ pub enum Vetted {
 }
 
 pub fn vet(case: &Case, world: &World, now: Timestamp) -> Vetted {
-    let status = &case.filed.status;
+    let status = &case.suggestion.status;
     if status.decision == Some(Decision::Denied) {
         let by = status.decided_by.iter().map(|who| format!(" by {who}"));
         let why = status.decision_reason.iter().map(|why| format!(": {why}"));
         return Vetted::Ends(Phase::Denied, format!("denied{}", String::from_iter(by.chain(why))));
     }
-    let spec = match &case.filed.spec {
+    let spec = match &case.suggestion.spec {
         Ok(spec) => spec,
         Err(why) => return Vetted::Ends(Phase::Failed, format!("malformed: {why}")),
     };
@@ -44,9 +44,9 @@ pub fn vet(case: &Case, world: &World, now: Timestamp) -> Vetted {
     if spec.expires_at.0 <= now {
         return Vetted::Ends(Phase::Expired, format!("expired at {}", spec.expires_at.0));
     }
-    let cached = world
-        .pod(&spec.pod.uid)
-        .filter(|pod| pod.id.namespace == case.filed.id.namespace && pod.id.name == spec.pod.name);
+    let cached = world.pod(&spec.pod.uid).filter(|pod| {
+        pod.id.namespace == case.suggestion.id.namespace && pod.id.name == spec.pod.name
+    });
     let look =
         case.memo.look.as_ref().filter(|look| (look.at..after(look.at, FRESH)).contains(&now));
     match (look, cached) {

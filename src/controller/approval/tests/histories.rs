@@ -51,7 +51,7 @@ fn numbered(index: usize) -> Pod {
 struct History {
     cluster: Cluster,
     calls: Vec<Step>,
-    watch: VecDeque<Filed>,
+    watch: VecDeque<Suggestion>,
     times: Vec<Timestamp>,
 }
 
@@ -60,9 +60,9 @@ impl History {
         let cluster = &mut self.cluster;
         let name = |index| numbered(index).id.name;
         let pending = |index| {
-            let filed = cluster.stored.get(&name(index));
-            filed.is_some_and(|filed| {
-                filed.phase() == Phase::Pending && filed.status.decision.is_none()
+            let suggestion = cluster.stored.get(&name(index));
+            suggestion.is_some_and(|suggestion| {
+                suggestion.phase() == Phase::Pending && suggestion.status.decision.is_none()
             })
         };
         match event {
@@ -83,9 +83,11 @@ impl History {
                 let step = self.calls.remove(call % self.calls.len());
                 self.serve(step, answered);
             }
-            Event::Deliver => {
-                self.watch.pop_front().into_iter().for_each(|filed| cluster.docket.observe(filed))
-            }
+            Event::Deliver => self
+                .watch
+                .pop_front()
+                .into_iter()
+                .for_each(|suggestion| cluster.docket.observe(suggestion)),
             Event::Replace(index)
                 if cluster.pods.get(&name(index)).is_some_and(|pod| pod.terminating) =>
             {
@@ -108,12 +110,12 @@ impl History {
             change.removal = None;
         }
         let (uid, report) = self.cluster.serve(step);
-        if let Report::Written(filed) | Report::Tried(filed, _) = &report {
-            self.watch.push_back(filed.clone());
+        if let Report::Written(suggestion) | Report::Tried(suggestion, _) = &report {
+            self.watch.push_back(suggestion.clone());
         }
-        if let Report::Tried(filed, Attempt::Accepted) = &report {
-            assert!(!filed.spec.as_ref().unwrap().withdrawn);
-            assert_eq!(filed.status.decision, Some(Decision::Approved));
+        if let Report::Tried(suggestion, Attempt::Accepted) = &report {
+            assert!(!suggestion.spec.as_ref().unwrap().withdrawn);
+            assert_eq!(suggestion.status.decision, Some(Decision::Approved));
             self.times.push(self.cluster.now);
             self.check_budgets();
         }
@@ -170,10 +172,10 @@ proptest! {
             history.apply(Event::Wait(1));
         }
         let cluster = &history.cluster;
-        for (name, filed) in &cluster.stored {
-            prop_assert!(filed.phase().is_final() && filed.status.in_flight.is_none(), "{filed:?}");
+        for (name, suggestion) in &cluster.stored {
+            prop_assert!(suggestion.phase().is_final() && suggestion.status.in_flight.is_none(), "{suggestion:?}");
             let evictions = cluster.removals.iter().filter(|removal| removal.pod.id.name == *name).count();
-            prop_assert_eq!(evictions, usize::from(filed.phase() == Phase::Evicted));
+            prop_assert_eq!(evictions, usize::from(suggestion.phase() == Phase::Evicted));
         }
     }
 }

@@ -21,7 +21,7 @@ use super::plan::{Inputs, plan};
 use super::rulebook::Rulebook;
 use super::step::{Removal, Step};
 use crate::api::{Decision, EvictionSuggestionSpec, EvictionSuggestionStatus, Phase};
-use crate::cluster::{Filed, ObjectId};
+use crate::cluster::{ObjectId, Suggestion};
 use crate::controller::views::{Labels, NodeView, Room};
 use crate::controller::world::World;
 use crate::model::{Owner, Pod, PodRef, Uid};
@@ -33,7 +33,7 @@ struct Cluster {
     rulebook: Rulebook,
     docket: Docket,
     /// What the API server holds.
-    stored: BTreeMap<String, Filed>,
+    stored: BTreeMap<String, Suggestion>,
     pods: BTreeMap<String, Pod>,
     specs: HashMap<String, PodSpec>,
     version: u64,
@@ -138,39 +138,39 @@ impl Cluster {
         let object =
             serde_json::from_value(json!({"metadata": metadata, "spec": merged(spec, fields)}))
                 .unwrap();
-        let filed = self.store(Filed::from(&object));
-        self.docket.observe(filed);
+        let suggestion = self.store(Suggestion::from(&object));
+        self.docket.observe(suggestion);
     }
 
     /// Writes to the API server. The controller has yet to see it.
-    fn store(&mut self, mut filed: Filed) -> Filed {
+    fn store(&mut self, mut suggestion: Suggestion) -> Suggestion {
         self.version += 1;
-        filed.version = self.version;
-        self.stored.insert(filed.id.name.clone(), filed.clone());
-        filed
+        suggestion.version = self.version;
+        self.stored.insert(suggestion.id.name.clone(), suggestion.clone());
+        suggestion
     }
 
     fn edit(
         &mut self,
         name: &str,
         edit: impl FnOnce(&mut EvictionSuggestionSpec, &mut EvictionSuggestionStatus),
-    ) -> Filed {
-        let mut filed = self.stored[name].clone();
-        edit(filed.spec.as_mut().unwrap(), &mut filed.status);
-        self.store(filed)
+    ) -> Suggestion {
+        let mut suggestion = self.stored[name].clone();
+        edit(suggestion.spec.as_mut().unwrap(), &mut suggestion.status);
+        self.store(suggestion)
     }
 
     fn decide(&mut self, name: &str, decision: Decision) {
-        let filed = self.edit(name, |_, status| {
+        let suggestion = self.edit(name, |_, status| {
             (status.decision, status.decided_by) = (Some(decision), Some("ada".into()))
         });
-        self.docket.observe(filed);
+        self.docket.observe(suggestion);
     }
 
     /// A new leader knows only what the API server holds.
     fn fail_over(&mut self) {
         self.docket = Docket::default();
-        self.stored.values().for_each(|filed| self.docket.observe(filed.clone()));
+        self.stored.values().for_each(|suggestion| self.docket.observe(suggestion.clone()));
     }
 
     fn plan(&mut self) -> Vec<Step> {
@@ -189,7 +189,7 @@ impl Cluster {
         if self.stored[&name].version != change.from.version {
             return (uid, Report::Outdated(change.from.version));
         }
-        let written = self.store(Filed { status: change.to, ..change.from });
+        let written = self.store(Suggestion { status: change.to, ..change.from });
         let Some(removal) = change.removal else { return (uid, Report::Written(written)) };
         let victim =
             self.pods.get(&removal.pod.id.name).filter(|pod| pod.id == removal.pod.id).cloned();
