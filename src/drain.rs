@@ -99,11 +99,11 @@ impl<'a> Drain<'a> {
     /// What would become of each pod on the node. It writes nothing.
     pub async fn preview(&mut self) -> Result<Vec<Forecast>, DrainError> {
         let (settings, node) = (self.settings()?, &self.spec.node_name);
-        let world = survey(&self.client, "").await?;
-        world
+        let cache = survey(&self.client, "").await?;
+        cache
             .node(node)
             .ok_or_else(|| DrainError::NodeNotFound(format!("there is no node {node}")))?;
-        Ok(preview(&world, node, &settings, &self.filters, Timestamp::now()))
+        Ok(preview(&cache, node, &settings, &self.filters, Timestamp::now()))
     }
 
     /// Cordons the node, and returns once its pods are gone and their volumes detached.

@@ -118,14 +118,14 @@ async fn feed_pods(
         match &update {
             PodUpdate::Listed(all) => all.values().for_each(witness),
             PodUpdate::Applied(pod) | PodUpdate::Deleted(pod) => witness(pod),
-            PodUpdate::Failed(_) | PodUpdate::Resumed => {}
+            PodUpdate::Stale(_) | PodUpdate::Resumed => {}
         }
         match update {
             PodUpdate::Listed(all) => pods = all,
             PodUpdate::Applied(pod) => drop(pods.insert(Arc::clone(pod.uid()), pod)),
             PodUpdate::Deleted(pod) => drop(pods.remove(pod.uid())),
-            PodUpdate::Resumed => return,
-            PodUpdate::Failed(error) => {
+            PodUpdate::Resumed | PodUpdate::Stale(None) => return,
+            PodUpdate::Stale(Some(error)) => {
                 return reporter.metrics().error("watch", format!("cannot watch pods: {error}"));
             }
         }

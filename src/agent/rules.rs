@@ -9,7 +9,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use crate::api::{EffectivePolicy, EvictionPolicy, pause_applies, winning_policy};
+use crate::api::{EffectivePolicy, EvictionPolicy, PolicyInForce, winning_policy};
 
 /// Long enough for an upgrade that changes both a policy and the agents to reach this node.
 const NEW_FOR: SignedDuration = SignedDuration::from_mins(5);
@@ -36,6 +36,7 @@ pub struct RuleBook {
     pub pauses: Option<Vec<Value>>,
     /// The name and spec last considered; a change to anything else is no change of policy.
     considered: Option<Result<Option<(Value, Value)>, String>>,
+    in_force: PolicyInForce,
     rules: Rules,
     suggest_only: bool,
 }
@@ -53,7 +54,8 @@ impl RuleBook {
     /// `last_good` is the policy that an earlier run had in force.
     pub fn new(suggest_only: bool, last_good: Option<Arc<EffectivePolicy>>) -> Self {
         let rules = Rules { policy: last_good.unwrap_or_default(), ..Rules::default() };
-        Self { suggest_only, rules, ..Self::default() }
+        let in_force = PolicyInForce { policy: Arc::clone(&rules.policy), refused: None };
+        Self { suggest_only, in_force, rules, ..Self::default() }
     }
 
     /// The rules, if they are complete and have changed.
@@ -73,27 +75,19 @@ impl RuleBook {
             self.considered = Some(identity);
             self.rules.policy_is_new =
                 matches!(winner, Ok(Some(raw)) if is_new(raw, Timestamp::now()));
-            match winner.clone().and_then(|winner| effective(winner, self.suggest_only)) {
-                Ok(policy) => (self.rules.policy, self.rules.refused) = (Arc::new(policy), None),
-                Err(why) => {
-                    let kept = self
-                        .rules
-                        .policy
-                        .name
-                        .as_deref()
-                        .map_or("the defaults, in DryRun, stay".into(), |name| {
-                            format!("the last good version of {name} stays")
-                        });
-                    self.rules.refused = Some(format!("{why}; {kept} in force"));
-                    refused_object =
-                        winner.clone().ok().flatten().map(|raw| raw["metadata"].clone());
-                }
-            }
+            let raw = winner.clone().ok().flatten();
+            let read = winner.and_then(|raw| effective(raw, self.suggest_only)).map(Arc::new);
+            self.in_force.update(read.clone().map_err(|_| raw.and_then(name_of)));
+            self.rules.policy = Arc::clone(&self.in_force.policy);
+            self.rules.refused = read.err().map(|why| match &self.rules.policy.name {
+                Some(name) => format!("{why}; the last good version of {name} stays in force"),
+                None => format!("{why}; the defaults, in DryRun, stay in force"),
+            });
+            refused_object =
+                raw.filter(|_| self.rules.refused.is_some()).map(|raw| raw["metadata"].clone());
         }
-        // A pause may name the policy in force, or the refused one that its author believes to be.
-        let names = [self.rules.policy.name.as_deref(), winner.ok().flatten().and_then(name_of)];
         let paused_by: Vec<_> = (pauses.iter())
-            .filter(|pause| names.iter().any(|&policy| pause_applies(pause, labels, policy)))
+            .filter(|pause| self.in_force.is_paused_by(pause, labels))
             .map(|pause| name_of(pause).unwrap_or_default().to_owned())
             .collect();
         let pauses_changed = paused_by != self.rules.paused_by;

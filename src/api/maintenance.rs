@@ -11,6 +11,8 @@ use super::{GoDuration, LabelSelector, NameKind, cel};
 pub const INTERRUPTION_LABEL: &str = "bailiff.dev/interruption";
 /// On a Node: the cordon is bailiff's. It is written and removed in one patch with the cordon.
 pub const CORDON_ANNOTATION: &str = "bailiff.dev/cordoned";
+/// On a Node's maintenance condition: it is bailiff's.
+pub const NODE_CONDITION_REASON: &str = "BailiffNodeMaintenance";
 pub const MAINTENANCE_FINALIZER: &str = "bailiff.dev/hand-back";
 /// The most entries in any list of the status.
 pub const MAX_LISTED: usize = 512;
@@ -192,6 +194,10 @@ pub enum MaintenancePhase {
 
 impl MaintenancePhase {
     pub const ALL: [Self; 4] = [Self::Pending, Self::Running, Self::Succeeded, Self::Failed];
+
+    pub(crate) fn is_end(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -9,6 +9,7 @@ mod effective;
 mod error;
 #[cfg(test)]
 mod fuzz;
+mod in_force;
 mod maintenance;
 mod names;
 mod pause;
@@ -25,6 +26,7 @@ pub use documents::*;
 pub use duration::*;
 pub use effective::*;
 pub use error::*;
+pub use in_force::*;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
 };

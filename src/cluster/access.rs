@@ -2,7 +2,8 @@
 
 use k8s_openapi::api::authentication::v1::{TokenReview, TokenReviewSpec, UserInfo};
 use k8s_openapi::api::authorization::v1::{
-    ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec,
+    ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec, SubjectAccessReview,
+    SubjectAccessReviewSpec,
 };
 use kube::api::PostParams;
 use kube::{Api, Client};
@@ -39,6 +40,15 @@ pub async fn is_allowed(
         non_resource_attributes: None,
     };
     let review = SubjectAccessReview { spec, ..SubjectAccessReview::default() };
+    let review = timed(Api::all(client.clone()).create(&PostParams::default(), &review)).await?;
+    Ok(review.status.is_some_and(|status| status.allowed))
+}
+
+/// The same for this client.
+pub async fn am_i_allowed(client: &Client, action: ResourceAttributes) -> Result<bool, CallError> {
+    let spec =
+        SelfSubjectAccessReviewSpec { resource_attributes: Some(action), ..Default::default() };
+    let review = SelfSubjectAccessReview { spec, ..SelfSubjectAccessReview::default() };
     let review = timed(Api::all(client.clone()).create(&PostParams::default(), &review)).await?;
     Ok(review.status.is_some_and(|status| status.allowed))
 }

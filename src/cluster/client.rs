@@ -80,6 +80,11 @@ impl CallError {
         if let Self::Refused(status) = self { Some(status.code) } else { None }
     }
 
+    /// Whether the object has changed or gone since it was read.
+    pub fn is_outdated(&self) -> bool {
+        matches!(self.code(), Some(404 | 409))
+    }
+
     /// Whether the same call may well succeed later.
     pub fn is_transient(&self) -> bool {
         self.code().is_none_or(|code| code == 429 || code >= 500)

@@ -3,23 +3,17 @@
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::fmt::Debug;
-use std::hash::{BuildHasher, RandomState};
-use std::time::Duration;
 
-use futures::StreamExt;
-use futures::stream::BoxStream;
-use kube::api::{ApiResource, DeleteParams, DynamicObject, Preconditions};
-use kube::runtime::watcher::{self, Event};
+use futures::{Stream, TryStreamExt};
+use kube::api::{
+    ApiResource, DeleteParams, DynamicObject, ListParams, Preconditions, WatchEvent, WatchParams,
+};
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
-use tokio::time::{Instant, sleep, timeout};
 
-use super::CallError;
-use super::pod_watch::{LONGEST_RETRY, PAGE_SIZE, SHORTEST_RETRY, WATCH_SECONDS};
+use super::list_watch::{Source, WatchError, list_and_watch};
+use super::{CallError, timed};
 use crate::model::Uid;
-
-/// The watcher bounds its watches but not its lists.
-const PAGE_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ObjectId {
@@ -79,79 +73,97 @@ pub async fn watch_deltas<K>(
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
-    let mut config = watcher::Config::default().timeout(WATCH_SECONDS).page_size(PAGE_SIZE);
-    config.field_selector = fields;
-    let mut teller = Teller { on_delta, known: HashMap::new(), list: 0 };
-    let mut retry = SHORTEST_RETRY;
-    loop {
-        let started = Instant::now();
-        // Boxed: a dozen watchers side by side would overflow a caller's stack.
-        match teller.follow(watcher::watcher(api.clone(), config.clone()).boxed()).await {
-            error if error.code() == Some(404) => {
-                (teller.on_delta)(Delta::Unlisted(None));
-                teller.list += 1;
-                teller.end_list();
-            }
-            error => (teller.on_delta)(Delta::Unlisted(
-                Some(error).filter(|error| error.code() != Some(410)),
-            )),
-        }
-        retry = if started.elapsed() > PAGE_TIMEOUT * 2 {
-            SHORTEST_RETRY
-        } else {
-            (retry * 2).min(LONGEST_RETRY)
-        };
-        // Thousands of agents must not all list at the same moment.
-        sleep(retry.mul_f64(0.5 + (RandomState::new().hash_one(()) % 100) as f64 / 200.0)).await;
-    }
+    let deltas = Deltas { api, on_delta, known: HashMap::new(), list: 0, is_missing: false };
+    // Boxed: a dozen watches side by side would overflow a caller's stack.
+    Box::pin(list_and_watch(deltas, fields)).await
 }
 
-struct Teller<F> {
+struct Deltas<K, F> {
+    api: Api<K>,
     on_delta: F,
     /// By namespace and name: the UID, and the last list that held it.
     known: HashMap<(String, String), (Uid, u64)>,
     list: u64,
+    /// The kind is not installed, which was told as a complete list.
+    is_missing: bool,
 }
 
-impl<F> Teller<F> {
-    async fn follow<K: Resource>(
-        &mut self,
-        mut events: BoxStream<'_, watcher::Result<Event<K>>>,
-    ) -> CallError
-    where
-        F: FnMut(Delta<K>),
-    {
-        use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
-        let mut patience = PAGE_TIMEOUT;
+impl<K, F> Source for Deltas<K, F>
+where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+    F: FnMut(Delta<K>),
+{
+    type Event = WatchEvent<K>;
+
+    async fn list(&mut self, mut params: ListParams) -> Result<String, WatchError> {
+        self.list += 1;
         loop {
-            let Ok(Some(event)) = timeout(patience, events.next()).await else {
-                return CallError::TimedOut;
-            };
-            match event {
-                Ok(Event::Init) => (self.list, patience) = (self.list + 1, PAGE_TIMEOUT),
-                Ok(Event::InitApply(object) | Event::Apply(object)) => self.put(object),
-                Ok(Event::InitDone) => {
-                    patience = Duration::MAX;
-                    self.end_list();
-                }
-                Ok(Event::Delete(object)) => {
-                    let id = ObjectId::of(&object);
-                    self.known.remove(&(id.namespace.clone(), id.name.clone()));
-                    (self.on_delta)(Delta::Object(id, None));
-                }
-                Err(InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error)) => {
-                    return error.into();
-                }
-                Err(WatchError(status)) => return CallError::Refused(status),
-                Err(other) => return CallError::Unreachable(other.to_string()),
+            let page = timed(self.api.list(&params)).await?;
+            if std::mem::take(&mut self.is_missing) {
+                (self.on_delta)(Delta::Unlisted(None));
+            }
+            page.items.into_iter().for_each(|object| self.put(object));
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                self.end_list();
+                return Ok(page.metadata.resource_version.unwrap_or_default());
             }
         }
     }
 
-    fn put<K: Resource>(&mut self, object: K)
-    where
-        F: FnMut(Delta<K>),
-    {
+    fn watch(
+        &self,
+        params: WatchParams,
+        version: String,
+    ) -> impl Future<
+        Output = Result<
+            impl Stream<Item = Result<Self::Event, WatchError>> + use<K, F>,
+            WatchError,
+        >,
+    > + use<K, F> {
+        let api = self.api.clone();
+        async move {
+            Ok(timed(api.watch(&params, &version)).await?.map_err(|error| match error {
+                kube::Error::SerdeError(_) => WatchError::Unreadable(error.into()),
+                _ => WatchError::Call(error.into()),
+            }))
+        }
+    }
+
+    fn apply(&mut self, event: WatchEvent<K>) -> Result<String, WatchError> {
+        let (object, is_gone) = match event {
+            WatchEvent::Added(object) | WatchEvent::Modified(object) => (object, false),
+            WatchEvent::Deleted(object) => (object, true),
+            WatchEvent::Bookmark(bookmark) => return Ok(bookmark.metadata.resource_version),
+            WatchEvent::Error(status) => return Err(CallError::Refused(status).into()),
+        };
+        let version = object.resource_version().unwrap_or_default();
+        if is_gone {
+            let id = ObjectId::of(&object);
+            self.known.remove(&(id.namespace.clone(), id.name.clone()));
+            (self.on_delta)(Delta::Object(id, None));
+        } else {
+            self.put(object);
+        }
+        Ok(version)
+    }
+
+    fn became_stale(&mut self, error: Option<CallError>) {
+        if error.as_ref().and_then(CallError::code) == Some(404) {
+            (self.list, self.is_missing) = (self.list + 1, true);
+            self.end_list();
+        } else {
+            (self.on_delta)(Delta::Unlisted(error));
+        }
+    }
+
+    fn resumed(&mut self) {
+        (self.on_delta)(Delta::Listed);
+    }
+}
+
+impl<K: Resource, F: FnMut(Delta<K>)> Deltas<K, F> {
+    fn put(&mut self, object: K) {
         let id = ObjectId::of(&object);
         let earlier =
             self.known.insert((id.namespace.clone(), id.name.clone()), (id.uid.clone(), self.list));
@@ -161,10 +173,7 @@ impl<F> Teller<F> {
         (self.on_delta)(Delta::Object(id, Some(object)));
     }
 
-    fn end_list<K>(&mut self)
-    where
-        F: FnMut(Delta<K>),
-    {
+    fn end_list(&mut self) {
         for ((namespace, name), (uid, _)) in
             self.known.extract_if(|_, (_, list)| *list != self.list)
         {

@@ -11,6 +11,7 @@ mod external_kills;
 #[cfg(test)]
 mod fuzz;
 mod lease;
+mod list_watch;
 mod marks;
 mod objects;
 mod outbox;
@@ -21,9 +22,9 @@ mod removal;
 mod suggestion;
 mod wire;
 
-pub use access::{is_allowed, review_token};
+pub use access::{am_i_allowed, is_allowed, review_token};
 pub use agents::{Agent, ReportError, count_running, find_agents};
-pub use budgets::list_budgets;
+pub use budgets::{list_budgets, read_budget};
 use client::create_patiently;
 pub use client::{
     CallError, Connection, delete_if_there, despite_conflicts, each_listed, timed, who_am_i,

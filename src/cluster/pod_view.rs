@@ -43,6 +43,8 @@ pub fn view(pod: wire::Pod, bytes: Bytes) -> Pod {
         Some(claim) => Some(text(&claim.name)),
         None => volume.source.ephemeral.map(|()| format!("{}-{}", metadata.name, volume.name)),
     };
+    let condition = |kind: &[u8]| status.conditions.iter().find(|it| it.kind == kind);
+    let holds = |kind: &[u8]| condition(kind).is_some_and(|it| it.status == b"True");
     Pod {
         created: time(&metadata.creation_timestamp),
         started: time(&status.start_time),
@@ -80,15 +82,26 @@ pub fn view(pod: wire::Pod, bytes: Bytes) -> Pod {
         running_requests,
         other_requests,
         grace: Duration::from_secs(grace.clamp(0, i32::MAX.into()).unsigned_abs()),
-        ready: status
-            .conditions
-            .iter()
-            .any(|condition| condition.kind == b"Ready" && condition.status == b"True"),
+        ready: holds(b"Ready"),
+        marked_unready: (condition(b"Ready"))
+            .filter(|it| it.status != b"True" && it.reason != b"ReadinessGatesNotReady")
+            .filter(|_| holds(b"ContainersReady"))
+            .and_then(|it| time(&it.last_transition_time)),
+        pending: status.phase == "Pending",
+        finalizers: metadata.finalizers.iter().map(|name| text(name)).collect(),
+        tolerates_cordon: spec.tolerations.iter().any(tolerates_cordon),
         terminating: metadata.deletion_timestamp.is_some(),
         finished: matches!(status.phase.as_str(), "Succeeded" | "Failed"),
         external_kills,
         wire: bytes,
     }
+}
+
+/// An empty key or effect matches all.
+fn tolerates_cordon(toleration: &wire::Toleration) -> bool {
+    matches!(&toleration.key[..], b"" | b"node.kubernetes.io/unschedulable")
+        && matches!(&toleration.effect[..], b"" | b"NoSchedule")
+        && toleration.value.is_empty()
 }
 
 #[derive(Clone, Copy)]
@@ -254,6 +267,27 @@ mod tests {
         assert_eq!(through_the_wire(&pod).static_uid, None);
         pod.metadata.annotations.insert("kubernetes.io/config.mirror".into(), b"abc".into());
         assert_eq!(through_the_wire(&pod).uid_on_node(), "abc");
+    }
+
+    #[test]
+    fn a_pod_is_marked_unready_only_if_its_kubelet_gave_no_reason() {
+        for (containers, reason, expected) in [
+            ("True", "", true),
+            ("False", "ContainersNotReady", false),
+            ("True", "ReadinessGatesNotReady", false),
+        ] {
+            let mut pod = pod(&[], &[]);
+            for (kind, status) in [("Ready", "False"), ("ContainersReady", containers)] {
+                pod.status.conditions.push(wire::PodCondition {
+                    kind: kind.into(),
+                    status: status.into(),
+                    reason: reason.into(),
+                    last_transition_time: Some(wire::Time { seconds: 7 }),
+                    ..Default::default()
+                });
+            }
+            assert_eq!(through_the_wire(&pod).marked_unready.is_some(), expected, "{reason}");
+        }
     }
 
     #[test]

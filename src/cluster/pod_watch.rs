@@ -2,25 +2,20 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
+use futures::Stream;
 use http_body_util::BodyExt;
 use kube::Client;
 use kube::api::{ListParams, WatchParams};
 use kube::client::Body;
+use kube::core::Status;
 use prost::Message;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
 
+use super::list_watch::{Source, WatchError, list_and_watch};
 use super::wire::{self, WireError};
 use super::{CallError, pod_view, timed};
 use crate::model::{Pod, Pods};
-
-pub(super) const PAGE_SIZE: u32 = 100;
-/// The server ends each watch after this long, so one that lasts longer is a dead connection.
-pub(super) const WATCH_SECONDS: u32 = 60;
-pub(super) const SHORTEST_RETRY: Duration = Duration::from_millis(250);
-pub(super) const LONGEST_RETRY: Duration = Duration::from_secs(8);
 
 #[derive(Clone, Debug)]
 pub struct PodScope {
@@ -36,22 +31,11 @@ pub enum PodUpdate {
     Listed(Pods),
     Applied(Arc<Pod>),
     Deleted(Arc<Pod>),
-    /// The watch goes on; what is known may be out of date.
-    Failed(PodWatchError),
-    /// After a failure, the watch has taken up where it left off.
+    /// What is known may be out of date until `Listed` or `Resumed`. With no error, the watch has
+    /// merely expired.
+    Stale(Option<CallError>),
+    /// The watch has taken up where it left off.
     Resumed,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum PodWatchError {
-    #[error(transparent)]
-    Call(#[from] CallError),
-    #[error(transparent)]
-    Wire(#[from] WireError),
-    #[error("{message} (HTTP {code})")]
-    Refused { code: i32, message: String },
-    #[error("the watch fell silent")]
-    Silent,
 }
 
 pub async fn watch_pods(
@@ -59,120 +43,111 @@ pub async fn watch_pods(
     scope: PodScope,
     on_update: impl FnMut(PodUpdate),
 ) -> Infallible {
-    let mut watch = PodWatch { client, scope, on_update, version: None, failed: false };
-    let mut retry = SHORTEST_RETRY;
-    loop {
-        let started = Instant::now();
-        let result = match watch.version.clone() {
-            None => watch.list().await,
-            Some(version) => watch.follow(&version).await,
-        };
-        match result {
-            Ok(()) => retry = SHORTEST_RETRY,
-            Err(PodWatchError::Refused { code: 410, .. }) => watch.version = None,
-            Err(error) => {
-                // Resuming would meet the same bad frame, or a version that this server does not know.
-                if matches!(
-                    error,
-                    PodWatchError::Wire(_) | PodWatchError::Refused { code: 504, .. }
-                ) {
-                    watch.version = None;
-                }
-                watch.failed = true;
-                (watch.on_update)(PodUpdate::Failed(error));
-                sleep(retry).await;
-                retry = (retry * 2).min(LONGEST_RETRY);
-            }
-        }
-        // A server that ends every watch at once must not make us spin.
-        sleep_until(started + SHORTEST_RETRY).await;
+    let fields = scope.node.map(|node| format!("spec.nodeName={node}"));
+    let source = PodSource { client, keep_bytes: scope.keep_bytes, on_update, known: Pods::new() };
+    list_and_watch(source, fields).await
+}
+
+impl From<WireError> for WatchError {
+    fn from(error: WireError) -> Self {
+        Self::Unreadable(CallError::Unreachable(error.to_string()))
     }
 }
 
-struct PodWatch<F> {
+struct PodSource<F> {
     client: Client,
-    scope: PodScope,
+    keep_bytes: bool,
     on_update: F,
-    /// Where the watch resumes; `None` calls for a list.
-    version: Option<String>,
-    failed: bool,
+    /// A new list shares the pods that have not changed, or it would double the memory.
+    known: Pods,
 }
 
-impl<F: FnMut(PodUpdate)> PodWatch<F> {
-    fn selector(&self) -> Option<String> {
-        self.scope.node.as_ref().map(|node| format!("spec.nodeName={node}"))
-    }
+impl<F: FnMut(PodUpdate)> Source for PodSource<F> {
+    type Event = wire::WatchEvent;
 
-    async fn list(&mut self) -> Result<(), PodWatchError> {
-        let mut params = ListParams {
-            field_selector: self.selector(),
-            limit: Some(PAGE_SIZE),
-            ..ListParams::default()
-        };
+    async fn list(&mut self, mut params: ListParams) -> Result<String, WatchError> {
         let mut pods = Pods::new();
         loop {
             let body = send(&self.client, collection().list(&params)).await?;
             let page: wire::List = decode(&timed(body.collect_bytes()).await?)?;
             for item in &page.items {
-                let (pod, _) = self.read_pod(item)?;
+                let (pod, _) = read_pod(item, self.keep_bytes)?;
+                let same = self.known.get(pod.uid()).filter(|known| **known == pod);
+                let pod = same.cloned().unwrap_or(pod);
                 pods.insert(Arc::clone(pod.uid()), pod);
             }
             if page.metadata.next_page.is_empty() {
-                self.version = Some(page.metadata.resource_version);
+                self.known = pods.clone();
                 (self.on_update)(PodUpdate::Listed(pods));
-                return Ok(());
+                return Ok(page.metadata.resource_version);
             }
             params.continue_token = Some(page.metadata.next_page);
         }
     }
 
-    async fn follow(&mut self, version: &str) -> Result<(), PodWatchError> {
-        let params = WatchParams {
-            field_selector: self.selector(),
-            timeout: Some(WATCH_SECONDS),
-            ..WatchParams::default()
-        };
-        let mut body = send(&self.client, collection().watch(&params, version)).await?;
-        if std::mem::take(&mut self.failed) {
-            (self.on_update)(PodUpdate::Resumed);
+    fn watch(
+        &self,
+        params: WatchParams,
+        version: String,
+    ) -> impl Future<
+        Output = Result<impl Stream<Item = Result<Self::Event, WatchError>> + use<F>, WatchError>,
+    > + use<F> {
+        let client = self.client.clone();
+        async move {
+            let body = send(&client, collection().watch(&params, &version)).await?;
+            Ok(futures::stream::try_unfold((body, BytesMut::new()), next_event))
         }
-        let silence = Duration::from_secs((WATCH_SECONDS + 5).into());
-        let mut stream = BytesMut::new();
-        while let Some(frame) =
-            timeout(silence, body.frame()).await.map_err(|_| PodWatchError::Silent)?
-        {
-            if let Some(data) = frame.map_err(CallError::from)?.data_ref() {
-                stream.extend_from_slice(data);
-            }
-            while let Some(event) = wire::next_event(&mut stream)? {
-                self.apply(&event)?;
-            }
-        }
-        Ok(())
     }
 
-    fn apply(&mut self, event: &wire::WatchEvent) -> Result<(), PodWatchError> {
+    fn apply(&mut self, event: wire::WatchEvent) -> Result<String, WatchError> {
         if event.kind == "ERROR" {
             let wire::Status { code, message } = decode(&event.object.raw)?;
-            return Err(PodWatchError::Refused { code, message });
+            return Err(refusal(code.try_into().unwrap_or_default(), message).into());
         }
-        let (pod, version) = self.read_pod(&wire::open_envelope(&event.object.raw)?)?;
-        self.version = Some(version);
+        let (pod, version) = read_pod(&wire::open_envelope(&event.object.raw)?, self.keep_bytes)?;
         match event.kind.as_str() {
-            "ADDED" | "MODIFIED" => (self.on_update)(PodUpdate::Applied(pod)),
-            "DELETED" => (self.on_update)(PodUpdate::Deleted(pod)),
+            "ADDED" | "MODIFIED" => {
+                self.known.insert(Arc::clone(pod.uid()), Arc::clone(&pod));
+                (self.on_update)(PodUpdate::Applied(pod));
+            }
+            "DELETED" => {
+                self.known.remove(pod.uid());
+                (self.on_update)(PodUpdate::Deleted(pod));
+            }
             _ => {}
         }
-        Ok(())
+        Ok(version)
     }
 
-    fn read_pod(&self, bytes: &[u8]) -> Result<(Arc<Pod>, String), WireError> {
-        let mut pod = wire::Pod::decode(bytes)?;
-        let version = std::mem::take(&mut pod.metadata.resource_version);
-        // A copy, or one pod would keep its whole page alive.
-        let kept = if self.scope.keep_bytes { Bytes::copy_from_slice(bytes) } else { Bytes::new() };
-        Ok((Arc::new(pod_view::view(pod, kept)), version))
+    fn became_stale(&mut self, error: Option<CallError>) {
+        (self.on_update)(PodUpdate::Stale(error));
     }
+
+    fn resumed(&mut self) {
+        (self.on_update)(PodUpdate::Resumed);
+    }
+}
+
+async fn next_event(
+    (mut body, mut unread): (Body, BytesMut),
+) -> Result<Option<(wire::WatchEvent, (Body, BytesMut))>, WatchError> {
+    loop {
+        if let Some(event) = wire::next_event(&mut unread)? {
+            return Ok(Some((event, (body, unread))));
+        }
+        let Some(frame) = body.frame().await else { return Ok(None) };
+        if let Some(data) = frame.map_err(CallError::from)?.data_ref() {
+            unread.extend_from_slice(data);
+        }
+    }
+}
+
+fn read_pod(bytes: &[u8], keep_bytes: bool) -> Result<(Arc<Pod>, String), WireError> {
+    let mut pod = wire::Pod::decode(bytes)?;
+    let version = std::mem::take(&mut pod.metadata.resource_version);
+    // A copy, or one pod would keep its whole page alive.
+    let kept = if keep_bytes { Bytes::copy_from_slice(bytes) } else { Bytes::new() };
+    Ok((Arc::new(pod_view::view(pod, kept)), version))
 }
 
 fn collection() -> kube::core::Request {
@@ -183,12 +158,15 @@ fn decode<M: Message + Default>(body: &Bytes) -> Result<M, WireError> {
     Ok(M::decode(wire::open_envelope(body)?)?)
 }
 
+fn refusal(code: u16, message: String) -> CallError {
+    CallError::Refused(Box::new(Status { code, message, ..Status::default() }))
+}
+
 async fn send(
     client: &Client,
     request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
-) -> Result<Body, PodWatchError> {
-    let mut request =
-        request.map_err(|error| CallError::from(kube::Error::BuildRequest(error)))?.map(Body::from);
+) -> Result<Body, CallError> {
+    let mut request = request.map_err(kube::Error::BuildRequest)?.map(Body::from);
     let protobuf = http::HeaderValue::from_static("application/vnd.kubernetes.protobuf");
     request.headers_mut().insert(http::header::ACCEPT, protobuf);
     let (head, body) = timed(client.send(request)).await?.into_parts();
@@ -198,5 +176,5 @@ async fn send(
     let status = decode::<wire::Status>(&timed(body.collect_bytes()).await?);
     let message =
         status.map_or_else(|_| "the request for pods failed".into(), |status| status.message);
-    Err(PodWatchError::Refused { code: head.status.as_u16().into(), message })
+    Err(refusal(head.status.as_u16(), message))
 }

@@ -82,7 +82,7 @@ impl Answer {
         }
     }
 
-    fn of(error: CallError) -> Self {
+    pub fn of(error: CallError) -> Self {
         let CallError::Refused(status) = &error else {
             return Self::Unavailable(error.to_string());
         };

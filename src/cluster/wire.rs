@@ -120,6 +120,8 @@ pub struct ObjectMeta {
     pub annotations: BTreeMap<String, Vec<u8>>,
     #[prost(message, repeated, tag = "13")]
     pub owner_references: Vec<OwnerReference>,
+    #[prost(bytes = "vec", repeated, tag = "14")]
+    pub finalizers: Vec<Vec<u8>>,
 }
 
 #[derive(Message)]
@@ -194,12 +196,24 @@ pub struct PodSpec {
     pub node_name: String,
     #[prost(message, repeated, tag = "20")]
     pub init_containers: Vec<Container>,
+    #[prost(message, repeated, tag = "22")]
+    pub tolerations: Vec<Toleration>,
     #[prost(int32, tag = "25")]
     pub priority: i32,
     #[prost(btree_map = "string, message", tag = "32")]
     pub overhead: ResourceList,
     #[prost(message, required, tag = "40")]
     pub resources: Resources,
+}
+
+#[derive(Message)]
+pub struct Toleration {
+    #[prost(bytes = "vec", tag = "1")]
+    pub key: Vec<u8>,
+    #[prost(bytes = "vec", tag = "3")]
+    pub value: Vec<u8>,
+    #[prost(bytes = "vec", tag = "4")]
+    pub effect: Vec<u8>,
 }
 
 #[derive(Message)]

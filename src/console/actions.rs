@@ -72,9 +72,9 @@ pub async fn decide(State(console): Asked, Json(verdict): Json<Verdict>) -> Answ
 
 pub async fn preview(State(console): Asked, Json(spec): Json<NodeMaintenanceSpec>) -> Answer {
     let (settings, node) = (Settings::new(&spec)?, &spec.node_name);
-    let world = survey(&console.client, &console.namespace).await?;
-    world.node(node).with_context(|| format!("there is no node {node}"))?;
-    Ok(Json(json!(maintenance::preview(&world, node, &settings, &[], Timestamp::now()))))
+    let cache = survey(&console.client, &console.namespace).await?;
+    cache.node(node).with_context(|| format!("there is no node {node}"))?;
+    Ok(Json(json!(maintenance::preview(&cache, node, &settings, &[], Timestamp::now()))))
 }
 
 /// Under the node's name, as `bailiff drain` files it, so that either can take over.

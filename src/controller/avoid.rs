@@ -18,9 +18,7 @@ use tokio::sync::watch;
 use tokio::time::sleep;
 use tracing::info;
 
-use super::maintenance::Request;
-use super::views::NodeView;
-use super::world::World;
+use super::cache::{ClusterCache, Kind, NodeView, Request};
 use super::{Context, after};
 use crate::api::{AvoidPolicy, Mode, TaintEffect};
 use crate::cluster::timed;
@@ -55,86 +53,95 @@ impl<'a> Mark<'a> {
 }
 
 /// What one interruption asks for.
-struct Wish<'a> {
+struct TaintRequest<'a> {
     mark: Mark<'a>,
     policy: &'a AvoidPolicy,
 }
 
-impl<'a> Wish<'a> {
-    fn of(world: &'a World, request: &Request, now: Timestamp) -> Option<Self> {
-        let node = world.node(&request.node).filter(|_| request.interruption)?;
-        let own = world.policy(&request.node).interruptions.as_ref()?;
+impl<'a> TaintRequest<'a> {
+    fn of(cache: &'a ClusterCache, request: &Request, now: Timestamp) -> Option<Self> {
+        let node = cache.node(&request.node).filter(|_| request.interruption)?;
+        let own = cache.policies.in_force(&request.node).interruptions.as_ref()?;
         let policy = own.avoid.as_ref()?;
         let until = after(request.created, policy.hold).as_second();
-        let acts = own.mode == Mode::Enforce && world.paused(&request.node).is_none();
+        let acts = own.mode == Mode::Enforce && cache.policies.paused(&request.node).is_none();
         (acts && !request.deleting && now.as_second() < until)
             .then_some(Self { mark: Mark { until, cause: &node.uid }, policy })
     }
 
-    fn covers(&self, world: &World, name: &str, node: &NodeView) -> bool {
+    fn covers(&self, cache: &ClusterCache, name: &str, node: &NodeView) -> bool {
         node.uid != self.mark.cause
             && self.policy.nodes.matches(&node.labels)
-            && world.paused(name).is_none()
+            && cache.policies.paused(name).is_none()
     }
 }
 
 /// Whether a taint that the request asks for is still missing.
-pub fn is_pending(world: &World, request: &Request, now: Timestamp) -> bool {
-    Wish::of(world, request, now).is_some_and(|wish| {
-        world.nodes().any(|(name, node)| wish.covers(world, name, node) && Mark::on(node).is_none())
+pub fn is_pending(cache: &ClusterCache, request: &Request, now: Timestamp) -> bool {
+    TaintRequest::of(cache, request, now).is_some_and(|request| {
+        cache
+            .nodes()
+            .any(|(name, node)| request.covers(cache, name, node) && Mark::on(node).is_none())
     })
 }
 
 #[derive(Debug, PartialEq)]
-struct Change {
+struct TaintChange {
     node: String,
     version: String,
     taints: Vec<Taint>,
 }
 
-fn changes(world: &World, now: Timestamp) -> Vec<Change> {
-    let requests = world.facts.requests.values();
-    let wishes: Vec<_> = requests.filter_map(|request| Wish::of(world, request, now)).collect();
+fn changes(cache: &ClusterCache, now: Timestamp) -> Vec<TaintChange> {
+    let requests = cache.maintenances.values();
+    let asked: Vec<_> =
+        requests.filter_map(|request| TaintRequest::of(cache, request, now)).collect();
     let change = |(name, node): (&String, &NodeView)| {
-        let wanted = || wishes.iter().filter(|it| it.covers(world, name, node)).map(|it| it.mark);
+        let wanted = || asked.iter().filter(|it| it.covers(cache, name, node)).map(|it| it.mark);
         // A cause whose node is still here, and asks for nothing, was cancelled.
         let stands = |mark: &Mark| {
-            wanted().any(|wish| wish == *mark)
+            wanted().any(|request| request == *mark)
                 || (now.as_second() < mark.until
-                    && world.paused(name).is_none()
-                    && world.nodes().all(|(_, node)| node.uid != mark.cause))
+                    && cache.policies.paused(name).is_none()
+                    && cache.nodes().all(|(_, node)| node.uid != mark.cause))
         };
         let present = Mark::on(node);
         // Of many notices in one second, the first does for all.
-        let kept = present.filter(stands).filter(|it| wanted().all(|wish| wish.until <= it.until));
+        let kept =
+            present.filter(stands).filter(|it| wanted().all(|request| request.until <= it.until));
         let mark = kept.or_else(|| wanted().max());
         if mark == present && (mark.is_some() || node.taints.iter().all(|it| it.key != KEY)) {
             return None;
         }
         let others = node.taints.iter().filter(|taint| taint.key != KEY).cloned();
         let taints = others.chain(mark.map(Mark::taint)).collect();
-        Some(Change { node: name.clone(), version: node.version.clone(), taints })
+        Some(TaintChange { node: name.clone(), version: node.version.clone(), taints })
     };
-    world.nodes().filter_map(change).collect()
+    cache.nodes().filter_map(change).collect()
 }
 
-pub async fn reconcile(context: &Context, mut world: watch::Receiver<World>) -> Infallible {
+pub async fn reconcile(context: &Context, mut cache: watch::Receiver<ClusterCache>) -> Infallible {
     let nodes = Api::<Node>::all(context.client.clone());
-    let interruptions = |world: &World| -> Vec<_> {
-        let requests = world.facts.requests.values().filter(|request| request.interruption);
+    let interruptions = |cache: &ClusterCache| -> Vec<_> {
+        let requests = cache.maintenances.values().filter(|request| request.interruption);
         requests.map(|request| (request.id.uid.clone(), request.deleting)).collect()
     };
     // The version that each node had when it was patched, until the watch shows a later one.
     let mut patched = HashMap::<String, String>::new();
     loop {
         let (known, mut todo) = {
-            let world = world.borrow_and_update();
-            patched.retain(|name, old| world.node(name).is_some_and(|node| node.version == *old));
-            let todo = world.unlisted.is_empty().then(|| changes(&world, Timestamp::now()));
-            (interruptions(&world), todo.unwrap_or_default())
+            let cache = cache.borrow_and_update();
+            patched.retain(|name, old| cache.node(name).is_some_and(|node| node.version == *old));
+            // The last known state will do: each patch is against the node's version.
+            let is_known = [Kind::Nodes, Kind::Maintenances, Kind::Policies]
+                .into_iter()
+                .all(|kind| cache.freshness.was_listed(kind))
+                && cache.freshness.first_list(&[Kind::Pauses]).is_none();
+            let todo = is_known.then(|| changes(&cache, Timestamp::now()));
+            (interruptions(&cache), todo.unwrap_or_default())
         };
         todo.retain(|change| !patched.contains_key(&change.node));
-        let patch = async |Change { node, version, taints }| {
+        let patch = async |TaintChange { node, version, taints }| {
             let taint =
                 taints.last().filter(|it: &&Taint| it.key == KEY).and_then(|it| it.value.clone());
             // The list is replaced whole, so the version guards against losing someone else's change.
@@ -155,7 +162,7 @@ pub async fn reconcile(context: &Context, mut world: watch::Receiver<World>) -> 
         };
         let done = futures::stream::iter(todo).map(patch).buffer_unordered(PATCHES_AT_ONCE);
         patched.extend(done.collect::<Vec<_>>().await.into_iter().flatten());
-        let news = async { world.wait_for(|world| interruptions(world) != known).await.is_ok() };
+        let news = async { cache.wait_for(|cache| interruptions(cache) != known).await.is_ok() };
         tokio::select! {
             true = news => {}
             () = sleep(TICK) => {}
@@ -169,36 +176,35 @@ mod tests {
     use serde_json::Value;
 
     use super::*;
-    use crate::cluster::ObjectId;
 
     fn at(seconds: i64) -> Timestamp {
         Timestamp::from_second(seconds).unwrap()
     }
 
-    fn set_policy(world: &mut World, mode: &str) {
+    fn set_policy(cache: &mut ClusterCache, mode: &str) {
         let avoid = json!({"nodeSelector": {"matchLabels": {"pool": "spot"}}, "for": "100s"});
         let own = json!({"provider": "Azure", "mode": mode, "avoid": avoid});
         let spec = json!({"mode": "Suggest", "interruptions": own});
-        world.set_policy("p", Some(json!({"metadata": {"name": "p"}, "spec": spec})));
+        cache.set_policy("p", Some(json!({"metadata": {"name": "p"}, "spec": spec})));
     }
 
-    fn request(world: &mut World, node: &str, created: Option<i64>, labels: Value) {
+    fn request(cache: &mut ClusterCache, node: &str, created: Option<i64>, labels: Value) {
         let object: DynamicObject = serde_json::from_value(json!({
             "metadata": {"name": node, "labels": labels, "creationTimestamp": created.map(at)},
             "spec": {"nodeName": node},
         }))
         .unwrap();
-        world.facts.set_request(ObjectId::of(&object), created.map(|_| object.clone()));
+        cache.set_maintenance(node, created.map(|_| Request::from(&object)));
     }
 
-    fn interrupt(world: &mut World, node: &str, created: i64) {
-        request(world, node, Some(created), json!({"bailiff.dev/interruption": "true"}));
+    fn interrupt(cache: &mut ClusterCache, node: &str, created: i64) {
+        request(cache, node, Some(created), json!({"bailiff.dev/interruption": "true"}));
     }
 
     /// Spot nodes a, b and c, of which a was interrupted at time 0, and a regular one.
-    fn fleet() -> World {
-        let mut world = World::new("bailiff-system");
-        set_policy(&mut world, "Enforce");
+    fn fleet() -> ClusterCache {
+        let mut cache = ClusterCache::new("bailiff-system");
+        set_policy(&mut cache, "Enforce");
         for (name, pool) in [("a", "spot"), ("b", "spot"), ("c", "spot"), ("regular", "main")] {
             let node = NodeView {
                 uid: format!("uid-{name}"),
@@ -206,80 +212,81 @@ mod tests {
                 taints: vec![Taint { key: "theirs".into(), ..Taint::default() }],
                 ..NodeView::default()
             };
-            world.set_node(name, Some(node));
+            cache.set_node(name, Some(node));
         }
-        interrupt(&mut world, "a", 0);
-        world
+        interrupt(&mut cache, "a", 0);
+        cache
     }
 
     /// Makes the changes, and lists the marks.
-    fn settle(world: &mut World, now: i64) -> Vec<String> {
-        for Change { node, taints, .. } in changes(world, at(now)) {
+    fn settle(cache: &mut ClusterCache, now: i64) -> Vec<String> {
+        for TaintChange { node, taints, .. } in changes(cache, at(now)) {
             assert_eq!(taints[0].key, "theirs");
-            world.set_node(&node, Some(NodeView { taints, ..world.node(&node).unwrap().clone() }));
+            cache.set_node(&node, Some(NodeView { taints, ..cache.node(&node).unwrap().clone() }));
         }
-        assert_eq!(changes(world, at(now)), []);
+        assert_eq!(changes(cache, at(now)), []);
         let mark = |(name, node): (_, &NodeView)| {
             Some(format!("{name} {}", node.taints.get(1)?.value.as_deref().unwrap_or("none")))
         };
-        world.nodes().filter_map(mark).collect()
+        cache.nodes().filter_map(mark).collect()
     }
 
     #[test]
     fn the_other_spot_nodes_are_tainted_before_the_drain_and_for_a_while() {
-        let mut world = fleet();
-        let pending = |world: &World, now| is_pending(world, &world.facts.requests["a"], at(now));
-        assert!(pending(&world, 0));
-        assert_eq!(settle(&mut world, 0), ["b 100.uid-a", "c 100.uid-a"]);
-        assert!(!pending(&world, 1));
-        assert_eq!(settle(&mut world, 99).len(), 2);
-        assert_eq!(settle(&mut world, 100), [""; 0]);
+        let mut cache = fleet();
+        let pending =
+            |cache: &ClusterCache, now| is_pending(cache, &cache.maintenances["a"], at(now));
+        assert!(pending(&cache, 0));
+        assert_eq!(settle(&mut cache, 0), ["b 100.uid-a", "c 100.uid-a"]);
+        assert!(!pending(&cache, 1));
+        assert_eq!(settle(&mut cache, 99).len(), 2);
+        assert_eq!(settle(&mut cache, 100), [""; 0]);
     }
 
     #[test]
     fn the_taints_outlast_the_interrupted_node_but_not_their_time() {
-        let mut world = fleet();
-        settle(&mut world, 0);
-        world.set_node("a", None);
-        request(&mut world, "a", None, json!({}));
-        assert_eq!(settle(&mut world, 99).len(), 2);
-        assert_eq!(settle(&mut world, 100), [""; 0]);
+        let mut cache = fleet();
+        settle(&mut cache, 0);
+        cache.set_node("a", None);
+        request(&mut cache, "a", None, json!({}));
+        assert_eq!(settle(&mut cache, 99).len(), 2);
+        assert_eq!(settle(&mut cache, 100), [""; 0]);
     }
 
     #[test]
     fn a_second_notice_extends_them_and_its_cancellation_takes_that_back() {
-        let mut world = fleet();
-        settle(&mut world, 0);
-        interrupt(&mut world, "b", 50);
-        assert_eq!(settle(&mut world, 50), ["a 150.uid-b", "b 100.uid-a", "c 150.uid-b"]);
-        request(&mut world, "b", None, json!({}));
-        assert_eq!(settle(&mut world, 60), ["b 100.uid-a", "c 100.uid-a"]);
+        let mut cache = fleet();
+        settle(&mut cache, 0);
+        interrupt(&mut cache, "b", 50);
+        assert_eq!(settle(&mut cache, 50), ["a 150.uid-b", "b 100.uid-a", "c 150.uid-b"]);
+        request(&mut cache, "b", None, json!({}));
+        assert_eq!(settle(&mut cache, 60), ["b 100.uid-a", "c 100.uid-a"]);
     }
 
     #[test]
     fn only_an_enforced_interruption_keeps_them() {
-        let endings: [fn(&mut World); 4] = [
-            |world| request(world, "a", None, json!({})),
-            |world| request(world, "a", Some(0), json!({})),
-            |world| set_policy(world, "DryRun"),
-            |world| world.set_pause("stop", Some(json!({"spec": {}}))),
+        let endings: [fn(&mut ClusterCache); 4] = [
+            |cache| request(cache, "a", None, json!({})),
+            |cache| request(cache, "a", Some(0), json!({})),
+            |cache| set_policy(cache, "DryRun"),
+            |cache| cache.set_pause("stop", Some(json!({"spec": {}}))),
         ];
         for end in endings {
-            let mut world = fleet();
-            settle(&mut world, 0);
-            end(&mut world);
-            assert_eq!(settle(&mut world, 1), [""; 0]);
+            let mut cache = fleet();
+            settle(&mut cache, 0);
+            end(&mut cache);
+            assert_eq!(settle(&mut cache, 1), [""; 0]);
         }
     }
 
     #[test]
     fn a_taint_with_no_readable_end_is_lifted() {
         for value in [None, Some("soon.x".into())] {
-            let mut world = fleet();
-            let mut node = world.node("regular").unwrap().clone();
+            let mut cache = fleet();
+            let mut node = cache.node("regular").unwrap().clone();
             node.taints.push(Taint { key: KEY.into(), value, ..Taint::default() });
-            world.set_node("regular", Some(node));
-            assert_eq!(settle(&mut world, 100), [""; 0]);
+            cache.set_node("regular", Some(node));
+            assert_eq!(settle(&mut cache, 100), [""; 0]);
         }
     }
 }

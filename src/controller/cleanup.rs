@@ -1,18 +1,21 @@
 //! Takes back all that agents and the controller have left on nodes, Deployments and NodeMaintenances.
 
 use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::core::v1::Node;
+use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams};
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 
 use super::avoid;
-use super::maintenance::{Request, Scaling, calls};
+use super::cache::NodeView;
+use super::maintenance::conditions::{self, ConditionChanges};
+use super::maintenance::{Mark, Request, Scaling, calls};
 use crate::api::{CORDON_ANNOTATION, NodeMaintenance, Surge};
 use crate::cluster::{
     CallError, Marks, delete_if_there, despite_conflicts, each_listed, mark_node, marks_on, timed,
     untyped,
 };
+use crate::model::PodRef;
 
 /// What was done to one object, or why it could not be.
 pub struct Cleaned {
@@ -49,13 +52,13 @@ impl Cleanup<'_> {
         for name in marked {
             let held =
                 requests.iter().any(|it| it.node == name && it.status.holds_cordon && !it.deleting);
-            let outcome = insist(|| self.clean_node(&name, held)).await;
+            let outcome = retry_on_conflict(|| self.clean_node(&name, held)).await;
             // Without its maintenance, a second run would uncordon the node.
             requests.retain(|it| outcome.is_ok() || it.node != name);
             tell(Cleaned { object: format!("node/{name}"), outcome });
         }
         for request in &requests {
-            let outcome = insist(|| self.release(&request.id.name)).await;
+            let outcome = retry_on_conflict(|| self.release(&request.id.name)).await;
             tell(Cleaned { object: format!("nodemaintenance/{}", request.id.name), outcome });
         }
         Ok(())
@@ -78,7 +81,14 @@ impl Cleanup<'_> {
             "spec": {"taints": taints, "unschedulable": spec.unschedulable},
         }));
         node = timed(nodes.patch(name, &PatchParams::default(), &patch)).await?;
-        mark_node(self.client, &node, &Marks::default()).await.map(|()| done)
+        mark_node(self.client, &node, &Marks::default()).await?;
+        let removals = maintenance_conditions(&node);
+        if !removals.is_empty() {
+            let version = timed(nodes.get_metadata(name)).await?.resource_version();
+            calls::set_conditions(self.client, name, &version.unwrap_or_default(), &removals)
+                .await?;
+        }
+        Ok(done)
     }
 
     /// Deletes it, or a later install would drain a node that has long been back in use.
@@ -87,7 +97,7 @@ impl Cleanup<'_> {
         let request = Request::from(&timed(maintenances.get(name)).await?);
         let mut done = Vec::new();
         for surge in &request.status.surges {
-            done.extend(self.scale_back(surge.clone()).await?);
+            done.extend(self.scale_back(surge.clone(), &request.node).await?);
         }
         if !self.dry_run {
             calls::guard(self.client, &request, false).await?;
@@ -97,7 +107,7 @@ impl Cleanup<'_> {
         Ok(done)
     }
 
-    async fn scale_back(&self, surge: Surge) -> Result<Option<String>, CallError> {
+    async fn scale_back(&self, surge: Surge, node: &str) -> Result<Option<String>, CallError> {
         let deployments = Api::<Deployment>::namespaced(self.client.clone(), &surge.namespace);
         let is_surged = |it: &Deployment| {
             let replicas = it.spec.as_ref().and_then(|spec| spec.replicas);
@@ -106,13 +116,33 @@ impl Cleanup<'_> {
                     .is_in_force(it.metadata.generation.unwrap_or(0), replicas.unwrap_or(1).into())
         };
         let found = timed(deployments.get_opt(&surge.name)).await?.filter(is_surged);
-        let Some(version) = found.and_then(|it| it.resource_version()) else { return Ok(None) };
-        let done = format!("scaled Deployment {}/{} back to 1", surge.namespace, surge.name);
+        let version = found.and_then(|it| it.resource_version());
+        let name = format!("Deployment {}/{}", surge.namespace, surge.name);
+        let done = version.as_ref().map(|_| format!("scaled {name} back to 1"));
         if !self.dry_run {
-            calls::scale(self.client, &Scaling { surge, version, replicas: 1 }).await?;
+            let mark = self.mark_to_clear(&surge, node).await?;
+            let (replicas, version) = (version.as_ref().map(|_| 1), version.unwrap_or_default());
+            calls::scale(self.client, &Scaling { surge, mark, replicas, version }).await?;
         }
-        Ok(Some(done))
+        Ok(done)
     }
+
+    async fn mark_to_clear(&self, surge: &Surge, node: &str) -> Result<Option<Mark>, CallError> {
+        let pods = Api::<Pod>::namespaced(self.client.clone(), &surge.namespace);
+        let params = ListParams::default().fields(&format!("spec.nodeName={node}"));
+        let all = timed(pods.list_metadata(&params)).await?;
+        let pod = all.iter().find(|pod| pod.uid().as_ref() == Some(&surge.pod_uid));
+        Ok(pod.filter(|pod| Mark::is_on(pod.annotations())).map(|pod| {
+            let (namespace, uid) = (surge.namespace.clone(), surge.pod_uid.as_str().into());
+            Mark::clear(PodRef { namespace, name: pod.name_any(), uid }, pod.annotations())
+        }))
+    }
+}
+
+/// The changes that remove ours.
+fn maintenance_conditions(node: &Node) -> ConditionChanges {
+    let view = serde_json::from_value(json!(node)).map(|object| NodeView::from(&object));
+    conditions::changes(&view.unwrap_or_default(), &[])
 }
 
 /// What cleaning the node amounts to. One that is `held` may be half way through a repair.
@@ -126,11 +156,17 @@ fn leftovers(node: &Node, held: bool) -> Vec<String> {
         ),
         false => "uncordoned".into(),
     });
-    marks_on(node).chain(avoided).map(|mark| format!("removed {mark}")).chain(cordon).collect()
+    let conditions = maintenance_conditions(node).into_iter().map(|(it, _)| it.name().to_owned());
+    marks_on(node)
+        .chain(avoided)
+        .chain(conditions)
+        .map(|mark| format!("removed {mark}"))
+        .chain(cordon)
+        .collect()
 }
 
 /// An object that has gone meanwhile is clean.
-async fn insist<F: Future<Output = Result<Vec<String>, CallError>>>(
+async fn retry_on_conflict<F: Future<Output = Result<Vec<String>, CallError>>>(
     step: impl FnMut() -> F,
 ) -> Result<Vec<String>, CallError> {
     match despite_conflicts(step).await {

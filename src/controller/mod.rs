@@ -1,17 +1,20 @@
 //! The central controller. Only the replica that holds the Lease watches or acts, and it starts
 //! each term from fresh lists.
 
+mod account;
 mod approval;
 mod avoid;
+mod cache;
 mod cleanup;
 mod health;
 pub mod maintenance;
 mod metrics;
 mod records;
-mod views;
+#[cfg(test)]
+mod simulation;
 mod watches;
-mod world;
 
+use std::cell::{Cell, RefCell};
 use std::convert::Infallible;
 use std::fmt::Display;
 use std::hash::{BuildHasher, RandomState};
@@ -23,22 +26,25 @@ use anyhow::Context as _;
 use k8s_openapi::api::core::v1::EventSource;
 use k8s_openapi::jiff::Timestamp;
 use kube::{Client, Resource};
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
+use tokio::time::Instant;
 use tracing::{info, warn};
 
-use crate::cluster::{
-    About, CallError, Election, Events, Note, ObjectId, RecordStore, Records, who_am_i,
-};
+use crate::cluster::{About, Election, Events, Note, ObjectId, RecordStore, Records, who_am_i};
 use crate::service::{self, Signals};
+use account::Departures;
+use cache::{ClusterCache, Kind, Start};
 pub use cleanup::{Cleaned, Cleanup};
 use health::Health;
 use metrics::Metrics;
-use world::World;
+use watches::Watches;
 
 /// Also the name of the Lease.
 pub const NAME: &str = "bailiff-controller";
 /// Events written at once, and as many records: enough to keep up with the evictions of a burst.
 const WRITERS: usize = 16;
+/// A term that begins this soon after a failed call does not trust the statuses that it finds.
+const AFTER_OUTAGE: Duration = Duration::from_secs(60);
 
 pub struct Options {
     /// Where the Lease is, and where bailiff's own pods run.
@@ -60,12 +66,6 @@ struct Context {
 impl Context {
     fn failed(&self, operation: &str, error: impl Display) {
         self.metrics.error(operation, error);
-    }
-
-    fn watch_ended(&self, kind: &str, error: Option<CallError>) {
-        if let Some(error) = error {
-            self.failed("watch", format_args!("cannot watch {kind}: {error}"));
-        }
     }
 
     fn note<K: Resource<DynamicType = ()>>(
@@ -124,10 +124,15 @@ pub async fn run(options: Options, client: Client) -> anyhow::Result<()> {
 }
 
 async fn serve_terms(election: &mut Election, mut context: Context, namespace: &str) -> Infallible {
+    let last_failure = Cell::new(None::<Instant>);
+    let failed = |context: &Context, why| {
+        last_failure.set(Some(Instant::now()));
+        context.not_ready(why);
+    };
     context.user = loop {
         match who_am_i(&context.client).await {
             Ok(user) => break user,
-            Err(error) => context.not_ready(format!("cannot identify itself: {error}")),
+            Err(error) => failed(&context, format!("cannot identify itself: {error}")),
         }
         tokio::time::sleep(Duration::from_secs(2)).await;
     };
@@ -135,30 +140,40 @@ async fn serve_terms(election: &mut Election, mut context: Context, namespace: &
         let on_try = |outcome: Result<(), &_>| match outcome {
             Ok(()) => context.health.beat(None),
             Err(error) => {
-                context.not_ready(format!("cannot use the Lease {namespace}/{NAME}: {error}"))
+                failed(&context, format!("cannot use the Lease {namespace}/{NAME}: {error}"));
             }
         };
         let tenure = election.campaign(on_try).await;
         info!("leading");
         context.metrics.leader.set(1);
-        election.lead(tenure, term(&context, namespace)).await;
+        let after_outage = last_failure.get().is_some_and(|at| at.elapsed() < AFTER_OUTAGE);
+        let start = if after_outage { Start::AfterOutage } else { Start::NewLeader };
+        election.lead(tenure, term(&context, namespace, start)).await;
+        last_failure.set(Some(Instant::now()));
         context.metrics.step_down();
         warn!("lost the lease; standing by");
     }
 }
 
 /// Everything that a leader does. It is one future, so that dropping it stops all of it.
-async fn term(context: &Context, namespace: &str) -> Infallible {
-    let (writer, world) = watch::channel(World::new(namespace));
-    let metrics = &*context.metrics;
-    let on_fault = |fault| metrics.error("watch", fault);
+async fn term(context: &Context, namespace: &str, start: Start) -> Infallible {
+    let unlisted = ClusterCache::unlisted(namespace, &Kind::ALL, start, Timestamp::now());
+    let (writer, cache) = watch::channel(unlisted);
+    let (post, suggestions) = mpsc::unbounded_channel();
+    let (metrics, departures) = (&*context.metrics, RefCell::new(Departures::default()));
+    let watches = Watches {
+        client: &context.client,
+        cache: &writer,
+        on_fault: &|fault| metrics.error("watch", fault),
+        on_suggestion: &|id, suggestion| drop(post.send((id, suggestion))),
+    };
     tokio::select! {
         biased;
-        never = watches::feed(&context.client, &on_fault, &writer) => never,
-        never = records::prune(context, namespace, world.clone()) => never,
-        never = avoid::reconcile(context, world.clone()) => never,
-        never = maintenance::reconcile(context, world.clone()) => never,
-        never = approval::reconcile(context, world) => never,
+        never = watches.run(&Kind::ALL) => never,
+        never = records::prune(context, namespace, cache.clone()) => never,
+        never = avoid::reconcile(context, cache.clone()) => never,
+        never = maintenance::reconcile(context, cache.clone(), &departures) => never,
+        never = approval::reconcile(context, cache, suggestions, &departures) => never,
     }
 }
 

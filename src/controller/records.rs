@@ -6,7 +6,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use tokio::sync::watch;
 
-use super::world::World;
+use super::cache::{ClusterCache, Kind};
 use super::{Context, before};
 use crate::cluster::RecordStore;
 
@@ -15,15 +15,18 @@ const EVERY: Duration = Duration::from_secs(600);
 pub async fn prune(
     context: &Context,
     namespace: &str,
-    mut world: watch::Receiver<World>,
+    mut cache: watch::Receiver<ClusterCache>,
 ) -> Infallible {
     let store = RecordStore::new(&context.client, namespace);
-    let known = |world: &World| world.unlisted.is_empty().then(|| world.facts.retention());
+    let known = |cache: &ClusterCache| {
+        let is_current = cache.freshness.is_current(Kind::ApprovalPolicies);
+        is_current.then_some(cache.rulebook.limits.retention)
+    };
     let mut last = None;
     loop {
-        let changed = world.wait_for(|world| known(world).is_some_and(|now| Some(now) != last));
+        let changed = cache.wait_for(|cache| known(cache).is_some_and(|now| Some(now) != last));
         drop(tokio::time::timeout(EVERY, changed).await);
-        last = known(&world.borrow());
+        last = known(&cache.borrow());
         let Some(retention) = last else { continue };
         if let Err(error) = store.prune(None, before(Timestamp::now(), retention)).await {
             context.failed("prune", format_args!("cannot prune the EvictionRecords: {error}"));

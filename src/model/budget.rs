@@ -8,6 +8,7 @@ use crate::api::BudgetVerdict;
 #[derive(Clone, Debug, Default)]
 pub struct Budget {
     pub namespace: String,
+    pub name: String,
     pub selector: Selector,
     pub disruptions_allowed: i32,
     pub current_healthy: i32,
@@ -15,6 +16,10 @@ pub struct Budget {
     pub expected_pods: i32,
     /// Its `unhealthyPodEvictionPolicy` is `AlwaysAllow`.
     pub lets_unready_go: bool,
+    /// Its status does not describe its latest spec yet.
+    pub outdated: bool,
+    /// Whether it would let one pod go if there were one more.
+    pub tolerates_surge: bool,
 }
 
 impl Budget {
@@ -22,19 +27,26 @@ impl Budget {
         self.namespace == pod.id.namespace && self.selector.matches(&pod.labels)
     }
 
+    /// Whether the Eviction API asks any budget about the pod.
+    pub fn matters_to(pod: &Pod) -> bool {
+        pod.is_staying() && !pod.pending
+    }
+
+    /// What the Eviction API would answer, if this is the pod's only budget.
+    pub fn allows(&self, pod: &Pod) -> bool {
+        let is_met = self.desired_healthy > 0 && self.current_healthy >= self.desired_healthy;
+        !Self::matters_to(pod)
+            || (!pod.ready && (self.lets_unready_go || is_met))
+            || (!self.outdated && self.disruptions_allowed > 0)
+    }
+
     /// What the Eviction API would answer.
     pub fn verdict(budgets: &[Self], pod: &Pod) -> BudgetVerdict {
         let covering: Vec<_> = budgets.iter().filter(|budget| budget.covers(pod)).collect();
-        let spares_unready = |budget: &Self| {
-            budget.lets_unready_go
-                || (budget.desired_healthy > 0 && budget.current_healthy >= budget.desired_healthy)
-        };
         match covering[..] {
             [] => BudgetVerdict::NoBudget,
-            _ if pod.terminating => BudgetVerdict::Allows,
-            [one] if one.disruptions_allowed > 0 || (!pod.ready && spares_unready(one)) => {
-                BudgetVerdict::Allows
-            }
+            _ if !Self::matters_to(pod) => BudgetVerdict::Allows,
+            [one] if one.allows(pod) => BudgetVerdict::Allows,
             _ => BudgetVerdict::Blocks,
         }
     }
@@ -53,6 +65,7 @@ mod tests {
         for (budgets, ready, expected) in [
             (vec![elsewhere], true, BudgetVerdict::NoBudget),
             (vec![roomy.clone()], true, BudgetVerdict::Allows),
+            (vec![Budget { outdated: true, ..roomy.clone() }], true, BudgetVerdict::Blocks),
             (vec![roomy.clone(), roomy], true, BudgetVerdict::Blocks),
             (vec![spent.clone()], true, BudgetVerdict::Blocks),
             (vec![spent], false, BudgetVerdict::Allows),

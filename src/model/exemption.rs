@@ -3,7 +3,7 @@
 use kube::core::SelectorExt;
 
 use super::Pod;
-use crate::api::Protection;
+use crate::api::{Level, Protection};
 
 /// As a label or an annotation with the value `true`, shields a pod from soft evictions.
 pub const PROTECT_KEY: &str = "bailiff.dev/protect";
@@ -36,7 +36,28 @@ pub enum Protected {
     DaemonSet,
 }
 
+/// Why a pod may not be the victim of an order. It reads on from "the pod is".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Ineligible {
+    #[error("exempt: {0}")]
+    Exempt(Exemption),
+    #[error("protected from soft evictions: {0}")]
+    Protected(Protected),
+}
+
 impl Pod {
+    /// The check that signals, plugins and the controller all make before an order stands.
+    pub fn ineligible(
+        &self,
+        level: Level,
+        protect: &Protection,
+        own_namespace: &str,
+    ) -> Option<Ineligible> {
+        let protected = || self.protection(protect).filter(|_| level == Level::Soft);
+        (self.exemption(protect, own_namespace).map(Ineligible::Exempt))
+            .or_else(|| protected().map(Ineligible::Protected))
+    }
+
     /// `own_namespace` is where bailiff runs: only there does its label count, since anyone can copy a label.
     pub fn exemption(&self, protect: &Protection, own_namespace: &str) -> Option<Exemption> {
         let labelled_ours =

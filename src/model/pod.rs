@@ -8,7 +8,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Resource, Signal, Unit};
+use crate::api::{LEAST_GRACE, Resource, Signal, Unit};
 
 pub type Uid = Arc<str>;
 
@@ -74,6 +74,13 @@ pub struct Pod {
     /// The running ones. The sandbox is not among them.
     pub containers: Vec<Container>,
     pub ready: bool,
+    /// Since when it is not Ready although its kubelet last said that it was. Kubernetes does this
+    /// to the pods of a node that it takes for down.
+    pub marked_unready: Option<Timestamp>,
+    /// Its phase is Pending.
+    pub pending: bool,
+    pub finalizers: Vec<String>,
+    pub tolerates_cordon: bool,
     pub terminating: bool,
     pub created: Option<Timestamp>,
     /// When the kubelet took it on.
@@ -95,6 +102,11 @@ pub struct Pod {
 impl Pod {
     pub fn uid(&self) -> &Uid {
         &self.id.uid
+    }
+
+    /// Whether it has neither ended nor been told to.
+    pub fn is_staying(&self) -> bool {
+        !self.terminating && !self.finished
     }
 
     /// The UID in the names of its cgroup and folders.
@@ -130,11 +142,22 @@ impl Pod {
     }
 }
 
+/// The grace that a pod gets: no more than `cap`, and never so little that it is a force delete.
+pub fn grace_within(asked: Duration, cap: Option<Duration>) -> Duration {
+    asked.min(cap.unwrap_or(Duration::MAX)).max(LEAST_GRACE)
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Workload {
     pub namespace: String,
     pub kind: String,
     pub name: String,
+}
+
+impl Workload {
+    pub fn deployment(namespace: &str, name: &str) -> Self {
+        Self { namespace: namespace.into(), kind: "Deployment".into(), name: name.into() }
+    }
 }
 
 impl fmt::Display for Workload {

@@ -9,7 +9,7 @@ use prost::encoding::{DecodeContext, decode_key, skip_field};
 use super::fault::Fault;
 use super::{MAX_REPLY_PODS, Snapshot, sanitize, wire};
 use crate::api::{Level, NameKind, TaintEffect};
-use crate::model::{PLUGIN_TAINT_PREFIX, Pod, Protected, Uid};
+use crate::model::{Ineligible, PLUGIN_TAINT_PREFIX, Pod, Protected, Uid};
 
 /// For all of a reply but its pods.
 const MAX_OTHER_BYTES: usize = 32 << 10;
@@ -197,7 +197,9 @@ impl<'a> Vetting<'a> {
         options: Option<wire::DeletionOptions>,
         reason: &str,
     ) -> Option<Named> {
-        if let Some(why) = self.protection(pod).filter(|_| level == Level::Soft) {
+        let (protect, own_namespace) =
+            (&self.snapshot.policy.protect, &self.snapshot.own_namespace);
+        if let Some(Ineligible::Protected(why)) = pod.ineligible(level, protect, own_namespace) {
             return self.reject("protected_pod", format!("{} is no soft victim: {why}", pod.id));
         }
         let seconds = options.map(|options| u64::try_from(options.grace_period_seconds));

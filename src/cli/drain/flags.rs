@@ -104,6 +104,8 @@ pub fn flag_for(field: &str) -> String {
         "ignoreDaemonSets" => "--ignore-daemonsets".into(),
         "deleteEmptyDirData" => "--delete-emptydir-data".into(),
         "disableEviction" => "--disable-eviction".into(),
+        "podSelector" => "--pod-selector".into(),
+        "skipWaitForDeleteTimeout" => "--skip-wait-for-delete-timeout".into(),
         word => format!("--{word}"),
     }
 }

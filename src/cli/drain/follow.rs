@@ -1,5 +1,6 @@
 //! Follows NodeMaintenances to their end, and prints kubectl's lines on the way.
 
+use std::collections::HashSet;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -37,6 +38,8 @@ pub struct Followed {
     told_cordon: bool,
     /// The pods that were gone before this command came, which are not news.
     history: Vec<PodProgress>,
+    /// The UIDs of the pods whose leaving has been told.
+    leaving: HashSet<String>,
     /// `Some(None)` is success.
     end: Option<Option<Exit>>,
 }
@@ -56,6 +59,7 @@ impl Followed {
                 .filter(|pod| pod.state == PodState::Gone)
                 .cloned()
                 .collect(),
+            leaving: HashSet::new(),
             end: None,
         }
     }
@@ -74,7 +78,9 @@ impl Followed {
         let current = status.observed_generation >= Some(self.generation);
         let Some(stage) = Stage::of(&status).filter(|_| current) else { return Ok(()) };
         let (node, message) = (self.node.clone(), Stage::message(&status));
-        if status.holds_cordon && stage != Stage::Cordoning && !self.told_cordon {
+        let is_cordoning = matches!(stage, Stage::Cordoning | Stage::CordonRefused);
+        let is_cordoned = stage.implies_cordon() || (self.was_cordoned && !is_cordoning);
+        if status.holds_cordon && is_cordoned && !self.told_cordon {
             bar.say(&format!(
                 "node/{node} {}cordoned",
                 if self.was_cordoned { "already " } else { "" }
@@ -91,6 +97,12 @@ impl Followed {
                 bar.say(&format!("node/{node} drained"))?;
                 self.end = Some(None);
             }
+            Stage::CordonRefused if self.cordon_only => {
+                let why = format!(
+                    "the controller goes on trying, unless you run: bailiff uncordon {node}"
+                );
+                self.fail(bar, Exit::Blocked, &why);
+            }
             Stage::Refused => {
                 let why = format!(
                     "nothing is evicted while these pods need a flag. To give the node back, run: bailiff uncordon {node}"
@@ -106,7 +118,7 @@ impl Followed {
     }
 
     fn tell(
-        &self,
+        &mut self,
         old: &NodeMaintenanceStatus,
         new: &NodeMaintenanceStatus,
         stage: Stage,
@@ -134,8 +146,8 @@ impl Followed {
             let begun = |state| {
                 matches!(state, PodState::Terminating | PodState::Gone | PodState::Unconfirmed)
             };
-            let had_begun = old.pods.iter().any(|it| it.uid == pod.uid && begun(it.state));
-            if begun(pod.state) && !had_begun && pod.state != PodState::Unconfirmed {
+            let is_new = begun(pod.state) && self.leaving.insert(pod.uid.clone());
+            if is_new && pod.state != PodState::Unconfirmed {
                 bar.say(&format!("{doing} pod {name}"))?;
             }
             match pod.state {
@@ -151,8 +163,8 @@ impl Followed {
         }
         let message = Stage::message(new);
         let stalled = new.phase == MaintenancePhase::Pending
-            || stage == Stage::Detaching
-            || message.starts_with("cannot");
+            || matches!(stage, Stage::Detaching | Stage::CordonRefused)
+            || (stage == Stage::Blocked && new.blockers.is_empty());
         if stalled && message != Stage::message(old) {
             bar.complain(&format!("node/{}: {message}", self.node));
         }

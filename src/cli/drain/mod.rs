@@ -96,12 +96,18 @@ impl CordonArgs {
                 return follow(&client, target, followed, None).await;
             }
         }
+        let mut exits = Vec::new();
         for node in &nodes {
+            let asks = target.dry_run() == DryRun::Server && !is_cordoned(node);
+            if asks && preview::is_cordon_refused(&client, &node.name_any()).await? {
+                exits.push(Exit::Blocked);
+                continue;
+            }
             let already = if is_cordoned(node) { "already " } else { "" };
             let (name, suffix) = (node.name_any(), target.dry_run().suffix());
             print_text(&format!("node/{name} {already}cordoned{suffix}\n"))?;
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(exit_code(exits))
     }
 }
 

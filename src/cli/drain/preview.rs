@@ -3,16 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
 
+use anyhow::Context;
+use k8s_openapi::api::authorization::v1::ResourceAttributes;
 use k8s_openapi::jiff::Timestamp;
 use kube::Client;
 
+use super::bar::complain;
 use super::flags::flag_for;
 use super::nodes::{DryRun, Target};
 use super::{Exit, exit_code};
 use crate::api::Method;
 use crate::cli::output::{Output, print_text, table};
-use crate::cluster::rehearse;
-use crate::controller::maintenance::{Forecast, Outcome, Settings, preview, survey};
+use crate::cluster::{am_i_allowed, rehearse};
+use crate::controller::maintenance::{
+    Forecast, Outcome, Settings, preview, rehearse_cordon, survey,
+};
 use crate::model::one_line;
 
 pub async fn run(
@@ -21,23 +26,49 @@ pub async fn run(
     nodes: &[(String, Settings)],
     output: Option<Output>,
 ) -> anyhow::Result<ExitCode> {
-    let world = survey(client, &target.namespace).await?;
-    let mut all = BTreeMap::new();
+    let cache = survey(client, &target.namespace).await?;
+    let (mut all, mut refused) = (BTreeMap::new(), BTreeSet::new());
     for (name, settings) in nodes {
-        let mut pods = preview(&world, name, settings, &[], Timestamp::now());
+        let mut pods = preview(&cache, name, settings, &[], Timestamp::now());
         if target.dry_run() == DryRun::Server {
             ask_the_server(client, settings, &mut pods).await;
+            let is_cordoned = cache.node(name).is_some_and(|node| node.cordoned);
+            if !is_cordoned && is_cordon_refused(client, name).await? {
+                refused.insert(name);
+            }
         }
         all.insert(name, pods);
     }
     match output {
         Some(output) => output.print(&all)?,
-        None => all
-            .iter()
-            .try_for_each(|(node, pods)| print_text(&render(node, pods, target.dry_run())))?,
+        None => all.iter().try_for_each(|(node, pods)| {
+            print_text(&render(node, pods, refused.contains(node), target.dry_run()))
+        })?,
     }
-    let blocked = all.values().flatten().any(|pod| pod.outcome < Outcome::Leaves);
+    let blocked =
+        !refused.is_empty() || all.values().flatten().any(|pod| pod.outcome < Outcome::Leaves);
     Ok(exit_code(blocked.then_some(Exit::Blocked)))
+}
+
+/// Tries the cordon as a dry run, and says why if admission refuses it.
+pub async fn is_cordon_refused(client: &Client, node: &str) -> anyhow::Result<bool> {
+    let Err(error) = rehearse_cordon(client, node).await else { return Ok(false) };
+    if error.is_transient() {
+        return Err(error).with_context(|| format!("cannot try the cordon of node {node}"));
+    }
+    let patch = ResourceAttributes {
+        verb: Some("patch".into()),
+        resource: Some("nodes".into()),
+        name: Some(node.into()),
+        ..ResourceAttributes::default()
+    };
+    // The controller makes the real one, with rights of its own.
+    let is_refused = am_i_allowed(client, patch).await.context("cannot check your rights")?;
+    complain(&match is_refused {
+        true => format!("error: unable to cordon node {node:?}: {error}"),
+        false => format!("Warning: the cordon was not tried, since you may not patch node {node}"),
+    });
+    Ok(is_refused)
 }
 
 /// Finds what only admission knows. A budget that the preview has already weighed is not asked again.
@@ -51,7 +82,7 @@ async fn ask_the_server(client: &Client, settings: &Settings, pods: &mut [Foreca
     }
 }
 
-fn render(node: &str, pods: &[Forecast], dry_run: DryRun) -> String {
+fn render(node: &str, pods: &[Forecast], is_cordon_refused: bool, dry_run: DryRun) -> String {
     let rows = pods.iter().map(|pod| {
         let outcome = match pod.outcome {
             Outcome::Refuses | Outcome::Blocks => "blocks",
@@ -71,6 +102,7 @@ fn render(node: &str, pods: &[Forecast], dry_run: DryRun) -> String {
         text += &format!("outage: {} would have no Ready pod\n", one_line(workload));
     }
     let end = match pods.iter().map(|pod| pod.outcome).min() {
+        _ if is_cordon_refused => "not drained: it cannot be cordoned",
         Some(Outcome::Refuses) => "not drained: nothing is evicted while a pod needs a flag",
         Some(Outcome::Blocks) => "not drained: the drain would wait for the pods that block it",
         _ => "drained",

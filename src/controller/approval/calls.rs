@@ -1,4 +1,4 @@
-//! Carries out the planner's steps against the API server.
+//! Makes the planner's calls to the API server.
 
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::jiff::Timestamp;
@@ -7,34 +7,34 @@ use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 use tracing::warn;
 
-use super::case::{Attempt, Look, Sighting};
-use super::docket::Report;
-use super::step::{Change, Removal, Step};
-use super::tell;
+use super::change::{ApprovalCall, Removal, StatusChange};
+use super::entry::{EvictionResult, LivePod, PodRead};
+use super::events;
+use super::store::ApprovalResult;
 use crate::api::{EvictionPause, EvictionPauseSpec, EvictionSuggestionStatus};
 use crate::cluster::{Answer, CallError, ObjectId, Remover, remove, suggestions_in, timed};
 use crate::controller::Context;
-use crate::controller::world::PolicyName;
+use crate::controller::cache::PolicyName;
 use crate::model::{PodRef, Uid, clipped, one_line};
 
-pub async fn take(context: &Context, step: Step) -> (Uid, Report) {
-    let (id, report) = match step {
-        Step::Look(id, pod) => (id, look(context, &pod).await),
-        Step::Write(change) => (change.from.id.clone(), write(context, *change).await),
+pub async fn make(context: &Context, call: ApprovalCall) -> (Uid, ApprovalResult) {
+    let (id, report) = match call {
+        ApprovalCall::ReadPod(id, pod) => (id, read(context, &pod).await),
+        ApprovalCall::Write(change) => (change.from.id.clone(), write(context, *change).await),
     };
     let report = report.unwrap_or_else(|error| {
         context.failed("suggestion", format_args!("{}/{}: {error}", id.namespace, id.name));
-        Report::Failed
+        ApprovalResult::Failed
     });
     (id.uid, report)
 }
 
-async fn look(context: &Context, pod: &PodRef) -> Result<Report, CallError> {
+async fn read(context: &Context, pod: &PodRef) -> Result<ApprovalResult, CallError> {
     let pods = Api::<Pod>::namespaced(context.client.clone(), &pod.namespace);
     let pod = timed(pods.get_opt(&pod.name)).await?.map(|Pod { metadata, spec, .. }| {
         let spec = spec.unwrap_or_default();
         let keys_and_flags = |(key, value): (String, String)| (key, clipped(&value, 16).into());
-        Sighting {
+        LivePod {
             uid: metadata.uid.unwrap_or_default().into(),
             node_name: spec.node_name.clone().unwrap_or_default(),
             labels: metadata.labels.unwrap_or_default(),
@@ -43,34 +43,36 @@ async fn look(context: &Context, pod: &PodRef) -> Result<Report, CallError> {
             placement: spec.into(),
         }
     });
-    Ok(Report::Looked(Look { at: Timestamp::now(), pod }))
+    Ok(ApprovalResult::PodRead(PodRead { at: Timestamp::now(), pod }))
 }
 
-async fn write(context: &Context, change: Change) -> Result<Report, CallError> {
-    let Change { from, to, removal } = change;
+async fn write(context: &Context, change: StatusChange) -> Result<ApprovalResult, CallError> {
+    let StatusChange { from, to, removal } = change;
     let fields = difference(&from.status, &to);
     let written = match from.patch_status(&context.client, "bailiff-controller", fields).await {
         Ok(written) => written,
         Err(error) if matches!(error.code(), Some(404 | 409)) => {
-            return Ok(Report::Outdated(from.version));
+            return Ok(ApprovalResult::Outdated(from.version));
         }
         Err(error) => return Err(error),
     };
-    tell::written(context, &from, &written);
-    let Some(Removal { pod, method, grace }) = removal else { return Ok(Report::Written(written)) };
+    events::written(context, &from, &written);
+    let Some(Removal { pod, method, grace }) = removal else {
+        return Ok(ApprovalResult::Written(written));
+    };
 
-    let reason = tell::grounds(&written);
+    let reason = events::grounds(&written);
     let answer = remove(&context.client, Remover::Other, &pod.id, method, grace, &reason).await;
-    tell::answered(context, &written, &pod, &answer);
+    events::answered(context, &written, &pod, &answer);
     let attempt = match answer {
-        Answer::Accepted => Attempt::Accepted,
-        Answer::Gone | Answer::Replaced => Attempt::Missed,
-        Answer::Unavailable(why) => Attempt::Unclear(why),
-        other => Attempt::Refused(
+        Answer::Accepted => EvictionResult::Accepted,
+        Answer::Gone | Answer::Replaced => EvictionResult::Missed,
+        Answer::Unavailable(why) => EvictionResult::Unclear(why),
+        other => EvictionResult::Refused(
             other.blocker().unwrap_or_else(|| "the API server is throttling evictions".into()),
         ),
     };
-    Ok(Report::Tried(written, attempt))
+    Ok(ApprovalResult::Tried(written, attempt))
 }
 
 /// A merge patch of only the fields that change.

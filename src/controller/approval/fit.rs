@@ -6,8 +6,7 @@ use k8s_openapi::api::core::v1::{
     NodeSelectorRequirement, NodeSelectorTerm, PodSpec, Taint, Toleration,
 };
 
-use crate::controller::views::NodeView;
-use crate::controller::world::World;
+use crate::controller::cache::{ClusterCache, NodeView};
 use crate::model::Pod;
 
 /// Where a pod's spec lets it run.
@@ -51,18 +50,18 @@ enum Misfit {
 pub fn find_node<'w>(
     pod: &Pod,
     placement: &Placement,
-    world: &'w World,
+    cache: &'w ClusterCache,
     promised: &HashSet<String>,
 ) -> Result<&'w str, String> {
     let mut misfits = BTreeMap::<Misfit, usize>::new();
-    for (name, node) in world.nodes().filter(|(name, _)| **name != pod.node_name) {
+    for (name, node) in cache.nodes().filter(|(name, _)| **name != pod.node_name) {
         let misfit = if !node.ready || node.cordoned || node.pressure.is_some() {
             Misfit::Unavailable
         } else if !placement.selects(name, node) {
             Misfit::Unselected
         } else if !node.taints.iter().all(|taint| placement.tolerates(taint)) {
             Misfit::Tainted
-        } else if !node.allocatable.holds(world.load(name), pod) {
+        } else if !node.allocatable.holds(cache.pods.load(name), pod) {
             Misfit::Full
         } else if promised.contains(name) {
             Misfit::Promised

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::api::CountOrShare;
-use crate::controller::world::{PolicyName, World};
+use crate::controller::cache::{ClusterCache, PolicyName};
 use crate::model::PressureCause;
 
 /// So few nodes never halt anything, or one leak would stop a small cluster.
@@ -15,36 +15,36 @@ pub type Halts = HashMap<PolicyName, String>;
 /// Where automatic approval stops. A plugin sets no node condition when it proposes, so a node also counts while it is
 /// `asking`.
 pub fn under_pressure<'a>(
-    world: &'a World,
+    cache: &'a ClusterCache,
     asking: impl Iterator<Item = &'a str>,
     share: CountOrShare,
 ) -> Halts {
-    let affected = world.under_pressure().map(|(node, _)| node).chain(asking).collect();
-    too_many(world, &affected, share, |nodes| {
+    let affected = cache.under_pressure().map(|(node, _)| node).chain(asking).collect();
+    too_many(cache, &affected, share, |nodes| {
         format!("automatic approval is halted: {nodes} are under pressure")
     })
 }
 
 /// Where all evictions must be paused.
-pub fn by_policy_change(world: &World, share: CountOrShare) -> Halts {
-    let held = world.under_pressure().filter(|(_, cause)| *cause == PressureCause::PolicyChange);
-    too_many(world, &held.map(|(node, _)| node).collect(), share, |nodes| {
+pub fn by_policy_change(cache: &ClusterCache, share: CountOrShare) -> Halts {
+    let held = cache.under_pressure().filter(|(_, cause)| *cause == PressureCause::PolicyChange);
+    too_many(cache, &held.map(|(node, _)| node).collect(), share, |nodes| {
         format!("a policy change put {nodes} past a threshold")
     })
 }
 
 fn too_many(
-    world: &World,
+    cache: &ClusterCache,
     affected: &HashSet<&str>,
     share: CountOrShare,
     reason: impl Fn(&str) -> String,
 ) -> Halts {
     let mut counts = HashMap::<PolicyName, u64>::new();
-    for node in affected.iter().filter(|node| world.node(node).is_some()) {
-        *counts.entry(world.policy_name(node)).or_default() += 1;
+    for node in affected.iter().filter(|node| cache.node(node).is_some()) {
+        *counts.entry(cache.policies.winner(node)).or_default() += 1;
     }
     let halt = |(policy, count): (PolicyName, u64)| {
-        let total = world.nodes_under(&policy);
+        let total = cache.policies.nodes_under(&policy);
         let whose = match &policy {
             Some(name) => format!("of EvictionPolicy {name}"),
             None => "without an EvictionPolicy".into(),

@@ -1,26 +1,32 @@
 //! Decides EvictionSuggestions and carries out the approved ones.
 //!
-//! `plan` is pure: from the `Docket` of suggestions, the `World` and the `Rulebook` it names the next
-//! steps. `reconcile` runs it, and `calls` takes the steps. A pod is evicted only after a write of the
-//! phase Evicting has succeeded against the very version that was judged, and that write records
-//! the budget taken, so a withdrawal, a denial or another leader always gets in first or sees it.
+//! `plan` is pure: from the `SuggestionStore` and the `ClusterCache` it names the next calls.
+//! `reconcile` runs it, and `calls` makes them. A pod is evicted only after a write of the phase
+//! Evicting has succeeded against the very version that was judged, and that write records the
+//! budget taken, so a withdrawal, a denial or another leader always gets in first or sees it.
 
 mod calls;
-mod case;
-mod docket;
+mod change;
+mod entry;
+mod events;
 mod fit;
 mod flight;
 mod halt;
+mod limits;
 mod plan;
 mod reconcile;
-mod rulebook;
-mod slots;
-mod step;
-mod tell;
+mod store;
 #[cfg(test)]
 mod tests;
-mod vet;
-mod window;
+mod validate;
+
+#[cfg(test)]
+pub(super) use {
+    change::ApprovalCall,
+    entry::{EvictionResult, LivePod, PodRead},
+    plan::{ApprovalInputs, lack, plan},
+    store::{ApprovalResult, SuggestionStore},
+};
 
 pub use reconcile::reconcile;
 

@@ -5,19 +5,20 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 
-use super::case::Case;
-use super::docket::Docket;
+use super::change::{ApprovalCall, Removal, RuleSource, StatusChange};
+use super::entry::StoreEntry;
 use super::halt::{self, Halts};
-use super::rulebook::{Rule, Rulebook, Ruling, Subject};
-use super::slots::{Draw, Slots};
-use super::step::{Change, Removal, Ruled, Step};
-use super::vet::{Vetted, vet};
+use super::limits::{BudgetKeys, BudgetUse};
+use super::store::SuggestionStore;
+use super::validate::{Validity, validate};
 use super::{after, fit, flight};
-use crate::api::{Decision, EvictionSuggestionSpec, Method, Phase};
-use crate::controller::world::World;
-use crate::model::Pod;
+use crate::api::{Decision, InFlight, Method, Phase};
+use crate::controller::account::Account;
+use crate::controller::cache::{ClusterCache, Departure, Kind, Lack, Rule, RuleDecision, Subject};
+use crate::model::{Pod, grace_within};
 
 /// Calls under way at once, and how many of them paperwork may take: it must not delay an eviction.
 const CALLS: usize = 48;
@@ -27,149 +28,189 @@ const PAPERWORK: usize = 16;
 const REWORD: Duration = Duration::from_millis(100);
 const REFIT: Duration = Duration::from_millis(10);
 
-pub struct Inputs<'a> {
-    pub world: &'a World,
-    pub rulebook: &'a Rulebook,
+pub struct ApprovalInputs<'a> {
+    pub cache: &'a ClusterCache,
+    /// What the drains have begun.
+    pub drains: &'a [Departure],
     /// The controller's user name.
     pub me: &'a str,
 }
 
-pub struct Plan {
-    pub steps: Vec<Step>,
+pub struct ApprovalPlan {
+    pub calls: Vec<ApprovalCall>,
     pub halts: Halts,
+    /// What is in flight once the calls are under way.
+    pub departures: Vec<Departure>,
 }
 
 enum Next {
     Nothing,
-    Look,
-    Write(Box<Change>),
+    ReadPod,
+    Write(Box<StatusChange>),
     Wait(String),
 }
 
-impl From<Change> for Next {
-    fn from(change: Change) -> Self {
+impl From<StatusChange> for Next {
+    fn from(change: StatusChange) -> Self {
         Self::Write(change.into())
     }
 }
 
-pub fn plan(docket: &mut Docket, inputs: &Inputs, now: Timestamp) -> Plan {
-    let mut slots = Slots::default();
-    slots.this_minute = docket.evictions_this_minute(now).try_into().unwrap_or(u32::MAX);
+/// The kind whose picture is too old to plan from.
+pub fn lack(cache: &ClusterCache) -> Option<&Lack> {
+    use Kind::*;
+    let needed =
+        [Pods, Nodes, Namespaces, Budgets, Policies, Pauses, ApprovalPolicies, Suggestions];
+    cache.freshness.lack(&needed).or_else(|| cache.freshness.first_list(&[Maintenances, Leases]))
+}
+
+fn departures(store: &SuggestionStore, cache: &ClusterCache, now: Timestamp) -> Vec<Departure> {
+    (store.active.values())
+        .filter_map(|it| Departure::of_flight(&it.suggestion, flight::held(it, cache, now)?))
+        .collect()
+}
+
+/// Call it only while there is no `lack`.
+pub fn plan(store: &mut SuggestionStore, inputs: &ApprovalInputs, now: Timestamp) -> ApprovalPlan {
+    let cache = inputs.cache;
+    // `used` counts our own replicas, so the account counts only those of drains.
+    let own = departures(store, cache, now).into_iter().map(|it| Departure { replica: None, ..it });
+    let drains = cache.stored_turns().chain(inputs.drains.iter().cloned());
+    let account = Account::new(cache, own.chain(drains), now);
+    let mut used = BudgetUse::default();
+    used.this_minute = store.evictions_this_minute(now).try_into().unwrap_or(u32::MAX);
     let (mut urgent, mut paperwork, mut queue) = (Vec::new(), Vec::new(), Vec::new());
-    let calls = docket.active.values().filter(|case| case.memo.busy).count();
-    let size = docket.active.len().try_into().unwrap_or(u32::MAX);
+    let busy = store.active.values().filter(|entry| entry.notes.busy).count();
+    let size = store.active.len().try_into().unwrap_or(u32::MAX);
     let mut spoken_for = HashSet::new();
 
-    for case in docket.active.values_mut() {
-        let phase = case.suggestion.phase();
-        let held = flight::held(case, now);
+    for entry in store.active.values_mut() {
+        let phase = entry.suggestion.phase();
+        let held = flight::held(entry, cache, now);
         if let Some(flight) = held {
-            slots.take(Draw::of(&case.suggestion, flight));
-            slots.this_minute = slots.this_minute.saturating_add(u32::from(!phase.is_final()));
-            spoken_for.extend(case.suggestion.pod().map(|pod| pod.uid));
+            used.take(BudgetKeys::of(&entry.suggestion, flight));
+            used.this_minute = used.this_minute.saturating_add(u32::from(!phase.is_final()));
+            spoken_for.extend(entry.suggestion.pod().map(|pod| pod.uid));
         }
         if held.is_some() && phase.is_waiting() {
             continue;
         }
         if !phase.is_waiting() {
-            let change = flight::follow(case, inputs.world, now);
-            urgent.push((case, change.map_or(Next::Nothing, Next::from)));
+            let change = flight::follow(entry, cache, &account, now);
+            urgent.push((entry, change.map_or(Next::Nothing, Next::from)));
             continue;
         }
-        match vet(case, inputs.world, now) {
-            Vetted::Stands { pod, confirmed } => queue.push((case, pod, confirmed)),
-            Vetted::Ends(phase, why) => {
-                let change = Change::new(&case.suggestion, phase, &why, now);
-                paperwork.push((case, change.into()));
+        match validate(entry, inputs.cache, now) {
+            Validity::Stands { pod, confirmed } => queue.push((entry, pod, confirmed)),
+            Validity::Ends(phase, why) => {
+                let change = StatusChange::new(&entry.suggestion, phase, &why, now);
+                paperwork.push((entry, change.into()));
             }
-            Vetted::NeedsLook => paperwork.push((case, Next::Look)),
-            Vetted::Unseen => {}
+            Validity::NeedsRead => paperwork.push((entry, Next::ReadPod)),
+            Validity::Unseen => {}
         }
     }
 
     let asking = queue.iter().map(|(_, pod, _)| pod.node_name.as_str());
-    let halts = halt::under_pressure(inputs.world, asking, inputs.rulebook.limits.halt_share);
-    let rank = |case: &Case| {
+    let halts = halt::under_pressure(inputs.cache, asking, cache.rulebook.limits.halt_share);
+    let rank = |entry: &StoreEntry| {
         (
-            Reverse(case.suggestion.spec.as_ref().ok().map(|spec| spec.urgency)),
-            case.suggestion.created,
+            Reverse(entry.suggestion.spec.as_ref().ok().map(|spec| spec.urgency)),
+            entry.suggestion.created,
         )
     };
     queue.sort_unstable_by(|(a, ..), (b, ..)| {
         rank(a).cmp(&rank(b)).then_with(|| a.suggestion.id.cmp(&b.suggestion.id))
     });
 
-    let mut pass = Pass { inputs, halts: &halts, slots, size, now };
+    let mut pass = ApprovalPass { inputs, account: &account, halts: &halts, used, size, now };
     let mut first_for_pod = HashSet::new();
-    for (case, pod, confirmed) in queue {
+    for (entry, pod, confirmed) in queue {
         let next = if !first_for_pod.insert(pod.uid().clone()) {
             let why = "another suggestion for this pod is open";
-            Next::from(Change::new(&case.suggestion, Phase::Failed, why, now))
+            Next::from(StatusChange::new(&entry.suggestion, Phase::Failed, why, now))
         } else if spoken_for.contains(pod.uid()) {
             Next::Wait("another suggestion for this pod is being carried out".into())
+        } else if account.is_called(&pod) {
+            Next::Wait("a drain is evicting this pod".into())
         } else {
-            pass.judge(case, &pod, confirmed).unwrap_or_else(Next::Wait)
+            pass.judge(entry, &pod, confirmed).unwrap_or_else(Next::Wait)
         };
         match &next {
-            Next::Look => urgent.push((case, next)),
-            Next::Write(change) if change.removal.is_some() => urgent.push((case, next)),
-            _ => paperwork.push((case, next)),
+            Next::ReadPod => urgent.push((entry, next)),
+            Next::Write(change) if change.removal.is_some() => urgent.push((entry, next)),
+            _ => paperwork.push((entry, next)),
         }
     }
 
-    let mut steps = Vec::new();
+    let mut calls = Vec::new();
     for (batch, limit) in [(urgent, CALLS), (paperwork, PAPERWORK)] {
-        let room = limit.saturating_sub(calls + steps.len());
-        steps.extend(batch.into_iter().filter_map(|(case, next)| pass.step(case, next)).take(room));
+        let room = limit.saturating_sub(busy + calls.len());
+        calls.extend(
+            batch.into_iter().filter_map(|(entry, next)| pass.call(entry, next)).take(room),
+        );
     }
-    Plan { steps, halts }
+    ApprovalPlan { calls, halts, departures: departures(store, cache, now) }
 }
 
-struct Pass<'a> {
-    inputs: &'a Inputs<'a>,
+struct ApprovalPass<'a> {
+    inputs: &'a ApprovalInputs<'a>,
+    account: &'a Account<'a>,
     halts: &'a Halts,
-    slots: Slots,
+    used: BudgetUse,
     size: u32,
     now: Timestamp,
 }
 
-impl Pass<'_> {
+impl ApprovalPass<'_> {
     /// Decides a suggestion that stands. The error is what it waits for.
-    fn judge(&mut self, case: &mut Case, pod: &Arc<Pod>, confirmed: bool) -> Result<Next, String> {
-        let Inputs { world, rulebook, me } = *self.inputs;
-        let (Ok(spec), now) = (&case.suggestion.spec, self.now) else { return Ok(Next::Nothing) };
-        let node = world.node(&spec.node_name);
+    fn judge(
+        &mut self,
+        entry: &mut StoreEntry,
+        pod: &Arc<Pod>,
+        confirmed: bool,
+    ) -> Result<Next, String> {
+        let ApprovalInputs { cache, me, .. } = *self.inputs;
+        let (Ok(spec), now) = (&entry.suggestion.spec, self.now) else { return Ok(Next::Nothing) };
+        let node = cache.node(&spec.node_name);
         let node = node.ok_or_else(|| format!("there is no node {}", spec.node_name))?;
         let namespace =
-            world.namespaces.get(&pod.id.namespace).ok_or("its namespace is not known yet")?;
-        if let Some(why) = world.standstill(&spec.node_name) {
-            return Err(why.into());
+            cache.namespaces.get(&pod.id.namespace).ok_or("its namespace is not known yet")?;
+        if let Some(why) = cache.policies.eviction_ban(&spec.node_name) {
+            return Err(why);
         }
         let subject = Subject { spec, node: &node.labels, namespace, pod: &pod.labels };
-        let rule = rulebook.rule_for(&subject);
+        let rule = cache.rulebook.rule_for(&subject);
 
-        let status = &case.suggestion.status;
+        let status = &entry.suggestion.status;
         let mut ruled = None;
         if status.decision.is_none() || status.rule.is_some() {
-            let halt = self.halts.get(&world.policy_name(&spec.node_name));
-            let ruling = match rule.as_ref().map(|rule| (rule, rule.rule_on(&case.suggestion, now)))
+            let halt = self.halts.get(&cache.policies.winner(&spec.node_name));
+            let decided = match rule
+                .as_ref()
+                .map(|rule| (rule, rule.rule_on(&entry.suggestion, &cache.freshness, now)))
             {
-                Ok((_, Ruling::Approve(_))) if let Some(halt) = halt => Err(halt.clone()),
-                Ok((_, Ruling::Wait(why))) => Err(why),
-                Ok((rule, Ruling::Approve(why))) => Ok((Decision::Approved, &rule.name, why)),
-                Ok((rule, Ruling::Deny(why))) => Ok((Decision::Denied, &rule.name, why)),
+                Ok((_, RuleDecision::Approve(_))) if let Some(halt) = halt => Err(halt.clone()),
+                Ok((_, RuleDecision::Wait(why))) => Err(why),
+                Ok((rule, RuleDecision::Approve(why))) => Ok((Decision::Approved, &rule.name, why)),
+                Ok((rule, RuleDecision::Deny(why))) => Ok((Decision::Denied, &rule.name, why)),
                 Err(why) => Err(why.clone()),
             };
-            if status.decision.is_some() && !matches!(ruling, Ok((Decision::Approved, ..))) {
+            if status.decision.is_some() && !matches!(decided, Ok((Decision::Approved, ..))) {
                 // A decision cannot be taken back, so the author has to ask again.
                 let why = "its automatic approval lapsed before the pod could be evicted";
-                return Ok(Next::from(Change::new(&case.suggestion, Phase::Expired, why, now)));
+                return Ok(Next::from(StatusChange::new(
+                    &entry.suggestion,
+                    Phase::Expired,
+                    why,
+                    now,
+                )));
             }
-            let (decision, rule, why) = ruling.map_err(|why| format!("a decision; {why}"))?;
-            let by = Ruled { controller: me, rule, why };
+            let (decision, rule, why) = decided.map_err(|why| format!("a decision; {why}"))?;
+            let by = RuleSource { controller: me, rule, why };
             if decision == Decision::Denied {
-                let change = Change::new(
-                    &case.suggestion,
+                let change = StatusChange::new(
+                    &entry.suggestion,
                     Phase::Denied,
                     &format!("denied by {}", by.why),
                     now,
@@ -179,7 +220,7 @@ impl Pass<'_> {
             ruled = Some(by);
         }
 
-        let next = self.admit(case, pod, confirmed, rule.ok())?;
+        let next = self.admit(entry, pod, confirmed, rule.ok())?;
         Ok(match (next, ruled) {
             (Next::Write(change), Some(by)) => {
                 Next::from(change.decided(Decision::Approved, &by, now))
@@ -191,81 +232,89 @@ impl Pass<'_> {
     /// Finds room in the budgets for an approved eviction, and takes it.
     fn admit(
         &mut self,
-        Case { suggestion, memo }: &mut Case,
+        StoreEntry { suggestion, notes }: &mut StoreEntry,
         pod: &Arc<Pod>,
         confirmed: bool,
         rule: Option<&Rule>,
     ) -> Result<Next, String> {
-        let (world, limits) = (self.inputs.world, &self.inputs.rulebook.limits);
+        let (cache, account) = (self.inputs.cache, self.account);
+        let limits = &cache.rulebook.limits;
         let (Ok(spec), now) = (&suggestion.spec, self.now) else { return Ok(Next::Nothing) };
-        let (method, grace) = (spec.method.into(), grace(spec, pod));
+        let cap = spec.grace_period_seconds.map(|seconds| Duration::from_secs(seconds.into()));
+        let (method, grace) = (spec.method.into(), grace_within(pod.grace, cap));
         if method == Method::Evict
-            && let Some(why) = world.budget_refusal(pod)
+            && let Some(why) = account.budget_refusal(pod)
         {
             return Err(why);
         }
-        if let Some((why, _)) = memo.hold.as_ref().filter(|(_, until)| now < *until) {
+        if let Some((why, _)) = notes.wait.as_ref().filter(|(_, until)| now < *until) {
             return Err(why.clone());
         }
-        if memo.rest > Some(now) {
+        if notes.rest > Some(now) {
             return Ok(Next::Nothing);
         }
-        let mut flight = flight::begin(pod, world, after(now, grace + limits.replacement_timeout));
-        self.slots.check(Draw::of(suggestion, &flight), limits)?;
+        let workload = pod.workload().map(|workload| workload.to_string());
+        let draining = workload.as_ref().map_or(0, |it| account.others_in_flight(it, pod));
+        let until = Time(after(now, grace.saturating_add(limits.replacement_timeout)));
+        let mut flight = InFlight { workload, ready_pods: None, fits_on: None, until };
+        self.used.check(BudgetKeys::of(suggestion, &flight), draining, limits)?;
+        flight.ready_pods = flight.workload.as_ref().map(|it| account.replaced_at(it, pod));
         if rule.is_some_and(|rule| rule.require_fit)
-            && let Some(seen) = memo.look.as_ref().and_then(|look| look.pod.as_ref())
+            && let Some(seen) = notes.read.as_ref().and_then(|read| read.pod.as_ref())
         {
-            let found = fit::find_node(pod, &seen.placement, world, &self.slots.promised);
+            let found = fit::find_node(pod, &seen.placement, cache, &self.used.promised);
             let node = found.inspect_err(|why| {
-                memo.hold = Some((why.clone(), after(now, REFIT * self.size)));
+                notes.wait = Some((why.clone(), after(now, REFIT * self.size)));
             })?;
             flight.fits_on = Some(node.into());
         }
-        self.slots.take(Draw::of(suggestion, &flight));
-        self.slots.this_minute += 1;
+        self.used.take(BudgetKeys::of(suggestion, &flight));
+        self.used.this_minute += 1;
+        account.call(pod);
         if !confirmed {
-            return Ok(Next::Look);
+            return Ok(Next::ReadPod);
         }
-        let mut change = Change::new(suggestion, Phase::Evicting, "evicting", now);
+        let mut change = StatusChange::new(suggestion, Phase::Evicting, "evicting", now);
         change.to.in_flight = Some(flight);
         change.removal = Some(Removal { pod: pod.clone(), method, grace });
         Ok(change.into())
     }
 
-    /// Turns a wish into a call, unless the case has one under way or has nothing new to say.
-    fn step(&self, Case { suggestion, memo }: &mut Case, next: Next) -> Option<Step> {
-        if memo.busy || memo.rest > Some(self.now) {
+    /// Turns the next step into a call, unless the suggestion has one under way or has nothing new to say.
+    fn call(
+        &self,
+        StoreEntry { suggestion, notes }: &mut StoreEntry,
+        next: Next,
+    ) -> Option<ApprovalCall> {
+        if notes.busy || notes.rest > Some(self.now) {
             return None;
         }
-        let step = match next {
+        let call = match next {
             Next::Nothing => return None,
-            Next::Look => Step::Look(suggestion.id.clone(), suggestion.pod()?),
+            Next::ReadPod => ApprovalCall::ReadPod(suggestion.id.clone(), suggestion.pod()?),
             Next::Write(change) => {
                 if change.removal.is_some() {
-                    memo.claim.clone_from(&change.to.in_flight);
-                    memo.attempt = None;
+                    notes.claim.clone_from(&change.to.in_flight);
+                    notes.attempt = None;
                 }
-                Step::Write(change)
+                ApprovalCall::Write(change)
             }
             Next::Wait(why) => {
                 let decided = suggestion.status.decision.is_some();
                 let phase = if decided { Phase::Approved } else { Phase::Pending };
-                let lately = memo.noted.is_some_and(|at| self.now < after(at, REWORD * self.size));
+                let lately = notes.noted.is_some_and(|at| self.now < after(at, REWORD * self.size));
                 if suggestion.status.phase == phase && lately {
                     return None;
                 }
-                memo.noted = Some(self.now);
-                let change = Change::new(suggestion, phase, &format!("waiting: {why}"), self.now);
-                Step::Write(Some(change).filter(|change| change.to != suggestion.status)?.into())
+                notes.noted = Some(self.now);
+                let change =
+                    StatusChange::new(suggestion, phase, &format!("waiting: {why}"), self.now);
+                ApprovalCall::Write(
+                    Some(change).filter(|change| change.to != suggestion.status)?.into(),
+                )
             }
         };
-        memo.busy = true;
-        Some(step)
+        notes.busy = true;
+        Some(call)
     }
-}
-
-/// A suggestion may shorten the pod's own grace, but never to a force delete.
-fn grace(spec: &EvictionSuggestionSpec, pod: &Pod) -> Duration {
-    let cap = spec.grace_period_seconds.map(|seconds| Duration::from_secs(seconds.into()));
-    cap.map_or(pod.grace, |cap| cap.min(pod.grace)).max(Duration::from_secs(1))
 }

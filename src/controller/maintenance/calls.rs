@@ -1,31 +1,36 @@
-//! The writes that a maintenance makes, other than removing pods. Each fails with a 409 if its
-//! object has changed since it was judged.
+//! The calls that a maintenance makes. A write fails with a 409 if its object has changed since it
+//! was judged.
 
 use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::core::v1::Node;
-use kube::api::{ApiResource, DynamicObject, Patch, PatchParams, PostParams};
-use kube::{Api, Client};
-use serde_json::json;
+use k8s_openapi::api::core::v1::{Node, Pod};
+use k8s_openapi::jiff::Timestamp;
+use kube::api::{ApiResource, DynamicObject, ListParams, Patch, PatchParams, PostParams};
+use kube::{Api, Client, ResourceExt};
+use serde_json::{Value, json};
+use tracing::{info, warn};
 
 use super::Request;
-use super::surge::Scaling;
+use super::conditions::{self, ConditionChanges};
+use super::removal::Removal;
+use super::surge::{Mark, Scaling};
 use crate::api::{
     CORDON_ANNOTATION, MAINTENANCE_FINALIZER, NodeMaintenance, NodeMaintenanceStatus,
 };
-use crate::cluster::{CallError, timed, untyped};
+use crate::cluster::{Answer, CallError, Remover, rehearse, remove, timed, untyped};
+use crate::model::Uid;
 
 pub async fn write_status(
     client: &Client,
     request: &Request,
     status: NodeMaintenanceStatus,
-) -> Result<Option<Request>, CallError> {
+) -> Result<Request, CallError> {
     let kind = ApiResource::erase::<NodeMaintenance>(&());
     let mut object = DynamicObject::new(&request.id.name, &kind).data(json!({"status": status}));
     object.metadata.resource_version = Some(request.version.to_string());
     let api = untyped::<NodeMaintenance>(client);
     let written =
         timed(api.replace_status(&request.id.name, &PostParams::default(), &object)).await?;
-    Ok(Some(Request::from(&written)))
+    Ok(Request::from(&written))
 }
 
 /// Adds or removes our finalizer.
@@ -44,9 +49,9 @@ pub async fn guard(
     Ok(guarded.then(|| Request::from(&written)))
 }
 
-pub async fn delete(client: &Client, request: &Request) -> Result<Option<Request>, CallError> {
+pub async fn delete(client: &Client, request: &Request) -> Result<(), CallError> {
     let params = request.id.only_this();
-    timed(untyped::<NodeMaintenance>(client).delete(&request.id.name, &params)).await.map(|_| None)
+    timed(untyped::<NodeMaintenance>(client).delete(&request.id.name, &params)).await.map(drop)
 }
 
 /// `ours` marks the cordon as one to undo when no NodeMaintenance holds it.
@@ -65,11 +70,72 @@ pub async fn cordon(
     timed(nodes.patch_metadata(node, &PatchParams::default(), &Patch::Merge(patch))).await.map(drop)
 }
 
+/// Asks what the API server would answer to a cordon, and changes nothing.
+pub async fn rehearse_cordon(client: &Client, node: &str) -> Result<(), CallError> {
+    let patch = json!({
+        "metadata": {"annotations": {CORDON_ANNOTATION: "true"}},
+        "spec": {"unschedulable": true},
+    });
+    let (nodes, params) = (Api::<Node>::all(client.clone()), PatchParams::default().dry_run());
+    timed(nodes.patch_metadata(node, &params, &Patch::Merge(patch))).await.map(drop)
+}
+
+pub async fn set_conditions(
+    client: &Client,
+    node: &str,
+    version: &str,
+    changes: &ConditionChanges,
+) -> Result<(), CallError> {
+    let patch = Patch::Strategic(conditions::patch(version, changes, Timestamp::now()));
+    let nodes = Api::<Node>::all(client.clone());
+    timed(nodes.patch_status(node, &PatchParams::default(), &patch)).await.map(drop)
+}
+
+pub async fn list_pods(client: &Client, node: &str) -> Result<Vec<Uid>, CallError> {
+    let params = ListParams::default().fields(&format!("spec.nodeName={node}"));
+    let pods = timed(Api::<Pod>::all(client.clone()).list_metadata(&params)).await?;
+    Ok(pods.iter().filter_map(|pod| Some(pod.uid()?.into())).collect())
+}
+
+/// A pod that leaves with a scale-down must first pass budgets and admission, as a dry run.
+pub async fn remove_pod(client: &Client, removal: &Removal, why: &str) -> Answer {
+    let Removal { pod, method, grace, scale_down } = removal;
+    let Some(scaling) = scale_down else {
+        return remove(client, Remover::Other, &pod.id, *method, *grace, why).await;
+    };
+    match rehearse(client, &pod.id, *method).await {
+        Answer::Accepted => {
+            scale(client, scaling).await.map_or_else(Answer::of, |()| Answer::Accepted)
+        }
+        answer => answer,
+    }
+}
+
 pub async fn scale(client: &Client, scaling: &Scaling) -> Result<(), CallError> {
-    let Scaling { surge, version, replicas } = scaling;
+    let Scaling { surge, mark, replicas, version } = scaling;
+    if let Some(mark) = mark {
+        match annotate(client, mark).await {
+            // Without the mark, the pod is evicted as usual.
+            Err(error) if !error.is_transient() => {
+                warn!(pod = %mark.pod, %error, "cannot annotate")
+            }
+            result => result?,
+        }
+    }
+    let Some(replicas) = replicas else { return Ok(()) };
     let patch = json!({"metadata": {"resourceVersion": version}, "spec": {"replicas": replicas}});
     let deployments = Api::<Deployment>::namespaced(client.clone(), &surge.namespace);
     timed(deployments.patch_scale(&surge.name, &PatchParams::default(), &Patch::Merge(patch)))
-        .await
-        .map(drop)
+        .await?;
+    info!("scaled Deployment {}/{} to {replicas}", surge.namespace, surge.name);
+    Ok(())
+}
+
+/// Through the status, which takes annotations and needs no right to change what the pod runs.
+async fn annotate(client: &Client, Mark { pod, annotations }: &Mark) -> Result<(), CallError> {
+    let annotations: Value = annotations.iter().cloned().collect();
+    // A UID cannot change, so this fails on a namesake.
+    let patch = Patch::Merge(json!({"metadata": {"uid": pod.uid, "annotations": annotations}}));
+    let pods = Api::<Pod>::namespaced(client.clone(), &pod.namespace);
+    timed(pods.patch_status(&pod.name, &PatchParams::default(), &patch)).await.map(drop)
 }

@@ -2,12 +2,18 @@
 
 use std::collections::HashMap;
 
-use super::filters::{Fate, Obstacle, Site, Tier, Verdict, Wave};
+use k8s_openapi::jiff::Timestamp;
+
+use super::Request;
+use super::filters::{ClassifiedPod, DrainContext, Obstacle, PodDisposition, Tier, Wave};
 use super::pacing::Pacing;
+use super::plan::DrainPlan;
 use super::removal::{Attempt, Removal};
+use super::returns::Returns;
 use super::stage::bounded;
-use super::surge::{Step, Surges};
+use super::surge::{SurgeStep, Surges};
 use crate::api::{Blocker, MAX_LISTED, Method, NodeMaintenanceStatus, PodProgress, PodState};
+use crate::controller::cache::Health;
 use crate::model::{Pod, Uid};
 
 /// More calls at once only queue up in the API server, where a timeout or a pause cannot stop them.
@@ -15,57 +21,63 @@ const CALLS_AT_ONCE: usize = 16;
 
 /// What the drain may do at the moment.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Licence {
+pub enum DrainGate {
     Full,
-    /// The node is not cordoned yet, or it is not its turn, so only a deadline removes pods.
-    LastCalls,
+    /// The node is not cordoned yet, it is not its turn, or the picture is out of date.
+    DeadlineOnly,
     /// Paused, or not ready to begin.
     Hold,
     /// Timed out: surges are undone, too.
     Stop,
 }
 
-pub struct Pass<'a> {
-    pub site: Site<'a>,
-    pub licence: Licence,
-    pub interruption: bool,
+pub struct DrainPass<'a> {
+    pub drain: DrainContext<'a>,
+    pub gate: DrainGate,
+    pub request: &'a Request,
+    pub started: Timestamp,
     pub may_override_budgets: bool,
+    pub is_cordoned: bool,
     pub attempts: &'a HashMap<Uid, Attempt>,
-    pub stored: &'a NodeMaintenanceStatus,
+    pub returns: &'a mut Returns,
     pub pacing: Pacing<'a>,
     pub surges: Surges<'a>,
-    pub removals: Vec<Removal>,
+    pub plan: DrainPlan,
     pub warnings: Vec<String>,
     /// Whether a pod needs an option.
     pub refused: bool,
 }
 
-enum Standing {
+enum PodSituation {
     Waiting(String),
     Blocked(Vec<Obstacle>),
     Terminating,
-    Unconfirmed(&'static str),
+    Unconfirmed(String),
 }
 
-impl Pass<'_> {
+impl DrainPass<'_> {
     /// Decides about every pod, and writes down how each stands.
     pub fn run(&mut self, status: &mut NodeMaintenanceStatus) {
-        let verdicts = self.site.verdicts();
-        self.refused = (verdicts.iter())
-            .any(|it| matches!(it.fate, Fate::Refused(_)) && !self.site.last_call(it.pod));
-        let wave = verdicts.iter().filter(|it| self.holds_wave(it)).map(|it| it.wave).min();
+        let mut pods = self.drain.classify_all();
+        self.warnings = self.returns.apply(&mut pods, self.is_cordoned);
+        self.keep_unconfirmed(&mut pods, status);
+        self.refused = (pods.iter()).any(|it| {
+            matches!(it.disposition, PodDisposition::Refused(_))
+                && !self.drain.is_out_of_time(it.pod)
+        });
+        let wave = pods.iter().filter(|it| self.holds_wave(it)).map(|it| it.wave).min();
         let (mut present, mut blockers) = (Vec::new(), Vec::new());
-        for verdict in &verdicts {
-            let id = &verdict.pod.id;
+        for classified in &pods {
+            let id = &classified.pod.id;
             if !self.refused {
-                self.warnings.extend(verdict.warnings.iter().map(|what| format!("{what} {id}")));
+                self.warnings.extend(classified.warnings.iter().map(|what| format!("{what} {id}")));
             }
-            let (state, message) = match self.standing(verdict, wave) {
+            let (state, message) = match self.situation(classified, wave) {
                 None => continue,
-                Some(Standing::Waiting(why)) => (PodState::Waiting, why),
-                Some(Standing::Terminating) => (PodState::Terminating, String::new()),
-                Some(Standing::Unconfirmed(why)) => (PodState::Unconfirmed, why.into()),
-                Some(Standing::Blocked(obstacles)) => {
+                Some(PodSituation::Waiting(why)) => (PodState::Waiting, why),
+                Some(PodSituation::Terminating) => (PodState::Terminating, String::new()),
+                Some(PodSituation::Unconfirmed(why)) => (PodState::Unconfirmed, why),
+                Some(PodSituation::Blocked(obstacles)) => {
                     blockers.extend(obstacles.iter().map(|obstacle| Blocker {
                         pod: id.to_string(),
                         reason: bounded(&obstacle.why),
@@ -84,16 +96,35 @@ impl Pass<'_> {
         self.record(status, present);
     }
 
+    /// A new leader begins its waits anew, but does not wait again for a pod that was given up on.
+    fn keep_unconfirmed(&self, pods: &mut [ClassifiedPod], status: &NodeMaintenanceStatus) {
+        let DrainContext { cache, node, settings, .. } = self.drain;
+        let is_unknown = cache.node(node).is_some_and(|node| node.unknown_since.is_some());
+        let still_holds = is_unknown || settings.skip_wait().is_some();
+        for earlier in
+            status.pods.iter().filter(|it| still_holds && it.state == PodState::Unconfirmed)
+        {
+            if let Some(classified) = pods.iter_mut().find(|it| **it.pod.uid() == earlier.uid) {
+                classified.disposition = PodDisposition::Unconfirmed(earlier.message.clone());
+                classified.warnings.clear();
+            }
+        }
+    }
+
     /// When time is short, a pod that cannot leave does not keep later ones from moving.
-    fn holds_wave(&self, verdict: &Verdict) -> bool {
-        let moves =
-            || verdict.fate == Fate::Leaves && self.site.budget_obstacle(verdict.pod).is_none();
-        verdict.counts() && (!self.interruption || verdict.pod.terminating || moves())
+    fn holds_wave(&self, classified: &ClassifiedPod) -> bool {
+        let moves = || match classified.disposition {
+            PodDisposition::Stuck(_) => false,
+            _ if classified.pod.terminating => true,
+            PodDisposition::Leaves => self.drain.budget_obstacle(classified.pod).is_none(),
+            _ => false,
+        };
+        classified.counts() && (!self.request.is_urgent() || moves())
     }
 
     fn record(&self, status: &mut NodeMaintenanceStatus, mut present: Vec<PodProgress>) {
         let mut gone = std::mem::take(&mut status.pods);
-        gone.retain(|pod| self.site.world.pod(&pod.uid).is_none());
+        gone.retain(|pod| self.drain.cache.pods.get(&pod.uid).is_none());
         for pod in gone.iter_mut().filter(|pod| pod.state != PodState::Gone) {
             (pod.state, pod.message) = (PodState::Gone, String::new());
             status.progress.gone = status.progress.gone.saturating_add(1);
@@ -106,42 +137,46 @@ impl Pass<'_> {
         status.pods = [gone, present].concat();
     }
 
-    fn standing(&mut self, verdict: &Verdict, wave: Option<Wave>) -> Option<Standing> {
-        let (site, pod) = (self.site, verdict.pod);
+    fn situation(
+        &mut self,
+        classified: &ClassifiedPod,
+        wave: Option<Wave>,
+    ) -> Option<PodSituation> {
+        let (drain, pod) = (self.drain, classified.pod);
         let attempt = self.attempts.get(pod.uid());
-        let under_way = pod.terminating || attempt.is_some_and(Attempt::may_have_worked);
-        if under_way {
-            self.pacing.keep(pod);
-        }
-        if verdict.counts()
-            && self.licence != Licence::Stop
-            && (under_way || self.licence != Licence::Full)
-        {
-            self.surges.keep(pod);
-        }
-        let acts = matches!(self.licence, Licence::Full | Licence::LastCalls);
-        Some(match &verdict.fate {
-            Fate::Stays(_) => return None,
-            Fate::Unconfirmed(why) => Standing::Unconfirmed(why),
-            Fate::Refused(obstacles) if !site.last_call(pod) => {
-                Standing::Blocked(obstacles.clone())
+        // With no attempt of ours, an approval or the end of a surge is removing it.
+        let under_way = pod.terminating
+            || attempt.map_or_else(|| drain.account.is_called(pod), Attempt::may_have_worked);
+        let is_surged = classified.counts()
+            && self.gate != DrainGate::Stop
+            && (under_way || self.gate != DrainGate::Full)
+            && self.surges.keep(pod);
+        let acts = matches!(self.gate, DrainGate::Full | DrainGate::DeadlineOnly);
+        Some(match &classified.disposition {
+            PodDisposition::Stays(_) => return None,
+            PodDisposition::Unconfirmed(why) => PodSituation::Unconfirmed(why.clone()),
+            PodDisposition::Stuck(obstacle) => PodSituation::Blocked(vec![obstacle.clone()]),
+            PodDisposition::Refused(obstacles) if !drain.is_out_of_time(pod) => {
+                PodSituation::Blocked(obstacles.clone())
             }
             _ if pod.terminating => {
                 let rested = attempt.is_none_or(|it| {
-                    it.answer.is_some() && it.at.as_second() + 2 < site.now.as_second()
+                    it.answer.is_some() && it.at.as_second() + 2 < drain.now.as_second()
                 });
-                if acts && site.overruns(pod) && rested {
-                    self.remove(site.removal(pod, false));
+                // A ReplicaSet gives the pod its own grace, and not the drain's.
+                let too_slow = drain.overruns(pod) || (is_surged && drain.exceeds_grace(pod));
+                if acts && too_slow && rested {
+                    self.remove(drain.removal(pod, false));
                 }
-                Standing::Terminating
+                PodSituation::Terminating
             }
-            _ if under_way => Standing::Waiting(String::new()),
-            _ if acts && site.last_call(pod) => self.hurry(verdict, attempt),
-            Fate::Awaited(why) => Standing::Waiting(why.clone()),
-            Fate::OptedOut(obstacle) => Standing::Blocked(vec![obstacle.clone()]),
-            _ if self.refused => Standing::Waiting("another pod stops the drain".into()),
-            _ if wave.is_some_and(|wave| wave < verdict.wave) => {
-                Standing::Waiting(match verdict.wave {
+            _ if under_way => PodSituation::Waiting(String::new()),
+            _ if acts && drain.is_out_of_time(pod) => self.hurry(classified, attempt),
+            PodDisposition::Awaited(why) => PodSituation::Waiting(why.clone()),
+            PodDisposition::OptedOut(obstacle) => PodSituation::Blocked(vec![obstacle.clone()]),
+            _ if self.refused => PodSituation::Waiting("another pod stops the drain".into()),
+            _ if wave.is_some_and(|wave| wave < classified.wave) => {
+                PodSituation::Waiting(match classified.wave {
                     Wave(Tier::Ordinary, order) => {
                         format!("waits for the pods of an order below {order}")
                     }
@@ -149,64 +184,77 @@ impl Pass<'_> {
                     Wave(Tier::Controller, _) => "bailiff's controller leaves last".into(),
                 })
             }
-            _ if self.licence == Licence::Full => self.in_its_turn(verdict, attempt),
+            _ if self.gate == DrainGate::Full => self.in_its_turn(classified, attempt),
             _ => self.as_it_stands(pod, attempt),
         })
     }
 
-    fn in_its_turn(&mut self, verdict: &Verdict, attempt: Option<&Attempt>) -> Standing {
-        let (site, pod) = (self.site, verdict.pod);
-        let mut paced = !self.interruption && !site.budgeted(pod);
-        match self.surges.ask(&site, pod) {
-            Step::Waiting(why) => return Standing::Waiting(why),
-            Step::Blocked(obstacle) => return Standing::Blocked(vec![obstacle]),
-            Step::Declined(why) => self.warnings.push(why),
-            Step::Covered => paced = false,
-            Step::NotNeeded => {}
+    fn in_its_turn(
+        &mut self,
+        classified: &ClassifiedPod,
+        attempt: Option<&Attempt>,
+    ) -> PodSituation {
+        let (drain, pod) = (self.drain, classified.pod);
+        let mut paced = !self.request.is_urgent() && !drain.budgeted(pod);
+        let mut scale_down = None;
+        match self.surges.ask(&drain, pod) {
+            SurgeStep::Waiting(why) => return PodSituation::Waiting(why),
+            SurgeStep::Blocked(obstacle) => return PodSituation::Blocked(vec![obstacle]),
+            SurgeStep::Declined(why) => self.warnings.push(why),
+            SurgeStep::Covered(scaling) => (paced, scale_down) = (false, scaling),
+            SurgeStep::NotNeeded => {}
         }
-        // Its turn lapses meanwhile, so that the other replicas can leave.
-        if attempt.is_some_and(|it| it.obstacle().is_some() && it.rests(site.now)) {
+        // A refused pod's turn lapses meanwhile, so that the other replicas can leave.
+        let rests = attempt.is_some_and(|it| it.rests(drain.now));
+        if (rests && attempt.is_some_and(|it| it.obstacle().is_some()))
+            || drain.budget_obstacle(pod).is_some()
+        {
             return self.as_it_stands(pod, attempt);
         }
-        let recorded = match paced.then(|| self.pacing.ask(pod)) {
-            Some(Err(why)) => return Standing::Waiting(why),
-            Some(Ok(Some(turn))) => self.stored.turns.contains(&turn),
-            _ => true,
-        };
-        if recorded
-            && site.budget_obstacle(pod).is_none()
-            && !attempt.is_some_and(|it| it.rests(site.now))
-        {
-            self.remove(site.removal(pod, false));
+        if paced {
+            if let Some(why) = self.pacing.obstacle(pod, self.request.created, self.started) {
+                return PodSituation::Waiting(why);
+            }
+            let serves = drain.account.health(pod) != Health::Down;
+            let is_stored = |turn| self.request.status.turns.contains(turn);
+            if serves && self.pacing.take(pod).is_some_and(|turn| !is_stored(turn)) {
+                self.plan.awaits_status = true;
+                return self.as_it_stands(pod, attempt);
+            }
+        }
+        if !rests {
+            self.remove(Removal { scale_down, ..drain.removal(pod, false) });
         }
         self.as_it_stands(pod, attempt)
     }
 
     /// An eviction if there is any hope for one, and otherwise a deletion.
-    fn hurry(&mut self, verdict: &Verdict, attempt: Option<&Attempt>) -> Standing {
-        let (site, pod) = (self.site, verdict.pod);
-        let obstacle = site.budget_obstacle(pod).or_else(|| attempt?.obstacle());
+    fn hurry(&mut self, classified: &ClassifiedPod, attempt: Option<&Attempt>) -> PodSituation {
+        let (drain, pod) = (self.drain, classified.pod);
+        let obstacle = drain.budget_obstacle(pod).or_else(|| attempt?.obstacle());
         let delete = self.may_override_budgets && (obstacle.is_some() || attempt.is_some());
         let escalates = delete && attempt.is_some_and(|it| it.method == Method::Evict);
-        let hopeless = !delete && site.budget_obstacle(pod).is_some();
-        if !hopeless && (escalates || !attempt.is_some_and(|it| it.rests(site.now))) {
-            let overridden = match &verdict.fate {
-                Fate::Awaited(why) | Fate::OptedOut(Obstacle { why, .. }) => Some(why.clone()),
-                Fate::Refused(obstacles) => obstacles.first().map(|it| it.why.clone()),
+        let hopeless = !delete && drain.budget_obstacle(pod).is_some();
+        if !hopeless && (escalates || !attempt.is_some_and(|it| it.rests(drain.now))) {
+            let overridden = match &classified.disposition {
+                PodDisposition::Awaited(why) | PodDisposition::OptedOut(Obstacle { why, .. }) => {
+                    Some(why.clone())
+                }
+                PodDisposition::Refused(obstacles) => obstacles.first().map(|it| it.why.clone()),
                 _ => None,
             };
             let all = overridden.into_iter().chain(obstacle.filter(|_| delete).map(|it| it.why));
             self.warnings
                 .extend(all.map(|why| format!("the deadline overrides pod {}: {why}", pod.id)));
-            self.remove(site.removal(pod, delete));
+            self.remove(drain.removal(pod, delete));
         }
         self.as_it_stands(pod, attempt)
     }
 
-    fn as_it_stands(&self, pod: &Pod, attempt: Option<&Attempt>) -> Standing {
-        match self.site.budget_obstacle(pod).or_else(|| attempt?.obstacle()) {
-            Some(obstacle) => Standing::Blocked(vec![obstacle]),
-            None => Standing::Waiting(
+    fn as_it_stands(&self, pod: &Pod, attempt: Option<&Attempt>) -> PodSituation {
+        match self.drain.budget_obstacle(pod).or_else(|| attempt?.obstacle()) {
+            Some(obstacle) => PodSituation::Blocked(vec![obstacle]),
+            None => PodSituation::Waiting(
                 attempt.and_then(|it| it.answer.as_ref()?.delay()).unwrap_or_default(),
             ),
         }
@@ -214,8 +262,15 @@ impl Pass<'_> {
 
     fn remove(&mut self, removal: Removal) {
         let under_way = self.attempts.values().filter(|it| it.answer.is_none()).count();
-        if under_way + self.removals.len() < CALLS_AT_ONCE {
-            self.removals.push(removal);
+        if under_way + self.plan.removals.len() >= CALLS_AT_ONCE {
+            return;
         }
+        if !removal.pod.terminating {
+            // Where a budget or a deadline sets the pace, the turn only tells the others.
+            self.pacing.take(&removal.pod);
+            self.drain.account.call(&removal.pod);
+            self.returns.evicting(&removal.pod);
+        }
+        self.plan.removals.push(removal);
     }
 }

@@ -8,10 +8,13 @@ use kube::core::SelectorExt;
 
 use super::{Settings, markers};
 use crate::api::DrainBehavior;
+use crate::controller::account::Account;
 use crate::controller::after;
-use crate::controller::views::Labels;
-use crate::controller::world::World;
+use crate::controller::cache::{ClusterCache, Contact, Kind, Labels};
 use crate::model::{CRITICAL_PRIORITY, Pod};
+
+/// Time for a kubelet to end a pod whose grace has run out, and for a quick finalizer.
+const TIME_TO_END: Duration = Duration::from_secs(3);
 
 /// A custom filter's reason not to evict a pod.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,15 +43,17 @@ impl Obstacle {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Fate {
+pub enum PodDisposition {
     Leaves,
     Stays(String),
     /// It is terminating, and is no longer waited for.
-    Unconfirmed(&'static str),
+    Unconfirmed(String),
     /// It is waited for, and not evicted.
     Awaited(String),
     /// It holds the drain open, but other pods leave.
     OptedOut(Obstacle),
+    /// The same, and no deadline helps: a finalizer holds it, or it would only come back.
+    Stuck(Obstacle),
     /// As under kubectl, no pod leaves the node while there is one of these.
     Refused(Vec<Obstacle>),
 }
@@ -64,42 +69,43 @@ pub enum Tier {
     Controller,
 }
 
-pub struct Verdict<'a> {
+pub struct ClassifiedPod<'a> {
     pub pod: &'a Arc<Pod>,
-    pub fate: Fate,
+    pub disposition: PodDisposition,
     pub wave: Wave,
     /// What is lost or left behind, each to be followed by the pod's name.
     pub warnings: Vec<&'static str>,
 }
 
-impl Verdict<'_> {
+impl ClassifiedPod<'_> {
     /// Whether the drain lasts until the pod is gone.
     pub fn counts(&self) -> bool {
-        !matches!(self.fate, Fate::Stays(_) | Fate::Unconfirmed(_))
+        !matches!(self.disposition, PodDisposition::Stays(_) | PodDisposition::Unconfirmed(_))
     }
 }
 
 /// One node, and all that a drain of it is decided from.
 #[derive(Clone, Copy)]
-pub struct Site<'a> {
-    pub world: &'a World,
+pub struct DrainContext<'a> {
+    pub cache: &'a ClusterCache,
+    pub account: &'a Account<'a>,
     pub node: &'a str,
     pub settings: &'a Settings,
     pub filters: &'a [Filter<'a>],
     pub now: Timestamp,
 }
 
-impl<'a> Site<'a> {
+impl<'a> DrainContext<'a> {
     /// Pods that are not Ready come first, since their leaving costs nothing; then by name.
-    pub fn verdicts(&self) -> Vec<Verdict<'a>> {
-        let mut pods: Vec<_> = self.world.pods_on(self.node).collect();
+    pub fn classify_all(&self) -> Vec<ClassifiedPod<'a>> {
+        let mut pods: Vec<_> = self.cache.pods.on_node(self.node).collect();
         pods.sort_by_key(|pod| (pod.ready, &pod.id.namespace, &pod.id.name));
-        pods.into_iter().map(|pod| self.verdict(pod)).collect()
+        pods.into_iter().map(|pod| self.classify(pod)).collect()
     }
 
-    fn verdict(&self, pod: &'a Arc<Pod>) -> Verdict<'a> {
+    fn classify(&self, pod: &'a Arc<Pod>) -> ClassifiedPod<'a> {
         let unknown = Labels::new();
-        let namespace = self.world.namespaces.get(&pod.id.namespace).unwrap_or(&unknown);
+        let namespace = self.cache.namespaces.get(&pod.id.namespace).unwrap_or(&unknown);
         let rule = self.settings.rule_for(&pod.labels, namespace);
         let asked = (markers::behavior(pod))
             .map(|behavior| (behavior, format!("its label {}", markers::CLUSTER_API)))
@@ -112,58 +118,73 @@ impl<'a> Site<'a> {
             _ => Tier::Ordinary,
         };
         let mut warnings = Vec::new();
-        let fate = self.fate(pod, asked, &mut warnings);
-        Verdict { pod, fate, wave: Wave(tier, rule.map_or(0, |rule| rule.order)), warnings }
+        let disposition = self.disposition(pod, asked, &mut warnings);
+        ClassifiedPod {
+            pod,
+            disposition,
+            wave: Wave(tier, rule.map_or(0, |rule| rule.order)),
+            warnings,
+        }
     }
 
-    fn fate(
+    fn disposition(
         &self,
         pod: &Pod,
         asked: Option<(DrainBehavior, String)>,
         warnings: &mut Vec<&'static str>,
-    ) -> Fate {
+    ) -> PodDisposition {
         let options = &self.settings.options;
         if !self.settings.pods.matches(&pod.labels) {
-            return Fate::Stays("the pod selector does not select it".into());
+            return PodDisposition::Stays("the pod selector does not select it".into());
         }
         if pod.static_uid.is_some() {
-            return Fate::Stays("static pod: the kubelet runs it from a file".into());
+            return PodDisposition::Stays("static pod: the kubelet runs it from a file".into());
         }
         if let Some(why) = self.given_up(pod) {
-            return Fate::Unconfirmed(why);
+            return PodDisposition::Unconfirmed(why.into());
         }
         let daemon_set = (pod.owner.as_ref())
             .filter(|owner| owner.kind == "DaemonSet" && owner.api_version == "apps/v1")
             .filter(|_| !pod.finished)
             .map(|owner| (pod.id.namespace.clone(), owner.name.clone()));
-        let live = daemon_set.map(|key| self.world.facts.daemon_sets.contains(&key));
+        // Where that cannot be seen, a DaemonSet is taken to exist, which leaves its pod alone.
+        let unseen = !self.cache.freshness.is_current(Kind::DaemonSets);
+        let live = daemon_set.map(|key| unseen || self.cache.workloads.daemon_sets.contains(&key));
         // A deadline lifts the refusal, but evicting such a pod would only bring it back.
-        if live == Some(true) && (options.ignore_daemon_sets != Some(false) || self.last_call(pod))
+        if live == Some(true)
+            && (options.ignore_daemon_sets != Some(false) || self.is_out_of_time(pod))
         {
             warnings.push("ignoring DaemonSet-managed pod");
-            return Fate::Stays("DaemonSet pod: it would come straight back".into());
+            return PodDisposition::Stays("DaemonSet pod: it would come straight back".into());
         }
         let mut refusals = Vec::new();
         let mut awaited = None;
         match asked {
-            Some((DrainBehavior::Skip, by)) => return Fate::Stays(format!("skipped by {by}")),
+            Some((DrainBehavior::Skip, by)) => {
+                return PodDisposition::Stays(format!("skipped by {by}"));
+            }
             Some((DrainBehavior::WaitForCompletion, by)) if !pod.finished => {
                 awaited = Some(format!("left to complete by {by}"));
             }
             _ => {}
         }
         match self.filters.iter().find_map(|filter| filter(pod)) {
-            Some(Objection::Skip(why)) => return Fate::Stays(why),
+            Some(Objection::Skip(why)) => return PodDisposition::Stays(why),
             Some(Objection::Wait(why)) => awaited = Some(why),
             Some(Objection::Refuse(why)) => refusals.push(Obstacle { why, option: None }),
             None => {}
         }
         if self.is_controller(pod) && !pod.terminating && !self.controller_can_move() {
             warnings.push("leaving the controller, which has no other node, in pod");
-            return Fate::Stays("bailiff's controller: it has no other node to run on".into());
+            return PodDisposition::Stays(
+                "bailiff's controller: it has no other node to run on".into(),
+            );
         }
         if live == Some(true) {
-            return Fate::Refused(vec![Obstacle::new("DaemonSet pod", IGNORE_DAEMON_SETS)]);
+            return PodDisposition::Refused(vec![Obstacle::new(
+                "DaemonSet pod",
+                IGNORE_DAEMON_SETS,
+            )]);
         }
         if awaited.is_none() && !pod.finished {
             let losses = [
@@ -180,21 +201,32 @@ impl<'a> Site<'a> {
         }
         if !refusals.is_empty() {
             warnings.clear();
-            return Fate::Refused(refusals);
+            return PodDisposition::Refused(refusals);
+        }
+        if !pod.finalizers.is_empty() && self.is_overdue(pod, TIME_TO_END) {
+            let names = pod.finalizers.join(", ");
+            let why = format!("its grace has run out, and it still has the finalizer {names}");
+            return PodDisposition::Stuck(Obstacle::new(why, "drain.skipWaitForDeleteTimeout"));
         }
         let marker = markers::opt_out(pod, self.now).filter(|_| !pod.finished && !pod.terminating);
         match (awaited, marker) {
-            (Some(why), _) => Fate::Awaited(why),
-            (None, Some(marker)) => Fate::OptedOut(Obstacle::new(marker, "deadline")),
-            (None, None) => Fate::Leaves,
+            (Some(why), _) => PodDisposition::Awaited(why),
+            (None, Some(marker)) => PodDisposition::OptedOut(Obstacle::new(marker, "deadline")),
+            (None, None) => PodDisposition::Leaves,
         }
     }
 
+    /// Whether a terminating pod has had its grace and `extra`, while its kubelet could be heard.
+    fn is_overdue(&self, pod: &Pod, extra: Duration) -> bool {
+        let length = self.settings.grace(pod).saturating_add(extra);
+        let has_passed = |due| self.cache.freshness.has_passed(after(due, extra), length, self.now);
+        pod.deletes_at.is_some_and(has_passed)
+            && self.cache.contact(self.node, self.now) != Contact::InDoubt
+    }
+
     fn given_up(&self, pod: &Pod) -> Option<&'static str> {
-        let overdue = |by| pod.deletes_at.is_some_and(|due| self.now > after(due, by));
-        if self.world.node(self.node).is_some_and(|node| node.unreachable)
-            && overdue(Duration::from_secs(1))
-        {
+        let overdue = |extra| self.is_overdue(pod, extra);
+        if overdue(Duration::from_secs(1)) && self.cache.is_unreachable(self.node, self.now) {
             return Some("the node is unreachable, so the pod may still be running");
         }
         self.settings.skip_wait().is_some_and(overdue).then_some("it has been terminating too long")
@@ -202,17 +234,17 @@ impl<'a> Site<'a> {
 
     fn is_controller(&self, pod: &Pod) -> bool {
         let labelled = |key: &str, value: &str| pod.labels.get(key).is_some_and(|is| is == value);
-        pod.id.namespace == self.world.own_namespace
+        pod.id.namespace == self.cache.own_namespace
             && labelled("app.kubernetes.io/name", "bailiff")
             && labelled("app.kubernetes.io/component", "controller")
     }
 
     /// Without a successor, nobody would finish the drain or hand the node back.
     fn controller_can_move(&self) -> bool {
-        self.world.nodes().filter(|(name, _)| *name != self.node).any(|(name, node)| {
+        self.cache.nodes().filter(|(name, _)| *name != self.node).any(|(name, node)| {
             let open = node.taints.iter().all(|taint| taint.effect == "PreferNoSchedule");
             let hosts_one =
-                || self.world.pods_on(name).any(|pod| pod.ready && self.is_controller(pod));
+                || self.cache.pods.on_node(name).any(|pod| pod.ready && self.is_controller(pod));
             node.ready && !node.cordoned && (open || hosts_one())
         })
     }

@@ -1,16 +1,22 @@
 //! Carries out NodeMaintenances.
 //!
-//! `plan` is pure: from one `Request`, the `World` and the time it gives the next status and the
-//! calls to make. It names a call only once the status that accounts for it is stored, so a crash
-//! loses nothing. `reconcile` runs it for the controller, and `local` for a program of one's own.
+//! `plan` is pure: from one `Request`, the `ClusterCache` and the time it gives the next status and
+//! the calls to make. It names a call only once the status that accounts for it is stored, so a
+//! crash loses nothing. `drains`, also pure, runs it for all NodeMaintenances, and `reconcile` makes
+//! the calls. `local` runs it for a program of one's own.
 
+mod admit;
 pub(super) mod calls;
+pub(super) mod conditions;
 mod cordons;
 mod drain;
-mod facts;
+mod drains;
+mod events;
 mod filters;
 mod local;
 mod markers;
+mod memory;
+mod node_patches;
 mod outcome;
 mod pacing;
 mod plan;
@@ -18,18 +24,23 @@ mod preview;
 mod queue;
 mod reconcile;
 mod removal;
-mod request;
+mod returns;
 mod stage;
 mod surge;
-mod tell;
 #[cfg(test)]
 mod tests;
 
-pub use facts::Facts;
+pub use super::cache::{Request, Settings};
+pub use calls::rehearse_cordon;
 pub use filters::{Filter, Objection};
 pub use local::{DrainError, drain_here, survey};
 pub use preview::{Forecast, Outcome, preview};
 pub(super) use reconcile::reconcile;
-pub use request::{Request, Settings};
 pub use stage::{Stage, changed_pods};
-pub(super) use surge::Scaling;
+pub(super) use surge::{Mark, Scaling};
+#[cfg(test)]
+pub(super) use {
+    cordons::CordonChange,
+    drains::{DrainCall, DrainResult, Drains, Write},
+    removal::Removal,
+};

@@ -4,24 +4,21 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::filters::Site;
+use super::filters::DrainContext;
 use super::stage::{Stage, some_of};
 use crate::api::{NodeMaintenanceStatus, PodState};
 use crate::controller::after;
+use crate::controller::cache::Kind;
 
 /// Longer than the six minutes after which Kubernetes detaches a volume by force.
 const DETACH_LIMIT: Duration = Duration::from_mins(10);
 
 /// What keeps the pods from being gone.
 pub fn remaining(
-    site: &Site,
+    drain: &DrainContext,
     status: &NodeMaintenanceStatus,
     refused: bool,
-    cordon: Result<(), String>,
 ) -> Option<(Stage, String)> {
-    if let Err(why) = cordon {
-        return Some((Stage::Cordoning, why));
-    }
     if let Some(first) = status.blockers.first() {
         let others = match status.blockers.len() - 1 {
             0 => String::new(),
@@ -34,37 +31,48 @@ pub fn remaining(
         .filter(|pod| matches!(pod.state, PodState::Waiting | PodState::Terminating))
         .map(|pod| format!("{}/{}", pod.namespace, pod.name))
         .collect();
-    let unreachable = site.world.node(site.node).is_some_and(|node| node.unreachable);
+    let unreachable = drain.cache.is_unreachable(drain.node, drain.now);
     let note = if unreachable { "the node is unreachable; " } else { "" };
     (!left.is_empty())
         .then(|| (Stage::Draining, format!("{note}waiting for {}", some_of(left.iter()))))
 }
 
-/// The pods are gone; their volumes may not be.
-pub fn finished(site: &Site, status: &NodeMaintenanceStatus) -> (Stage, String) {
-    let facts = &site.world.facts;
+/// Names the volumes that are still attached for pods that have left.
+fn attached(drain: &DrainContext) -> Option<String> {
+    let (cache, workloads) = (drain.cache, &drain.cache.workloads);
+    let here = || workloads.attachments.values().filter(|(node, _)| node == drain.node);
+    if let Some(lack) = cache.freshness.lack(&[Kind::Attachments, Kind::Volumes]) {
+        let has_volumes = cache.node(drain.node).is_some_and(|node| node.has_volumes);
+        return (has_volumes || (lack.kind == Kind::Volumes && here().next().is_some()))
+            .then(|| format!("unknown ({lack})"));
+    }
     let in_use = |(namespace, claim): &(String, String)| {
-        (site.world.pods_on(site.node))
+        (cache.pods.on_node(drain.node))
             .any(|pod| pod.id.namespace == *namespace && pod.claims.contains(claim))
     };
-    let attached: Vec<_> = (facts.attachments.values())
-        .filter(|(node, volume)| node == site.node && !facts.claims.get(volume).is_some_and(in_use))
-        .map(|(_, volume)| volume)
+    let volumes: Vec<_> = (here().map(|(_, volume)| volume))
+        .filter(|volume| !workloads.claims.get(*volume).is_some_and(in_use))
         .collect();
-    if !attached.is_empty() {
-        let volumes = some_of(attached.iter());
-        let since = status.conditions.first().map_or(site.now, |it| it.last_transition_time.0);
-        let started = status.started_at.as_ref().map_or(site.now, |time| time.0);
-        let over = |limit: Option<Timestamp>| limit.is_some_and(|limit| site.now >= limit);
+    (!volumes.is_empty()).then(|| some_of(volumes.iter()))
+}
+
+/// The pods are gone; their volumes may not be.
+pub fn finished(drain: &DrainContext, status: &NodeMaintenanceStatus) -> (Stage, String) {
+    let is_unseen = drain.cache.freshness.lack(&[Kind::Attachments, Kind::Volumes]).is_some();
+    let was_drained = Stage::of(status).is_some_and(Stage::is_drained);
+    if let Some(volumes) = attached(drain).filter(|_| !(was_drained && is_unseen)) {
+        let since = status.conditions.first().map_or(drain.now, |it| it.last_transition_time.0);
+        let started = status.started_at.as_ref().map_or(drain.now, |time| time.0);
+        let over = |limit: Option<Timestamp>| limit.is_some_and(|limit| drain.now >= limit);
         let too_long = match Stage::of(status) {
             Some(Stage::Detaching) => {
-                over(Some(after(since, DETACH_LIMIT)))
-                    || over(site.settings.timeout().map(|it| after(started, it)))
+                drain.cache.freshness.has_waited(since, DETACH_LIMIT, drain.now)
+                    || over(drain.settings.timeout().map(|it| after(started, it)))
             }
             Some(Stage::DetachTimedOut) => started.as_second() <= since.as_second(),
             _ => false,
         };
-        return match too_long || over(site.settings.deadline) {
+        return match too_long || over(drain.settings.deadline) {
             true => (
                 Stage::DetachTimedOut,
                 format!("the pods are gone, but these volumes are still attached: {volumes}"),

@@ -1,102 +1,88 @@
-//! Lets the replicas of a workload leave one at a time, over all the nodes that are being drained.
-
-use std::collections::HashSet;
+//! Keeps a drain's turns: the replicas that are leaving, or whose replacement is not Ready yet.
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::filters::Site;
 use super::stage::stored;
 use crate::api::{MAX_LISTED, Turn};
-use crate::controller::after;
-use crate::model::{Pod, Workload};
+use crate::controller::account::{Account, has_timed_out};
+use crate::controller::cache::{ClusterCache, Health};
+use crate::controller::{after, before};
+use crate::model::Pod;
 
 /// The workload of a pod that is one of several which serve together.
-pub fn replicated(pod: &Pod) -> Option<Workload> {
-    pod.workload().filter(|it| !pod.finished && !matches!(&*it.kind, "Job" | "DaemonSet" | "Node"))
+pub fn replicated(pod: &Pod) -> Option<String> {
+    let workload = pod.workload().filter(|it| !matches!(&*it.kind, "Job" | "DaemonSet" | "Node"));
+    workload.filter(|_| !pod.finished).map(|it| it.to_string())
 }
 
 /// One drain's turns during one pass.
 pub struct Pacing<'a> {
-    site: Site<'a>,
-    started: Timestamp,
-    /// The workloads that have a turn in any drain.
-    taken: &'a mut HashSet<String>,
-    /// Turns whose pod is still there. One lapses unless its pod asks again.
-    claimed: Vec<Turn>,
+    cache: &'a ClusterCache,
+    account: &'a Account<'a>,
+    now: Timestamp,
     turns: Vec<Turn>,
 }
 
 impl<'a> Pacing<'a> {
-    /// Ends the turns that are over.
+    /// Keeps the turns that are under way. A turn whose pod has not been called lapses, unless the
+    /// pod takes it again in this pass.
     pub fn new(
-        site: Site<'a>,
-        started: Timestamp,
-        turns: Vec<Turn>,
-        taken: &'a mut HashSet<String>,
+        cache: &'a ClusterCache,
+        account: &'a Account<'a>,
+        mut turns: Vec<Turn>,
+        now: Timestamp,
     ) -> Self {
-        let mut pacing = Self { site, started, taken, claimed: Vec::new(), turns: Vec::new() };
-        let Site { world, now, .. } = site;
-        for mut turn in turns {
-            let pod = world.pod(&turn.pod_uid);
-            if pod.is_some_and(|pod| !pod.terminating) {
-                pacing.claimed.push(turn);
-                continue;
+        turns.retain_mut(|turn| {
+            let pod = cache.pods.get(&turn.pod_uid);
+            if let Some(pod) = pod.filter(|pod| pod.is_staying()) {
+                return account.is_called(pod);
             }
             let gone_by = pod.and_then(|pod| pod.deletes_at).unwrap_or(now).max(now);
-            let limit = stored(after(gone_by, world.facts.replacement_timeout()));
+            let limit = stored(after(gone_by, cache.rulebook.limits.replacement_timeout));
             let until = turn.until.get_or_insert(limit).0;
-            if now < until && world.ready(&turn.workload) < pacing.target(&turn) {
-                pacing.turns.push(turn);
-            }
-        }
-        pacing
+            !has_timed_out(cache, until, now)
+                && !account.is_replaced(&turn.workload, turn.ready_pods)
+        });
+        Self { cache, account, now, turns }
     }
 
-    /// A Deployment that was scaled down meanwhile will not have as many again.
-    fn target(&self, turn: &Turn) -> u32 {
-        let name = turn.workload.strip_prefix("Deployment ").and_then(|it| it.split_once('/'));
-        let deployment =
-            name.and_then(|(space, name)| self.site.world.facts.deployment(space, name));
-        deployment.map_or(turn.ready_pods, |it| it.replicas.min(turn.ready_pods))
+    /// What a pod waits for, where replicas leave one at a time. `filed` and `started` are the drain's.
+    pub fn obstacle(&self, pod: &Pod, filed: Timestamp, started: Timestamp) -> Option<String> {
+        let workload = replicated(pod).filter(|_| self.account.health(pod) != Health::Down)?;
+        let patience = self.cache.rulebook.limits.replacement_timeout;
+        // Such as the last one from a node that was handed back already. Replicas that keep coming
+        // cannot hold a drain for ever.
+        let is_starting = |other: &Pod| {
+            let recent = before(filed.min(started), patience)..after(started, patience);
+            let created = other.created.filter(|created| recent.contains(created));
+            other.is_staying()
+                && other.uid() != pod.uid()
+                && self.account.health(other) != Health::Serving
+                && created
+                    .is_some_and(|at| !self.cache.freshness.has_waited(at, patience, self.now))
+        };
+        let waits = self.account.others_in_flight(&workload, pod) > 0
+            || self.cache.pods.of_workload(&workload).any(|other| is_starting(other));
+        waits.then(|| {
+            format!("waits until the previous replica of {workload} has a Ready replacement")
+        })
     }
 
-    /// Keeps the turn of a pod whose eviction is under way.
-    pub fn keep(&mut self, pod: &Pod) {
-        self.turns.extend(self.claimed.extract_if(.., |turn| turn.pod_uid == **pod.uid()));
-    }
-
-    /// The turn that must be stored before the pod leaves, if it needs one; or what it waits for.
-    pub fn ask(&mut self, pod: &Pod) -> Result<Option<Turn>, String> {
-        let Some(workload) = replicated(pod).map(|it| it.to_string()) else { return Ok(None) };
-        let ready_pods = self.site.world.ready(&workload) + u32::from(!pod.ready);
-        let holds_it = self.claimed.iter().any(|turn| turn.pod_uid == **pod.uid());
-        let taken = !holds_it && self.taken.contains(&workload);
-        if pod.ready && (taken || self.starting(&workload)) {
-            return Err(format!(
-                "waits until the previous replica of {workload} has a Ready replacement"
-            ));
+    /// Gives the pod a turn, if another replica could wait for it.
+    pub fn take(&mut self, pod: &Pod) -> Option<&Turn> {
+        let workload = replicated(pod)?;
+        if let Some(held) = self.turns.iter().position(|turn| turn.pod_uid == **pod.uid()) {
+            return self.turns.get(held);
         }
-        if taken || ready_pods <= 1 {
-            return Ok(None);
-        }
-        self.taken.insert(workload.clone());
-        let turn = Turn { workload, pod_uid: pod.uid().to_string(), ready_pods, until: None };
-        self.turns.push(turn.clone());
-        Ok(Some(turn))
+        let ready_pods = Some(self.account.replaced_at(&workload, pod)).filter(|it| *it > 1)?;
+        self.account.await_replacement(pod.uid(), workload.clone(), ready_pods);
+        self.turns.push(Turn { workload, pod_uid: pod.uid().to_string(), ready_pods, until: None });
+        self.turns.last()
     }
 
     pub fn finish(mut self) -> Vec<Turn> {
-        self.turns.sort_by(|a, b| a.workload.cmp(&b.workload));
+        self.turns.sort_by(|a, b| (&a.workload, &a.pod_uid).cmp(&(&b.workload, &b.pod_uid)));
         self.turns.truncate(MAX_LISTED);
         self.turns
-    }
-
-    /// Whether a replica is on its way up, such as the last one from a node that was handed back
-    /// already. Replicas that keep coming cannot hold a drain for ever.
-    fn starting(&self, workload: &str) -> bool {
-        let patience = self.site.world.facts.replacement_timeout();
-        self.site.world.unready(workload).filter_map(|pod| pod.created).any(|created| {
-            self.site.now < after(created, patience) && created < after(self.started, patience)
-        })
     }
 }

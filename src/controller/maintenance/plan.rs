@@ -1,294 +1,256 @@
-//! The life of a NodeMaintenance, from the queue to the node that is drained.
+//! One pass over one NodeMaintenance: its next status, and the calls to make.
 
-use std::collections::{HashMap, HashSet};
-use std::mem::take;
+use std::collections::HashSet;
+use std::mem::{replace, take};
 use std::time::Duration;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
 
-use super::Request;
-use super::drain::{Licence, Pass};
-use super::filters::{Filter, Site};
+use super::cordons::Cordon;
+use super::drain::{DrainGate, DrainPass};
+use super::filters::{DrainContext, Filter};
+use super::memory::{Confirmation, DrainMemory};
 use super::outcome::{finished, remaining};
 use super::pacing::Pacing;
 use super::queue::Queue;
-use super::removal::{Attempt, Removal};
-use super::stage::{Stage, bounded};
-use super::surge::{Scaled, Scaling, Surges};
-use crate::api::{MAX_LISTED, Mode, NodeMaintenanceStatus, PodState, show_duration};
-use crate::cluster::Answer;
-use crate::controller::views::NodeView;
-use crate::controller::world::World;
+use super::removal::Removal;
+use super::returns::Returns;
+use super::stage::{Stage, stored_micros};
+use super::surge::{Scaling, Surges};
+use super::{Request, Settings};
+use crate::api::{NodeMaintenanceStatus, PodState, show_duration};
+use crate::controller::account::Account;
+use crate::controller::cache::{ClusterCache, Kind, Lack};
 use crate::controller::{after, avoid};
-use crate::model::Uid;
 
 /// A pod that was scheduled just before the cordon may be bound just after it.
 const SETTLE: Duration = Duration::from_secs(1);
 /// The longest that a drain in a hurry waits for the cordon and the taints that steer replacements.
 const HEAD_START: Duration = Duration::from_secs(2);
-const KARPENTER_TAINTS: [&str; 2] = ["karpenter.sh/disrupted", "karpenter.sh/disruption"];
-
-/// What is remembered of one request between passes. A new leader starts without it.
-#[derive(Default)]
-pub struct Memo {
-    /// The last status planned, which may not be stored yet.
-    pub status: NodeMaintenanceStatus,
-    pub attempts: HashMap<Uid, Attempt>,
-    pub scaled: Scaled,
-}
-
-impl Memo {
-    pub fn of(request: &Request) -> Self {
-        Self { status: request.status.clone(), ..Self::default() }
-    }
-
-    /// Notes that the plan's calls are under way.
-    pub fn begin(&mut self, plan: &Plan, now: Timestamp) {
-        for Removal { pod, method, .. } in &plan.removals {
-            self.attempts
-                .insert(pod.uid().clone(), Attempt { at: now, method: *method, answer: None });
-        }
-        for Scaling { surge, version, .. } in &plan.scalings {
-            self.scaled.insert(surge.uid.clone(), (version.clone(), now));
-        }
-    }
-
-    pub fn answered(&mut self, pod: &str, answer: Answer, now: Timestamp) {
-        if let Some(attempt) = self.attempts.get_mut(pod) {
-            (attempt.at, attempt.answer) = (now, Some(answer));
-        }
-    }
-
-    pub fn warn(&mut self, warning: &str) {
-        warn(&mut self.status, warning);
-    }
-}
 
 /// What the requests share during one pass.
 pub struct Planner<'a> {
-    world: &'a World,
-    filters: &'a [Filter<'a>],
-    now: Timestamp,
-    queue: Queue<'a>,
-    turns: HashSet<String>,
+    pub(super) cache: &'a ClusterCache,
+    pub(super) account: &'a Account<'a>,
+    pub(super) filters: &'a [Filter<'a>],
+    pub(super) now: Timestamp,
+    pub(super) queue: Queue<'a>,
 }
 
-/// The calls to make. The next status is in the `Memo`.
+/// The calls to make. The next status is in the `DrainMemory`.
 #[derive(Debug, Default)]
-pub struct Plan {
+pub struct DrainPlan {
     pub removals: Vec<Removal>,
     pub scalings: Vec<Scaling>,
+    /// Ask the API server for the pods on the node.
+    pub lists_pods: bool,
+    /// A call waits until the next status is stored.
+    pub awaits_status: bool,
 }
 
-/// Why a node's request does not apply to the node of that name.
-fn missing(
+/// A kind that the drain needs and that is not current. Only a deadline removes pods meanwhile.
+pub fn lack<'a>(
+    cache: &'a ClusterCache,
     request: &Request,
-    status: &NodeMaintenanceStatus,
-    node: Option<&NodeView>,
-) -> Option<String> {
-    let name = &request.node;
-    let Some(node) = node else { return Some(format!("there is no node {name}")) };
-    let same =
-        status.node_uid.as_ref().map_or(node.created <= request.created, |uid| *uid == node.uid);
-    (!same).then(|| format!("node {name} is newer than this NodeMaintenance, and is left alone"))
+    settings: &Settings,
+) -> Option<&'a Lack> {
+    let mut needed = vec![Kind::Pods];
+    if !request.interruption {
+        needed.extend([Kind::Nodes, Kind::Maintenances, Kind::Pauses]);
+        // A pause may name a policy.
+        needed.extend(cache.policies.has_pauses().then_some(Kind::Policies));
+        needed.extend((!settings.options.disable_eviction).then_some(Kind::Budgets));
+        needed.extend((!settings.options.rules.is_empty()).then_some(Kind::Namespaces));
+    }
+    cache.freshness.lack(&needed)
+}
+
+/// Whether the first lists have come or failed. A notice with a deadline waits for fewer.
+fn can_begin(cache: &ClusterCache, request: &Request) -> bool {
+    use Kind::*;
+    let awaited: &[Kind] = match request.is_urgent() {
+        true => &[Pods, Policies, Pauses, Budgets, DaemonSets],
+        false => &Kind::ALL,
+    };
+    cache.freshness.was_listed(Nodes) && cache.freshness.first_list(awaited).is_none()
 }
 
 impl<'a> Planner<'a> {
     pub fn new<'r>(
-        world: &'a World,
+        cache: &'a ClusterCache,
+        account: &'a Account<'a>,
         filters: &'a [Filter<'a>],
         all: impl Iterator<Item = (&'r Request, &'r NodeMaintenanceStatus)>,
         now: Timestamp,
     ) -> Self {
-        let (mut draining, mut turns) = (HashSet::new(), HashSet::new());
-        for (request, status) in all {
-            let has_its_turn = status.started_at.is_some() && !status.ahead_of_queue;
-            draining.extend(has_its_turn.then_some(request.node.as_str()));
-            turns.extend(status.turns.iter().map(|turn| turn.workload.clone()));
-        }
-        Self { world, filters, now, queue: Queue::new(world, &draining), turns }
+        let admitted = all.filter(|(_, it)| it.started_at.is_some() && !it.ahead_of_queue);
+        let draining: HashSet<_> = admitted.map(|(request, _)| request.node.as_str()).collect();
+        Self { cache, account, filters, now, queue: Queue::new(cache, &draining, now) }
     }
 
-    /// Call it for the oldest request first. `cordon` says why the node cannot be taken for cordoned.
+    /// Call it for the oldest request first.
     pub fn plan(
         &mut self,
         request: &'a Request,
-        memo: &mut Memo,
-        cordon: Result<(), String>,
-    ) -> Plan {
-        let (world, status) = (self.world, &mut memo.status);
+        memory: &mut DrainMemory,
+        cordon: Cordon,
+    ) -> DrainPlan {
+        let (cache, now, status) = (self.cache, self.now, &mut memory.status);
+        if !can_begin(cache, request) {
+            return DrainPlan::default();
+        }
         let amended =
             status.observed_generation.replace(request.generation) != Some(request.generation);
         if amended && Stage::of(status).is_some_and(Stage::is_drained) {
             status.warnings.clear();
         }
-        memo.attempts
-            .retain(|uid, it| world.pod(uid).is_some() && (!amended || it.may_have_worked()));
-        memo.scaled.retain(|uid, _| status.surges.iter().any(|surge| surge.uid == *uid));
+        let is_cordoned = cordon == Cordon::Done;
+        if (replace(&mut memory.was_uncordoned, !is_cordoned) && is_cordoned) || amended {
+            memory.returns = Returns::default();
+        }
+        memory.attempts.retain(|uid, it| {
+            let matters =
+                |pod| !it.has_missed(pod, cache, now) && (!amended || it.may_land(cache, now));
+            cache.pods.get(uid).is_some_and(|pod| matters(pod))
+        });
+        memory.scaled.retain(|uid, _| status.surges.iter().any(|surge| surge.uid == *uid));
         let (plan, (stage, mut message)) = match self.admit(request, status, amended, &cordon) {
-            Ok((site, started)) => self.drain(request, memo, site, started, cordon),
-            Err(outcome) => {
-                (status.turns, status.blockers) = Default::default();
-                status.pods.retain(|pod| pod.state == PodState::Gone);
-                let open = take(&mut status.surges);
-                let (open, scalings) =
-                    Surges::new(world, self.now, open, &[], &memo.scaled).finish();
-                status.surges = open;
-                (Plan { removals: Vec::new(), scalings }, outcome)
-            }
+            Ok((drain, started)) => self.drain(request, memory, drain, started, &cordon),
+            Err(outcome) => (self.wind_down(memory), outcome),
         };
-        if matches!(stage, Stage::Refused | Stage::Blocked | Stage::TimedOut) {
+        if is_cordoned && matches!(stage, Stage::Refused | Stage::Blocked | Stage::TimedOut) {
             message += ". The node stays cordoned until this NodeMaintenance is deleted";
-        } else if stage == Stage::Draining && memo.status.ahead_of_queue {
+        } else if stage == Stage::Draining && memory.status.ahead_of_queue {
             message += ". It is still queued, so each pod stays until its time is up";
         }
-        stage.enter(&mut memo.status, &message, self.now);
+        stage.enter(&mut memory.status, &message, now);
         plan
     }
 
+    /// With no drain, surges are undone, and the replicas that have left keep their turns.
+    fn wind_down(&self, memory: &mut DrainMemory) -> DrainPlan {
+        let (Self { cache, account, now, .. }, status) = (self, &mut memory.status);
+        status.blockers.clear();
+        status.pods.retain(|pod| pod.state == PodState::Gone);
+        status.turns = Pacing::new(cache, account, take(&mut status.turns), *now).finish();
+        let surges = Surges::new(cache, *now, take(&mut status.surges), &[], &memory.scaled);
+        let scalings;
+        (status.surges, scalings) = surges.finish();
+        DrainPlan { scalings, ..DrainPlan::default() }
+    }
+
     fn drain(
-        &mut self,
+        &self,
         request: &Request,
-        memo: &mut Memo,
-        site: Site,
+        memory: &mut DrainMemory,
+        drain: DrainContext,
         started: Timestamp,
-        cordon: Result<(), String>,
-    ) -> (Plan, (Stage, String)) {
-        let (Site { world, now, .. }, status) = (site, &mut memo.status);
-        let was_drained = Stage::of(status).is_some_and(Stage::is_drained);
+        cordon: &Cordon,
+    ) -> (DrainPlan, (Stage, String)) {
+        let DrainContext { cache, now, settings, .. } = drain;
+        let stage = Stage::of(&memory.status);
+        let drained = stage.filter(|it| it.is_drained());
         let timed_out =
-            site.settings.timeout().filter(|it| !was_drained && now >= after(started, *it));
-        let pause = world.paused(site.node);
+            settings.timeout().filter(|it| drained.is_none() && now >= after(started, *it));
+        let (pause, lack) = (cache.policies.paused(drain.node), lack(cache, request, settings));
         let unsteered = now < after(started, HEAD_START)
-            && (cordon.is_err() || avoid::is_pending(world, request, now));
-        let licence = if timed_out.is_some() {
-            Licence::Stop
-        } else if pause.is_some() || request.status.started_at.is_none() || unsteered {
-            Licence::Hold
-        } else if cordon.is_err() || status.ahead_of_queue {
-            Licence::LastCalls
+            && (*cordon != Cordon::Done || avoid::is_pending(cache, request, now));
+        let rules_are_unknown =
+            !settings.options.rules.is_empty() && !cache.freshness.was_listed(Kind::Namespaces);
+        let gate = if timed_out.is_some() {
+            DrainGate::Stop
+        } else if pause.is_some()
+            || request.status.started_at.is_none()
+            || unsteered
+            || rules_are_unknown
+        {
+            DrainGate::Hold
+        } else if *cordon != Cordon::Done || memory.status.ahead_of_queue || lack.is_some() {
+            DrainGate::DeadlineOnly
         } else {
-            Licence::Full
+            DrainGate::Full
         };
-        let policy = world.policy(site.node).interruptions.as_ref();
+        let (mut plan, refused) = match cache.freshness.was_listed(Kind::Pods) {
+            true => self.pass(request, memory, drain, started, gate),
+            false => Default::default(),
+        };
+
+        let status = &memory.status;
+        let failing = lack.filter(|it| it.error.is_some() && drained.is_none());
+        let held_up = cordon.unfinished().or_else(|| {
+            let pods = remaining(&drain, status, refused);
+            let outcome = failing.map(|lack| (Stage::Blocked, lack.to_string())).or(pods)?;
+            Some(pause.filter(|_| timed_out.is_none()).map_or(outcome, |why| (Stage::Paused, why)))
+        });
+        let draining = |why: &str| (Stage::Draining, why.to_owned());
+        let nothing_left = draining("no pod is left to evict");
+        let mut is_confirming = false;
+        let outcome = match (held_up, timed_out, drained) {
+            (Some((_, why)), Some(timeout), _) => {
+                (Stage::TimedOut, format!("timed out after {}; {why}", show_duration(timeout)))
+            }
+            (Some(outcome), None, _) => outcome,
+            (None, _, Some(stage)) if lack.is_some() => (stage, Stage::message(status).into()),
+            (None, _, None) if lack.is_some() || now < after(started, SETTLE) => nothing_left,
+            _ if !status.surges.is_empty() => draining("restoring replica counts"),
+            _ => match finished(&drain, status) {
+                outcome if outcome.0.is_drained() && drained.is_none() => {
+                    is_confirming = true;
+                    match memory.confirmation(cache, drain.node, now) {
+                        Confirmation::Confirmed => outcome,
+                        Confirmation::Failed(why) => {
+                            (Stage::Blocked, format!("cannot list the pods on the node: {why}"))
+                        }
+                        waiting => {
+                            plan.lists_pods = matches!(waiting, Confirmation::MustList);
+                            nothing_left
+                        }
+                    }
+                }
+                outcome => outcome,
+            },
+        };
+        memory.listing.take_if(|_| !is_confirming);
+        if drained.is_some() && !outcome.0.is_drained() {
+            memory.status.started_at = Some(stored_micros(now));
+        }
+        (plan, outcome)
+    }
+
+    /// Decides about each pod. It also says whether one of them needs an option.
+    fn pass(
+        &self,
+        request: &Request,
+        memory: &mut DrainMemory,
+        drain: DrainContext,
+        started: Timestamp,
+        gate: DrainGate,
+    ) -> (DrainPlan, bool) {
+        let (DrainContext { cache, account, now, .. }, status) = (drain, &mut memory.status);
+        let policy = cache.policies.in_force(drain.node).interruptions.as_ref();
         let overrides = policy.is_some_and(|it| it.override_disruption_budgets);
-        let stored = &request.status;
-        let mut pass = Pass {
-            site,
-            licence,
-            interruption: request.interruption,
+        let (stored, surges) = (&request.status, take(&mut status.surges));
+        let mut pass = DrainPass {
+            drain,
+            gate,
+            request,
+            started,
             may_override_budgets: overrides || !request.interruption,
-            attempts: &memo.attempts,
-            stored,
-            pacing: Pacing::new(site, started, take(&mut status.turns), &mut self.turns),
-            surges: Surges::new(world, now, take(&mut status.surges), &stored.surges, &memo.scaled),
-            removals: Vec::new(),
+            is_cordoned: !memory.was_uncordoned,
+            attempts: &memory.attempts,
+            returns: &mut memory.returns,
+            pacing: Pacing::new(cache, account, take(&mut status.turns), now),
+            surges: Surges::new(cache, now, surges, &stored.surges, &memory.scaled),
+            plan: DrainPlan::default(),
             warnings: Vec::new(),
             refused: false,
         };
         pass.run(status);
-        let scalings;
-        (status.surges, scalings) = pass.surges.finish();
-        status.turns = pass.pacing.finish();
-        pass.warnings.iter().for_each(|warning| warn(status, warning));
-
-        let outcome = match (remaining(&site, status, pass.refused, cordon), timed_out) {
-            (Some((_, why)), Some(timeout)) => {
-                (Stage::TimedOut, format!("timed out after {}; {why}", show_duration(timeout)))
-            }
-            (Some(outcome), None) => pause.map_or(outcome, |why| (Stage::Paused, why.into())),
-            _ if !was_drained && now < after(started, SETTLE) => {
-                (Stage::Draining, "no pod is left to evict".into())
-            }
-            _ if !status.surges.is_empty() => (Stage::Draining, "restoring replica counts".into()),
-            _ => finished(&site, status),
-        };
-        if was_drained && !outcome.0.is_drained() {
-            status.started_at = Some(stored_micros(now));
-        }
-        (Plan { removals: pass.removals, scalings }, outcome)
+        let DrainPass { mut plan, pacing, surges, warnings, refused, .. } = pass;
+        (status.surges, plan.scalings) = surges.finish();
+        status.turns = pacing.finish();
+        plan.awaits_status |= status.surges != stored.surges;
+        warnings.iter().for_each(|warning| memory.warn(warning));
+        (plan, refused)
     }
-
-    /// The drain and when it started, or why there is none.
-    fn admit(
-        &mut self,
-        request: &'a Request,
-        status: &mut NodeMaintenanceStatus,
-        amended: bool,
-        cordon: &Result<(), String>,
-    ) -> Result<(Site<'a>, Timestamp), (Stage, String)> {
-        let (world, now, name) = (self.world, self.now, request.node.as_str());
-        let let_go = |status: &mut NodeMaintenanceStatus, stage, why: String| {
-            (status.holds_cordon, status.started_at, status.ahead_of_queue) = (false, None, false);
-            Err((stage, why))
-        };
-        let node = match (world.node(name), missing(request, status, world.node(name))) {
-            (Some(node), None) => node,
-            (_, why) => return let_go(status, Stage::NodeNotFound, why.unwrap_or_default()),
-        };
-        status.node_uid = Some(node.uid.clone());
-        if request.deleting {
-            // It keeps its slot until it is gone.
-            status.holds_cordon = false;
-            return Err((Stage::Cordoning, "handing the node back".into()));
-        }
-        let settings =
-            request.settings.as_ref().map_err(|error| (Stage::Invalid, error.to_string()))?;
-        let site = Site { world, node: name, settings, filters: self.filters, now };
-        if settings.options.enabled == Some(false) {
-            (status.holds_cordon, status.started_at, status.ahead_of_queue) = (true, None, false);
-            return Err(match cordon {
-                Ok(()) => (Stage::Cordoned, "cordoned; no drain was asked for".into()),
-                Err(why) => (Stage::Cordoning, why.clone()),
-            });
-        }
-        if request.interruption {
-            // A new leader knows no earlier version of it, and must not give a doomed node back.
-            if let Some(why) = world.unreadable_policy(name) {
-                return Err((Stage::Paused, why));
-            }
-            let policy = world.policy(name).interruptions.as_ref();
-            if policy.is_none_or(|it| it.mode != Mode::Enforce) {
-                let why = "the node's EvictionPolicy does not enforce interruptions";
-                return let_go(status, Stage::DryRun, why.into());
-            }
-            if node.taints.iter().any(|taint| KARPENTER_TAINTS.contains(&taint.key.as_str())) {
-                return Err((Stage::LeftToKarpenter, "Karpenter is draining the node".into()));
-            }
-        }
-        let is_new = status.started_at.is_none();
-        if is_new || status.ahead_of_queue {
-            if let Some(why) = world.paused(name).filter(|_| is_new) {
-                return Err((Stage::Paused, why.into()));
-            }
-            let urgent = || {
-                settings.deadline.is_some()
-                    && site.verdicts().iter().any(|it| it.counts() && site.last_call(it.pod))
-            };
-            let obstacle = self.queue.obstacle(name, node).filter(|_| !request.interruption);
-            status.ahead_of_queue = match obstacle {
-                Some(why) if is_new && !urgent() => return Err((Stage::Queued, why)),
-                Some(_) => true,
-                None => {
-                    self.queue.admit(name, node);
-                    false
-                }
-            };
-        }
-        let started = status.started_at.take().filter(|_| !amended).unwrap_or(stored_micros(now));
-        (status.holds_cordon, status.started_at) = (true, Some(started.clone()));
-        Ok((site, started.0))
-    }
-}
-
-fn warn(status: &mut NodeMaintenanceStatus, warning: &str) {
-    let warning = bounded(warning);
-    if status.warnings.len() < MAX_LISTED && !status.warnings.contains(&warning) {
-        status.warnings.push(warning);
-    }
-}
-
-fn stored_micros(time: Timestamp) -> MicroTime {
-    MicroTime(Timestamp::from_microsecond(time.as_microsecond()).unwrap_or(time))
 }

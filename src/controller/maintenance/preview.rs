@@ -2,10 +2,11 @@
 
 use serde::Serialize;
 
-use super::filters::{Fate, Filter, Site, Tier, Verdict};
+use super::filters::{ClassifiedPod, DrainContext, Filter, PodDisposition, Tier};
 use super::pacing::replicated;
 use super::{Settings, surge};
-use crate::controller::world::World;
+use crate::controller::account::Account;
+use crate::controller::cache::ClusterCache;
 use crate::model::{Pod, PodRef};
 
 /// What a drain does about a pod.
@@ -58,41 +59,53 @@ impl Forecast {
 
 /// Every pod on the node, those in the way first.
 pub fn preview(
-    world: &World,
+    cache: &ClusterCache,
     node: &str,
     settings: &Settings,
     filters: &[Filter],
     now: k8s_openapi::jiff::Timestamp,
 ) -> Vec<Forecast> {
-    let site = Site { world, node, settings, filters, now };
-    let verdicts = site.verdicts();
-    let mut all: Vec<_> = verdicts.iter().map(|it| forecast(&site, it, &verdicts)).collect();
+    let account = &Account::new(cache, [], now);
+    let drain = DrainContext { cache, account, node, settings, filters, now };
+    let pods = drain.classify_all();
+    let mut all: Vec<_> = pods.iter().map(|it| forecast(&drain, it, &pods)).collect();
     all.sort_by(|a, b| (a.outcome, &a.namespace, &a.name).cmp(&(b.outcome, &b.namespace, &b.name)));
     all
 }
 
-fn forecast(site: &Site, verdict: &Verdict, all: &[Verdict]) -> Forecast {
-    let pod = verdict.pod;
-    let surge = surge::candidate(site.world, pod).filter(|_| site.settings.options.surge);
+fn forecast(drain: &DrainContext, classified: &ClassifiedPod, all: &[ClassifiedPod]) -> Forecast {
+    let pod = classified.pod;
+    let surge = surge::candidate(drain, pod);
+    // A surge is made only where the second replica satisfies the budget.
     let surged = matches!(surge, Some(Ok(_)));
-    // A second replica satisfies a budget that asks for one.
-    let relieved =
-        surged && site.world.budgets_of(pod).map(|(_, it)| it.tolerates_surge).eq([true]);
-    let budget = site.budget_obstacle(pod).filter(|_| !pod.terminating && !relieved);
-    let (mut outcome, mut obstacles, mut reason) = match (&verdict.fate, budget) {
-        (Fate::Stays(why), _) => (Outcome::Stays, vec![], why.clone()),
-        (Fate::Unconfirmed(why), _) => (Outcome::Stays, vec![], format!("not waited for: {why}")),
-        (Fate::Awaited(why), _) => (Outcome::Leaves, vec![], why.clone()),
-        (Fate::Refused(obstacles), _) => (Outcome::Refuses, obstacles.clone(), String::new()),
-        (Fate::OptedOut(obstacle), _) => (Outcome::Blocks, vec![obstacle.clone()], String::new()),
-        (Fate::Leaves, Some(obstacle)) => (Outcome::Blocks, vec![obstacle], String::new()),
-        (Fate::Leaves, None) => (Outcome::Leaves, vec![], how_it_leaves(site, verdict, surged)),
+    let budget = drain.budget_obstacle(pod).filter(|_| !surged);
+    let (mut outcome, mut obstacles, mut reason) = match (&classified.disposition, budget) {
+        (PodDisposition::Stays(why), _) => (Outcome::Stays, vec![], why.clone()),
+        (PodDisposition::Unconfirmed(why), _) => {
+            (Outcome::Stays, vec![], format!("not waited for: {why}"))
+        }
+        (PodDisposition::Awaited(why), _) => (Outcome::Leaves, vec![], why.clone()),
+        (PodDisposition::Refused(obstacles), _) => {
+            (Outcome::Refuses, obstacles.clone(), String::new())
+        }
+        (PodDisposition::OptedOut(obstacle) | PodDisposition::Stuck(obstacle), _) => {
+            (Outcome::Blocks, vec![obstacle.clone()], String::new())
+        }
+        (PodDisposition::Leaves, Some(obstacle)) => {
+            (Outcome::Blocks, vec![obstacle], String::new())
+        }
+        (PodDisposition::Leaves, None) => {
+            (Outcome::Leaves, vec![], how_it_leaves(drain, classified, surged))
+        }
     };
-    let evicted_now = verdict.fate == Fate::Leaves && outcome == Outcome::Leaves && !relieved;
+    let evicted_now = classified.disposition == PodDisposition::Leaves
+        && outcome == Outcome::Leaves
+        && !(surged && drain.budgeted(pod));
+    let is_stuck = matches!(classified.disposition, PodDisposition::Stuck(_));
     // A refusal holds up the other pods until then, so it stays one.
-    if outcome == Outcome::Refuses && !site.last_call(pod) {
-        reason.extend(site.settings.deadline.map(|_| "the deadline will override that"));
-    } else if outcome < Outcome::Leaves && site.settings.deadline.is_some() {
+    if outcome == Outcome::Refuses && !drain.is_out_of_time(pod) {
+        reason.extend(drain.settings.deadline.map(|_| "the deadline will override that"));
+    } else if outcome < Outcome::Leaves && drain.settings.deadline.is_some() && !is_stuck {
         outcome = Outcome::Leaves;
         obstacles.iter_mut().for_each(|it| it.option = None);
         reason = "the deadline overrides that".into();
@@ -110,46 +123,56 @@ fn forecast(site: &Site, verdict: &Verdict, all: &[Verdict]) -> Forecast {
         outcome,
         reason: notes.filter(|it| !it.is_empty()).collect::<Vec<_>>().join("; "),
         cleared_by: obstacles.iter().filter_map(|it| it.option).collect(),
-        outage: outage(site, pod, all)
-            .filter(|_| verdict.counts() && !surged && !matches!(verdict.fate, Fate::Awaited(_))),
+        outage: outage(drain, pod, all).filter(|_| {
+            classified.counts()
+                && !surged
+                && !matches!(classified.disposition, PodDisposition::Awaited(_))
+        }),
         evicted_now,
     }
 }
 
-fn how_it_leaves(site: &Site, verdict: &Verdict, surged: bool) -> String {
-    let pod = verdict.pod;
+fn how_it_leaves(drain: &DrainContext, classified: &ClassifiedPod, surged: bool) -> String {
+    let pod = classified.pod;
+    let is_of_apps = pod.owner.as_ref().is_some_and(|owner| owner.api_version == "apps/v1");
     let mut parts = vec![match pod.workload() {
         _ if pod.terminating => "it is terminating already".to_owned(),
         _ if pod.finished => "it has finished".into(),
-        Some(it) if it.kind != "DaemonSet" => {
-            format!("{} {} replaces it on another node", it.kind, it.name)
-        }
-        _ => "nothing replaces it".into(),
+        Some(it) if it.kind == "DaemonSet" && is_of_apps => "nothing replaces it".into(),
+        Some(it) if pod.tolerates_cordon => format!(
+            "{} {} replaces it, perhaps on this node, since it tolerates the cordon",
+            it.kind, it.name
+        ),
+        Some(it) => format!("{} {} replaces it on another node", it.kind, it.name),
+        None => "nothing replaces it".into(),
     }];
-    let several = replicated(pod).is_some_and(|it| site.world.ready(&it.to_string()) > 1);
+    let several = replicated(pod).is_some_and(|it| drain.account.serving(&it) > 1);
     let notes = [
         (surged, "after a second replica is Ready"),
-        (several && site.budgeted(pod), "as its PDB allows"),
-        (several && !site.budgeted(pod), "one replica at a time"),
+        (several && drain.budgeted(pod), "as its PDB allows"),
+        (several && !drain.budgeted(pod), "one replica at a time"),
         (pod.empty_dir && !pod.finished, "its emptyDir data is lost"),
-        (verdict.wave.0 != Tier::Ordinary, "it leaves last"),
+        (classified.wave.0 != Tier::Ordinary, "it leaves last"),
     ];
     parts.extend(notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.into()));
+    parts.extend(pod.finalizers.iter().map(|name| format!("the finalizer {name} must let it go")));
     parts.join("; ")
 }
 
 /// A workload is down if its only Ready pod leaves, or if a budget lets all of them leave at once.
-fn outage(site: &Site, pod: &Pod, all: &[Verdict]) -> Option<String> {
+fn outage(drain: &DrainContext, pod: &Pod, all: &[ClassifiedPod]) -> Option<String> {
     let serves = |pod: &Pod| pod.ready && !pod.terminating && !pod.finished;
     let Some(workload) = replicated(pod) else {
         return (serves(pod) && pod.owner.is_none()).then(|| format!("Pod {}", pod.id));
     };
-    let ready = site.world.ready(&workload.to_string());
+    let ready = drain.account.serving(&workload);
     let here = all.iter().filter(|it| {
-        it.counts() && serves(it.pod) && it.pod.workload().as_ref() == Some(&workload)
+        it.counts() && serves(it.pod) && replicated(it.pod).as_ref() == Some(&workload)
     });
-    let at_once = site.budgeted(pod)
-        && site.world.budgets_of(pod).all(|(_, it)| it.allowed >= ready.cast_signed());
-    (serves(pod) && here.count() == ready as usize && (ready == 1 || at_once))
-        .then(|| workload.to_string())
+    let at_once = drain.budgeted(pod)
+        && drain
+            .cache
+            .budgets_of(pod)
+            .all(|it| it.budget.disruptions_allowed >= ready.cast_signed());
+    (serves(pod) && here.count() == ready as usize && (ready == 1 || at_once)).then_some(workload)
 }

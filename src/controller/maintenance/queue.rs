@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use k8s_openapi::jiff::Timestamp;
+
 use super::stage::some_of;
 use crate::api::CountOrShare;
-use crate::controller::views::NodeView;
-use crate::controller::world::World;
+use crate::controller::cache::{ClusterCache, Contact, NodeView};
 
 const DEFAULT_SHARE: CountOrShare = CountOrShare::Share { per_million: 100_000 };
 const CONTROL_PLANE: [&str; 2] =
@@ -21,22 +22,29 @@ enum Group<'a> {
 #[derive(Default)]
 struct Members<'a> {
     size: u64,
-    /// Not Ready, or being drained.
+    /// Not known to be Ready, or being drained.
     down: BTreeSet<&'a str>,
     /// Those, and the cordoned.
     unavailable: BTreeSet<&'a str>,
 }
 
 pub struct Queue<'a> {
-    world: &'a World,
+    cache: &'a ClusterCache,
     groups: HashMap<Group<'a>, Members<'a>>,
+    /// The nodes that do not queue: they are known to be down, or are being drained.
+    admitted: HashSet<&'a str>,
 }
 
 impl<'a> Queue<'a> {
-    pub fn new(world: &'a World, draining: &HashSet<&str>) -> Self {
-        let mut queue = Self { world, groups: HashMap::new() };
-        for (name, node) in world.nodes() {
-            let down = !node.ready || draining.contains(name.as_str());
+    pub fn new(cache: &'a ClusterCache, draining: &HashSet<&str>, now: Timestamp) -> Self {
+        let mut queue = Self { cache, groups: HashMap::new(), admitted: HashSet::new() };
+        for (name, node) in cache.nodes() {
+            let (contact, is_draining) =
+                (cache.contact(name, now), draining.contains(name.as_str()));
+            if is_draining || (!node.ready && contact != Contact::InDoubt) {
+                queue.admitted.insert(name);
+            }
+            let down = is_draining || !node.ready || contact != Contact::Steady;
             for group in queue.groups_of(node) {
                 let members = queue.groups.entry(group).or_default();
                 members.size += 1;
@@ -48,7 +56,7 @@ impl<'a> Queue<'a> {
     }
 
     fn groups_of(&self, node: &'a NodeView) -> impl Iterator<Item = Group<'a>> + use<'a> {
-        let key = self.world.facts.limits.per_label.as_ref();
+        let key = self.cache.rulebook.maintenance.per_label.as_ref();
         let value = key.and_then(|key| node.labels.get(key)).map(String::as_str);
         let leads = CONTROL_PLANE.iter().any(|role| node.labels.contains_key(*role));
         leads.then_some(Group::ControlPlane).into_iter().chain([Group::Labelled(value)])
@@ -56,11 +64,12 @@ impl<'a> Queue<'a> {
 
     /// Why the node's drain may not start yet.
     pub fn obstacle(&self, name: &str, node: &'a NodeView) -> Option<String> {
-        let share = self.world.facts.limits.max_unavailable.unwrap_or(DEFAULT_SHARE);
+        let share = self.cache.rulebook.maintenance.max_unavailable.unwrap_or(DEFAULT_SHARE);
         self.groups_of(node).find_map(|group| {
-            let members = self.groups.get(&group).filter(|it| !it.down.contains(name))?;
+            let members = self.groups.get(&group).filter(|_| !self.admitted.contains(name))?;
             // Nodes that were cordoned together would otherwise wait for each other for ever.
-            let others = if node.cordoned { &members.down } else { &members.unavailable };
+            let all = if node.cordoned { &members.down } else { &members.unavailable };
+            let others: Vec<_> = all.iter().filter(|other| **other != name).collect();
             let (allowed, rule) = match group {
                 Group::ControlPlane => (1, "the control plane"),
                 Group::Labelled(_) => (share.of(members.size).max(1), "maintenance.maxUnavailable"),
@@ -73,6 +82,7 @@ impl<'a> Queue<'a> {
     }
 
     pub fn admit(&mut self, name: &'a str, node: &'a NodeView) {
+        self.admitted.insert(name);
         for group in self.groups_of(node) {
             let members = self.groups.entry(group).or_default();
             members.down.insert(name);

@@ -5,21 +5,27 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::filters::{DISABLE_EVICTION, Obstacle, Site};
+use super::filters::{DISABLE_EVICTION, DrainContext, Obstacle};
+use super::surge::Scaling;
 use crate::api::Method;
 use crate::cluster::Answer;
+use crate::controller::cache::ClusterCache;
 use crate::controller::{after, before};
-use crate::model::Pod;
+use crate::model::{Pod, grace_within};
 
 /// Time for a pass and a call, on top of the pod's grace.
 const MARGIN: Duration = Duration::from_secs(2);
 const SECOND: Duration = Duration::from_secs(1);
+/// How long a call may take to show its effect, where its answer does not tell.
+const UNSEEN_EFFECT: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Removal {
     pub pod: Arc<Pod>,
     pub method: Method,
     pub grace: Duration,
+    /// Where the pod leaves because its surge ends.
+    pub scale_down: Option<Scaling>,
 }
 
 /// The last call about a pod.
@@ -27,6 +33,7 @@ pub struct Removal {
 pub struct Attempt {
     pub at: Timestamp,
     pub method: Method,
+    pub by_scaling: bool,
     /// `None` while it is under way.
     pub answer: Option<Answer>,
 }
@@ -35,6 +42,19 @@ impl Attempt {
     /// Whether the pod may be leaving though the watch has not shown it.
     pub fn may_have_worked(&self) -> bool {
         self.answer.as_ref().is_none_or(|answer| answer.retry_in().is_none())
+    }
+
+    /// The same, or a call that got no answer may still take effect.
+    pub fn may_land(&self, cache: &ClusterCache, now: Timestamp) -> bool {
+        self.may_have_worked()
+            || (matches!(self.answer, Some(Answer::Unavailable(_)))
+                && !cache.freshness.has_waited(self.at, UNSEEN_EFFECT, now))
+    }
+
+    /// A scale-down may remove the other pod, if that has stopped being Ready.
+    pub fn has_missed(&self, pod: &Pod, cache: &ClusterCache, now: Timestamp) -> bool {
+        (self.by_scaling && self.answer.is_some() && pod.is_staying())
+            && cache.freshness.has_waited(self.at, UNSEEN_EFFECT, now)
     }
 
     pub fn rests(&self, now: Timestamp) -> bool {
@@ -49,9 +69,9 @@ impl Attempt {
     }
 }
 
-impl Site<'_> {
+impl DrainContext<'_> {
     /// Whether the pod has no more than its grace left.
-    pub fn last_call(&self, pod: &Pod) -> bool {
+    pub fn is_out_of_time(&self, pod: &Pod) -> bool {
         let needs = self.settings.grace(pod) + MARGIN;
         self.settings.deadline.is_some_and(|deadline| self.now >= before(deadline, needs))
     }
@@ -62,27 +82,35 @@ impl Site<'_> {
             .is_some_and(|(due, deadline)| due > after(deadline.max(self.now), MARGIN + SECOND))
     }
 
+    /// Whether a terminating pod has more time left than the drain's grace.
+    pub fn exceeds_grace(&self, pod: &Pod) -> bool {
+        let limit = after(self.now, self.settings.grace(pod) + MARGIN + SECOND);
+        pod.deletes_at.is_some_and(|due| due > limit)
+    }
+
     /// With the pod's grace, or the time that is left.
     pub fn removal(&self, pod: &Arc<Pod>, delete: bool) -> Removal {
-        let left = self.settings.deadline.map_or(Duration::MAX, |deadline| {
-            deadline.duration_since(self.now).try_into().unwrap_or_default()
-        });
+        let left = (self.settings.deadline)
+            .map(|deadline| deadline.duration_since(self.now).try_into().unwrap_or_default());
         let delete = delete || self.settings.options.disable_eviction;
         Removal {
             pod: Arc::clone(pod),
             method: if delete { Method::Delete } else { Method::Evict },
-            grace: self.settings.grace(pod).min(left).max(SECOND),
+            grace: grace_within(self.settings.grace(pod), left),
+            scale_down: None,
         }
     }
 
     /// Whether a budget says how many of the pod's replicas may go.
     pub fn budgeted(&self, pod: &Pod) -> bool {
-        !self.settings.options.disable_eviction && self.world.budgets_of(pod).next().is_some()
+        !self.settings.options.disable_eviction && self.cache.budgets_of(pod).next().is_some()
     }
 
     pub fn budget_obstacle(&self, pod: &Pod) -> Option<Obstacle> {
-        let why =
-            self.world.budget_refusal(pod).filter(|_| !self.settings.options.disable_eviction)?;
+        if self.settings.options.disable_eviction {
+            return None;
+        }
+        let why = self.account.budget_refusal(pod)?;
         Some(Obstacle::new(why, DISABLE_EVICTION))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime, Time};
 use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 
@@ -17,6 +17,8 @@ pub enum Stage {
     DryRun,
     LeftToKarpenter,
     Cordoning,
+    /// Admission or RBAC refuses the cordon. It is tried again.
+    CordonRefused,
     /// No drain was asked for.
     Cordoned,
     /// A pod needs an option, so none is evicted.
@@ -46,11 +48,23 @@ impl Stage {
         matches!(self, Self::Drained | Self::Unconfirmed)
     }
 
+    /// Whether a NodeMaintenance that holds the cordon gets here only once the node is cordoned.
+    pub fn implies_cordon(self) -> bool {
+        use Stage::*;
+        self.is_drained()
+            || matches!(
+                self,
+                Cordoned | Paused | Refused | Blocked | Draining | Detaching | DetachTimedOut
+            )
+    }
+
     pub fn phase(self) -> MaintenancePhase {
         use Stage::*;
         match self {
             Queued | Paused | DryRun | LeftToKarpenter => MaintenancePhase::Pending,
-            Cordoning | Refused | Blocked | Draining | Detaching => MaintenancePhase::Running,
+            Cordoning | CordonRefused | Refused | Blocked | Draining | Detaching => {
+                MaintenancePhase::Running
+            }
             Cordoned | Drained | Unconfirmed => MaintenancePhase::Succeeded,
             TimedOut | DetachTimedOut | NodeNotFound | Invalid => MaintenancePhase::Failed,
         }
@@ -75,6 +89,10 @@ impl Stage {
 /// A time as it comes back from the API server, which keeps whole seconds.
 pub fn stored(time: Timestamp) -> Time {
     Time(Timestamp::from_second(time.as_second()).unwrap_or(time))
+}
+
+pub fn stored_micros(time: Timestamp) -> MicroTime {
+    MicroTime(Timestamp::from_microsecond(time.as_microsecond()).unwrap_or(time))
 }
 
 /// Other people's text, made fit for a status.

@@ -1,50 +1,112 @@
 //! Gives a single-replica Deployment a second replica while its pod moves.
+//!
+//! Evicting the old pod would make its ReplicaSet start a third. So the old pod is marked as the
+//! one to remove first, and it leaves when the Deployment is scaled back.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::facts::DeploymentView;
-use super::filters::{Obstacle, Site};
+use super::filters::{DrainContext, Obstacle};
 use crate::api::Surge;
 use crate::controller::after;
-use crate::controller::world::World;
-use crate::model::{Pod, Workload};
+use crate::controller::cache::{ClusterCache, DeploymentView, Health, Kind};
+use crate::model::{Pod, PodRef, Uid, Workload};
 
 /// How long a call that got no answer may still take effect.
-const LIMBO: Duration = Duration::from_secs(15);
+const UNANSWERED: Duration = Duration::from_secs(15);
+const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
+/// On a marked pod: the deletion cost that it had, or nothing.
+const OWN_DELETION_COST: &str = "bailiff.dev/own-deletion-cost";
 
 /// By UID: the resourceVersion at which a Deployment was last asked to scale, and when.
 pub type Scaled = HashMap<String, (String, Timestamp)>;
 
+/// A change to the annotations of a surge's old pod.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mark {
+    pub pod: PodRef,
+    /// `None` removes one.
+    pub annotations: [(&'static str, Option<String>); 2],
+}
+
+impl Mark {
+    pub fn is_on(annotations: &BTreeMap<String, String>) -> bool {
+        annotations.contains_key(OWN_DELETION_COST)
+    }
+
+    fn own_cost(annotations: &BTreeMap<String, String>) -> Option<String> {
+        let cost = annotations.get(OWN_DELETION_COST).or(annotations.get(DELETION_COST));
+        cost.filter(|cost| !cost.is_empty()).cloned()
+    }
+
+    fn set(pod: &Pod) -> Self {
+        let own = Self::own_cost(&pod.annotations).unwrap_or_default();
+        let annotations =
+            [(DELETION_COST, Some(i32::MIN.to_string())), (OWN_DELETION_COST, Some(own))];
+        Self { pod: pod.id.clone(), annotations }
+    }
+
+    pub fn clear(pod: PodRef, annotations: &BTreeMap<String, String>) -> Self {
+        let own = Self::own_cost(annotations);
+        Self { pod, annotations: [(DELETION_COST, own), (OWN_DELETION_COST, None)] }
+    }
+}
+
+/// The mark is changed first, and then the count.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scaling {
     pub surge: Surge,
-    /// The call fails if the Deployment has changed since.
+    pub mark: Option<Mark>,
+    pub replicas: Option<u32>,
+    /// The count is not written if the Deployment has changed since.
     pub version: String,
-    pub replicas: u32,
 }
 
-pub enum Step {
+pub enum SurgeStep {
     NotNeeded,
     /// Why it cannot be done. The pod leaves as it would without `surge`.
     Declined(String),
     Waiting(String),
     Blocked(Obstacle),
-    /// The second replica is Ready.
-    Covered,
+    /// The second replica is Ready. Without a scaling that would remove the pod, it is evicted.
+    Covered(Option<Scaling>),
+}
+
+fn siblings<'a>(cache: &'a ClusterCache, pod: &'a Pod) -> impl Iterator<Item = &'a Pod> {
+    let all = pod.workload().into_iter().flat_map(|it| cache.pods.of_workload(&it.to_string()));
+    all.map(|it| &**it).filter(|it| it.is_staying() && it.uid() != pod.uid())
+}
+
+fn deployment_of<'a>(cache: &'a ClusterCache, surge: &Surge) -> Option<&'a DeploymentView> {
+    cache.workloads.deployment(&surge.namespace, &surge.name).filter(|it| it.uid == surge.uid)
+}
+
+/// The old pod, if its Deployment has been scaled back and the ReplicaSet has yet to remove a pod.
+pub fn surplus_pod<'a>(cache: &'a ClusterCache, surge: &Surge) -> Option<&'a Uid> {
+    let deployment = deployment_of(cache, surge)?;
+    let pod = cache.pods.get(&surge.pod_uid).filter(|pod| pod.is_staying())?;
+    let is_scaled_back = deployment.generation >= surge.generation + 2 && deployment.replicas == 1;
+    (is_scaled_back && siblings(cache, pod).next().is_some()).then(|| pod.uid())
 }
 
 /// The Deployment, if a surge would spare it an outage; or why it gets none.
 pub fn candidate<'a>(
-    world: &'a World,
+    drain: &DrainContext<'a>,
     pod: &Pod,
 ) -> Option<Result<(Workload, &'a DeploymentView), String>> {
-    let workload = pod.workload().filter(|it| it.kind == "Deployment" && pod.ready)?;
-    let deployment = world.facts.deployment(&workload.namespace, &workload.name)?;
-    (deployment.replicas == 1).then(|| {
-        match world.facts.autoscaler(&workload.namespace, &workload.name) {
+    let (cache, options) = (drain.cache, &drain.settings.options);
+    let workload = pod.workload().filter(|it| options.surge && it.kind == "Deployment")?;
+    if let Some(lack) = cache.freshness.lack(&[Kind::Deployments, Kind::Autoscalers]) {
+        return Some(Err(format!("{workload} cannot be surged yet: {lack}")));
+    }
+    let deployment = cache.workloads.deployment(&workload.namespace, &workload.name)?;
+    let budgets: Vec<_> = cache.budgets_of(pod).filter(|_| !options.disable_eviction).collect();
+    let could_leave = budgets.len() <= 1 && budgets.iter().all(|it| it.budget.tolerates_surge);
+    let serves = cache.health(pod, drain.now) != Health::Down;
+    (deployment.replicas == 1 && serves && could_leave).then(|| {
+        match cache.workloads.autoscaler(&workload.namespace, &workload.name) {
             Some(name) => {
                 Err(format!("{workload} is not surged: HorizontalPodAutoscaler {name} scales it"))
             }
@@ -58,7 +120,7 @@ pub fn candidate<'a>(
 
 /// One drain's surges during one pass.
 pub struct Surges<'a> {
-    world: &'a World,
+    cache: &'a ClusterCache,
     now: Timestamp,
     stored: &'a [Surge],
     scaled: &'a Scaled,
@@ -70,96 +132,123 @@ pub struct Surges<'a> {
 
 impl<'a> Surges<'a> {
     pub fn new(
-        world: &'a World,
+        cache: &'a ClusterCache,
         now: Timestamp,
         open: Vec<Surge>,
         stored: &'a [Surge],
         scaled: &'a Scaled,
     ) -> Self {
-        Self { world, now, stored, scaled, idle: open, kept: Vec::new(), scalings: Vec::new() }
+        Self { cache, now, stored, scaled, idle: open, kept: Vec::new(), scalings: Vec::new() }
     }
 
-    fn deployment(&self, surge: &Surge) -> Option<&'a DeploymentView> {
-        self.world.facts.deployment(&surge.namespace, &surge.name).filter(|it| it.uid == surge.uid)
-    }
-
-    fn unsettled(&self, deployment: &DeploymentView) -> bool {
+    /// Whether a call against this version of the Deployment may still take effect.
+    fn is_unsettled(&self, deployment: &DeploymentView) -> bool {
         (self.scaled.get(&deployment.uid)).is_some_and(|(version, at)| {
-            *version == deployment.version && self.now < after(*at, LIMBO)
+            *version == deployment.version && self.now < after(*at, UNANSWERED)
         })
     }
 
-    fn scale(&mut self, surge: &Surge, deployment: &DeploymentView, replicas: u32) {
-        if !self.unsettled(deployment) {
-            let version = deployment.version.clone();
-            self.scalings.push(Scaling { surge: surge.clone(), version, replicas });
+    fn scale(
+        &mut self,
+        surge: &Surge,
+        of: &DeploymentView,
+        mark: Option<Mark>,
+        replicas: Option<u32>,
+    ) {
+        if !self.is_unsettled(of) {
+            let (surge, version) = (surge.clone(), of.version.clone());
+            self.scalings.push(Scaling { surge, mark, replicas, version });
         }
     }
 
-    /// Keeps the second replica until the pod is gone: a ReplicaSet that has not yet seen the
-    /// eviction would answer a scale-down by removing the new pod.
-    pub fn keep(&mut self, pod: &Pod) {
+    /// Keeps a pod's surge as it is, and says whether it has one. For an evicted pod that lasts until
+    /// it is gone: a ReplicaSet that has not seen the eviction would remove the new pod instead.
+    pub fn keep(&mut self, pod: &Pod) -> bool {
+        let before = self.kept.len();
         self.kept.extend(self.idle.extract_if(.., |surge| surge.pod_uid == **pod.uid()));
+        self.kept.len() > before
     }
 
-    pub fn ask(&mut self, site: &Site, pod: &Pod) -> Step {
-        let Some(workload) = pod.workload().filter(|_| site.settings.options.surge) else {
-            return Step::NotNeeded;
+    pub fn ask(&mut self, drain: &DrainContext, pod: &Pod) -> SurgeStep {
+        let (cache, wanted) = (self.cache, drain.settings.options.surge);
+        let Some(workload) = pod.workload().filter(|it| wanted && it.kind == "Deployment") else {
+            return SurgeStep::NotNeeded;
         };
-        let waiting = || Step::Waiting(format!("waits for a second Ready replica of {workload}"));
-        let open = self.idle.extract_if(.., |surge| surge.pod_uid == **pod.uid()).next();
-        if let Some((deployment, surge)) = open.and_then(|it| Some((self.deployment(&it)?, it))) {
+        if let Some(lack) = cache.freshness.lack(&[Kind::Deployments, Kind::Autoscalers]) {
+            self.keep(pod);
+            return SurgeStep::Waiting(lack.to_string());
+        }
+        let waiting =
+            || SurgeStep::Waiting(format!("waits for a second Ready replica of {workload}"));
+        let is_covered = siblings(cache, pod).any(|it| drain.account.health(it) == Health::Serving);
+        let open = self.idle.iter().find(|surge| surge.pod_uid == **pod.uid()).cloned();
+        if let Some((deployment, surge)) =
+            open.and_then(|it| Some((deployment_of(cache, &it)?, it)))
+        {
             let step = match (deployment.generation - surge.generation, deployment.replicas) {
                 (..=0, _) => {
                     if self.stored.contains(&surge) {
-                        self.scale(&surge, deployment, 2);
+                        self.scale(&surge, deployment, Some(Mark::set(pod)), Some(2));
                     }
                     Some(waiting())
                 }
-                (_, 2) if self.world.ready(&workload.to_string()) > u32::from(pod.ready) => {
-                    Some(Step::Covered)
+                // By then the ReplicaSet, too, has seen the mark and the Ready replica.
+                (_, 2) if is_covered && deployment.available > u32::from(pod.ready) => {
+                    let one_replica_set = siblings(cache, pod).all(|it| it.owner == pod.owner);
+                    let version = deployment.version.clone();
+                    let back = Scaling { surge, mark: None, replicas: Some(1), version };
+                    Some(SurgeStep::Covered(
+                        (Mark::is_on(&pod.annotations) && one_replica_set).then_some(back),
+                    ))
                 }
                 (_, 2) => Some(waiting()),
-                (2.., 1) => {
-                    let why = format!("someone else scaled {workload} back to one replica");
-                    Some(Step::Blocked(Obstacle { why, option: None }))
+                (2.., 1) if cache.health(pod, self.now) != Health::Down => {
+                    let why =
+                        format!("{workload} was scaled back to one replica and kept this pod");
+                    Some(SurgeStep::Blocked(Obstacle { why, option: None }))
                 }
                 // It changed before we could scale it, or its count is someone else's now.
                 _ => None,
             };
             if let Some(step) = step {
-                self.kept.push(surge);
+                self.keep(pod);
                 return step;
             }
         }
-        match candidate(self.world, pod) {
-            None => Step::NotNeeded,
-            Some(Err(why)) => Step::Declined(why),
+        match candidate(drain, pod) {
+            None => SurgeStep::NotNeeded,
+            Some(Err(why)) => SurgeStep::Declined(why),
+            // A rollout has made a second pod already.
+            Some(Ok(_)) if is_covered => SurgeStep::NotNeeded,
+            Some(Ok(_)) if siblings(cache, pod).next().is_some() => waiting(),
             Some(Ok((Workload { namespace, name, .. }, deployment))) => {
                 let (uid, generation) = (deployment.uid.clone(), deployment.generation);
-                self.kept.push(Surge {
-                    namespace,
-                    name,
-                    uid,
-                    generation,
-                    pod_uid: pod.uid().to_string(),
-                });
+                let pod_uid = pod.uid().to_string();
+                self.idle.retain(|surge| surge.pod_uid != pod_uid);
+                self.kept.push(Surge { namespace, name, uid, generation, pod_uid });
                 waiting()
             }
         }
     }
 
-    /// Undoes the surges that nobody asked for, where the count is still the one that we wrote.
+    /// Undoes the surges that nobody asked for: the mark, and the count if it is still ours.
     pub fn finish(mut self) -> (Vec<Surge>, Vec<Scaling>) {
+        if self.cache.freshness.lack(&[Kind::Deployments, Kind::Pods]).is_some() {
+            self.kept.append(&mut self.idle);
+        }
         for surge in std::mem::take(&mut self.idle) {
-            let Some(deployment) = self.deployment(&surge) else { continue };
-            let ours = surge.is_in_force(deployment.generation, deployment.replicas.into());
-            if ours {
-                self.scale(&surge, deployment, 1);
+            let Some(deployment) = deployment_of(self.cache, &surge) else { continue };
+            let is_ours = surge.is_in_force(deployment.generation, deployment.replicas.into());
+            let pod = self.cache.pods.get(&surge.pod_uid).filter(|pod| pod.is_staying());
+            // The watch may not show the mark yet, so it goes whenever the count does.
+            let marked = pod.filter(|pod| is_ours || Mark::is_on(&pod.annotations));
+            let mark = marked.map(|pod| Mark::clear(pod.id.clone(), &pod.annotations));
+            if is_ours || mark.is_some() {
+                self.scale(&surge, deployment, mark, is_ours.then_some(1));
+            } else if !self.is_unsettled(deployment) {
+                continue;
             }
-            if ours || self.unsettled(deployment) {
-                self.kept.push(surge);
-            }
+            self.kept.push(surge);
         }
         self.kept.sort_by(|a, b| a.pod_uid.cmp(&b.pod_uid));
         (self.kept, self.scalings)

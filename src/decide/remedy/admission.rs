@@ -12,7 +12,7 @@ use crate::decide::history::History;
 use crate::decide::inputs::Inputs;
 use crate::decide::select::Exclusion;
 use crate::decide::tuning::{RATE_KEPT_FOR_SIGNALS, share};
-use crate::model::{Moment, Order, Pod, Source};
+use crate::model::{Ineligible, Moment, Order, Pod, Source};
 
 /// What an order is checked against.
 #[derive(Clone, Copy)]
@@ -90,11 +90,11 @@ impl Admission<'_> {
             Some(Objection::Paused)
         } else if mode != Some(order.mode) {
             Some(Objection::PolicyChanged)
-        } else if pod.exemption(protect, &self.inputs.own_namespace).is_some() {
-            Some(Objection::Exempt)
         } else {
-            let may_stop = victim.is_pending() && order.level == Level::Soft;
-            pod.protection(protect).filter(|_| may_stop).map(|_| Objection::Protected)
+            match pod.ineligible(order.level, protect, &self.inputs.own_namespace)? {
+                Ineligible::Exempt(_) => Some(Objection::Exempt),
+                Ineligible::Protected(_) => victim.is_pending().then_some(Objection::Protected),
+            }
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::api::{LEAST_GRACE, Method};
+use crate::model::grace_within;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Effect {
@@ -16,19 +17,16 @@ pub struct Effect {
 
 impl Effect {
     pub fn of(method: Method) -> Self {
-        match method {
-            Method::Evict => Self { kills: false, removes: true, strength: 0 },
-            Method::Delete => Self { kills: false, removes: true, strength: 1 },
-            Method::Restart => Self { kills: true, removes: false, strength: 2 },
-            Method::Kill => Self { kills: true, removes: true, strength: 2 },
-        }
+        let (removes, strength) = match method {
+            Method::Evict => (true, 0),
+            Method::Delete => (true, 1),
+            Method::Restart => (false, 2),
+            Method::Kill => (true, 2),
+        };
+        Self { kills: method.kills(), removes, strength }
     }
 }
 
 pub fn grace(asked: Duration, method: Method, cap: Option<Duration>) -> Duration {
-    if Effect::of(method).kills {
-        LEAST_GRACE
-    } else {
-        asked.min(cap.unwrap_or(Duration::MAX)).max(LEAST_GRACE)
-    }
+    if Effect::of(method).kills { LEAST_GRACE } else { grace_within(asked, cap) }
 }

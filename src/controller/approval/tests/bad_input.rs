@@ -97,7 +97,7 @@ fn a_lagging_watch_neither_evicts_nor_fails_a_suggestion() {
     cluster.suggest("withdrawn", "n3");
     cluster.edit("withdrawn", |spec, _| spec.withdrawn = true);
     cluster.suggest("young", "n4");
-    cluster.world.set_pod(&"young".into(), None);
+    cluster.cache.set_pod(&"young".into(), None);
     assert_eq!(cluster.settle(), NOBODY);
     cluster.put(pod("young", "n4"));
     assert_eq!(cluster.settle(), ["young"]);

@@ -1,6 +1,7 @@
 use super::*;
 use crate::api::Level;
-use crate::controller::views::BudgetView;
+use crate::controller::cache::Kind;
+use crate::model::Budget;
 
 fn limited(fields: Value) -> Cluster {
     Cluster::new(merged(approve_all(), fields))
@@ -74,7 +75,7 @@ fn hard_goes_first_and_then_the_oldest() {
         cluster.now += Duration::from_secs(1);
     }
     let raised = cluster.edit("raised", |spec, _| spec.urgency = Level::Hard);
-    cluster.docket.observe(raised);
+    cluster.store.observe(raised);
     for name in ["raised", "old", "new"] {
         assert_eq!(cluster.settle().last(), Some(&name));
         cluster.remove(name);
@@ -85,30 +86,22 @@ fn hard_goes_first_and_then_the_oldest() {
 fn a_blocked_suggestion_holds_up_no_other() {
     let mut cluster = limited(json!({"maxInFlight": {"cluster": 1}}));
     let selector = labels("app", "web").into_iter().collect();
-    cluster.world.set_budget(
-        "shop".into(),
-        "web".into(),
-        Some(BudgetView {
-            selector,
-            allowed: 0,
-            healthy: 2,
-            needed: 2,
-            expected: 3,
-            ..BudgetView::default()
-        }),
-    );
+    let (namespace, name) = ("shop".into(), "web".into());
+    let budget = Budget { namespace, name, selector, desired_healthy: 1, ..Budget::default() };
+    cluster.cache.set_budget("shop", "web", Some(budget));
+    cluster.put(Pod { labels: labels("app", "web"), ready: false, ..pod("starting", "n2") });
     cluster.suggest_with(Pod { labels: labels("app", "web"), ..pod("budgeted", "n1") }, json!({}));
-    cluster.answers.insert("refused".into(), Attempt::Refused("no".into()));
+    cluster.answers.insert("refused".into(), EvictionResult::Refused("no".into()));
     cluster.suggest("refused", "n1");
     cluster.suggest("third", "n1");
     assert_eq!(cluster.settle(), ["third"]);
     assert_eq!(
         cluster.status("budgeted").1,
-        "waiting: PDB web allows 0 disruptions (2 of 2 healthy)"
+        "waiting: PDB web: 1 of 2 replicas are Ready; waiting for starting to become Ready"
     );
 
     cluster.remove("third");
-    cluster.world.set_budget("shop".into(), "web".into(), None);
+    cluster.cache.set_budget("shop", "web", None);
     assert_eq!(cluster.settle(), ["third", "budgeted"]);
     cluster.remove("budgeted");
     cluster.answers.clear();
@@ -118,7 +111,7 @@ fn a_blocked_suggestion_holds_up_no_other() {
 #[test]
 fn an_unanswered_eviction_keeps_its_budget_until_it_can_no_longer_land() {
     let mut cluster = limited(json!({}));
-    cluster.answers.insert("a".into(), Attempt::Unclear("timed out".into()));
+    cluster.answers.insert("a".into(), EvictionResult::Unclear("timed out".into()));
     cluster.suggest("a", "n1");
     cluster.suggest("b", "n1");
     cluster.settle();
@@ -133,7 +126,7 @@ fn an_unanswered_eviction_keeps_its_budget_until_it_can_no_longer_land() {
 fn a_new_leader_judges_an_interrupted_eviction_again() {
     for withdrawn in [false, true] {
         let mut cluster = limited(json!({}));
-        cluster.answers.insert("a".into(), Attempt::Unclear("the leader died".into()));
+        cluster.answers.insert("a".into(), EvictionResult::Unclear("the leader died".into()));
         cluster.suggest("a", "n1");
         cluster.settle();
         cluster.answers.clear();
@@ -165,4 +158,32 @@ fn calls_grow_in_step_with_the_work() {
     };
     assert!(calls_each(40) <= 6);
     assert!(calls_each(400) <= 6);
+}
+
+#[test]
+fn a_replica_that_a_drain_has_taken_counts_against_the_workload() {
+    let mut cluster = limited(json!({}));
+    cluster.put(Pod { terminating: true, ..pod("web-1", "n1") });
+    let replica = Some(("StatefulSet shop/web".into(), 2));
+    cluster.drains.push(Departure { pod: "web-1".into(), replica, until: None, called: true });
+    cluster.suggest("web-2", "n2");
+    assert_eq!(cluster.settle(), NOBODY);
+    assert!(cluster.status("web-2").1.ends_with("StatefulSet shop/web, counting a drain"));
+    cluster.replace("web-1");
+    assert_eq!(cluster.settle(), ["web-2"]);
+}
+
+#[test]
+fn time_without_sight_does_not_count_towards_the_replacement_timeout() {
+    let mut cluster = limited(json!({"replacementTimeout": "70s"}));
+    cluster.suggest("web-1", "n1");
+    cluster.suggest("web-2", "n2");
+    cluster.settle();
+    cluster.remove("web-1");
+    cluster.after(30);
+    cluster.cache.set_stale(Kind::Pods, None, cluster.now);
+    cluster.now += Duration::from_secs(600);
+    cluster.cache.set_current(Kind::Pods, cluster.now);
+    assert_eq!(cluster.after(69), ["web-1"]);
+    assert_eq!(cluster.after(1), ["web-1", "web-2"]);
 }

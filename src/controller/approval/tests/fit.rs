@@ -17,7 +17,7 @@ fn fits(spec: Value, other: NodeView) -> bool {
         "a".into(),
         serde_json::from_value(merged(json!({"containers": []}), spec)).unwrap(),
     );
-    cluster.world.set_node("other", Some(other));
+    cluster.cache.set_node("other", Some(other));
     cluster.suggest("a", "n1");
     cluster.settle() == ["a"]
 }
@@ -110,7 +110,7 @@ fn devices_count_as_requests() {
     let with_gpu = |pod| Pod { other_requests: vec![("example.com/gpu".into(), 1)], ..pod };
     let mut other = node();
     other.allocatable.0.insert("example.com/gpu".into(), 1);
-    cluster.world.set_node("other", Some(other));
+    cluster.cache.set_node("other", Some(other));
     cluster.put(with_gpu(pod("resident", "other")));
     cluster.suggest_with(with_gpu(pod("a", "n1")), json!({}));
     assert_eq!(cluster.settle(), NOBODY);

@@ -10,15 +10,15 @@ fn eviction_policy(spec: Value) -> Option<Value> {
 /// `size` nodes under the policy `batch`, the first `affected` of them under pressure, and many others.
 fn fleet(size: usize, affected: usize, cause: PressureCause) -> Cluster {
     let mut cluster = Cluster::new(json!({"rules": [{"name": "all", "action": "Approve"}]}));
-    cluster.world.set_policy("batch", eviction_policy(json!({"mode": "Suggest"})));
+    cluster.cache.set_policy("batch", eviction_policy(json!({"mode": "Suggest"})));
     for index in 0..size {
         let pressure = (index < affected).then_some(cause);
-        cluster.world.set_node(
+        cluster.cache.set_node(
             &format!("n{index}"),
             Some(NodeView { labels: labels("pool", "batch"), pressure, ..node() }),
         );
     }
-    (0..100).for_each(|index| cluster.world.set_node(&format!("other{index}"), Some(node())));
+    (0..100).for_each(|index| cluster.cache.set_node(&format!("other{index}"), Some(node())));
     cluster
 }
 
@@ -26,7 +26,7 @@ fn fleet(size: usize, affected: usize, cause: PressureCause) -> Cluster {
 fn a_halt_takes_more_than_three_nodes_and_more_than_the_share() {
     for (size, affected, halted) in [(3, 3, false), (4, 4, true), (20, 6, false), (20, 7, true)] {
         let pauses = |cluster: &Cluster| {
-            by_policy_change(&cluster.world, cluster.rulebook.limits.halt_share).len()
+            by_policy_change(&cluster.cache, cluster.cache.rulebook.limits.halt_share).len()
         };
         assert_eq!(
             pauses(&fleet(size, affected, PressureCause::PolicyChange)),
@@ -62,30 +62,30 @@ fn wide_pressure_stops_only_automatic_approval_and_only_under_that_policy() {
 #[test]
 fn a_pause_and_a_dry_run_policy_bind_a_persons_approval() {
     let mut cluster = fleet(1, 0, PressureCause::ThresholdCrossed);
-    cluster.world.set_pause("stop", Some(json!({"spec": {"policy": "batch"}})));
+    cluster.cache.set_pause("stop", Some(json!({"spec": {"policy": "batch"}})));
     cluster.suggest("a", "n0");
     cluster.decide("a", Decision::Approved);
     cluster.suggest("b", "other0");
     assert_eq!(cluster.settle(), ["b"]);
     assert_eq!(cluster.status("a"), (Phase::Approved, "waiting: paused by EvictionPause stop"));
 
-    cluster.world.set_policy("batch", eviction_policy(json!({"mode": "DryRun"})));
-    cluster.world.set_pause("stop", None);
+    cluster.cache.set_policy("batch", eviction_policy(json!({"mode": "DryRun"})));
+    cluster.cache.set_pause("stop", None);
     assert_eq!(cluster.after(1), ["b"]);
     assert_eq!(cluster.status("a").1, "waiting: EvictionPolicy batch is in DryRun");
 
-    cluster.world.set_policy("batch", eviction_policy(json!({"mode": "Suggest"})));
+    cluster.cache.set_policy("batch", eviction_policy(json!({"mode": "Suggest"})));
     assert_eq!(cluster.settle(), ["b", "a"]);
 }
 
 #[test]
 fn the_last_good_policy_still_protects() {
     let mut cluster = fleet(1, 0, PressureCause::ThresholdCrossed);
-    cluster.world.set_policy(
+    cluster.cache.set_policy(
         "batch",
         eviction_policy(json!({"mode": "Suggest", "protect": {"namespaces": ["shop"]}})),
     );
-    cluster.world.set_policy("batch", eviction_policy(json!({"mode": "Sugest"})));
+    cluster.cache.set_policy("batch", eviction_policy(json!({"mode": "Sugest"})));
     cluster.suggest_with(pod("a", "n0"), json!({"urgency": "Hard"}));
     assert_eq!(cluster.settle(), NOBODY);
     assert_eq!(cluster.status("a").1, "pod a is exempt: its namespace is in protect.namespaces");

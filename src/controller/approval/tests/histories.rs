@@ -50,7 +50,7 @@ fn numbered(index: usize) -> Pod {
 
 struct History {
     cluster: Cluster,
-    calls: Vec<Step>,
+    calls: Vec<ApprovalCall>,
     watch: VecDeque<Suggestion>,
     times: Vec<Timestamp>,
 }
@@ -87,7 +87,7 @@ impl History {
                 .watch
                 .pop_front()
                 .into_iter()
-                .for_each(|suggestion| cluster.docket.observe(suggestion)),
+                .for_each(|suggestion| cluster.store.observe(suggestion)),
             Event::Replace(index)
                 if cluster.pods.get(&name(index)).is_some_and(|pod| pod.terminating) =>
             {
@@ -103,25 +103,26 @@ impl History {
         }
     }
 
-    fn serve(&mut self, mut step: Step, answered: bool) {
-        if let Step::Write(change) = &mut step
+    fn serve(&mut self, mut step: ApprovalCall, answered: bool) {
+        if let ApprovalCall::Write(change) = &mut step
             && !answered
         {
             change.removal = None;
         }
         let (uid, report) = self.cluster.serve(step);
-        if let Report::Written(suggestion) | Report::Tried(suggestion, _) = &report {
+        if let ApprovalResult::Written(suggestion) | ApprovalResult::Tried(suggestion, _) = &report
+        {
             self.watch.push_back(suggestion.clone());
         }
-        if let Report::Tried(suggestion, Attempt::Accepted) = &report {
+        if let ApprovalResult::Tried(suggestion, EvictionResult::Accepted) = &report {
             assert!(!suggestion.spec.as_ref().unwrap().withdrawn);
             assert_eq!(suggestion.status.decision, Some(Decision::Approved));
             self.times.push(self.cluster.now);
             self.check_budgets();
         }
-        self.cluster.docket.report(
+        self.cluster.store.report(
             &uid,
-            if answered { report } else { Report::Failed },
+            if answered { report } else { ApprovalResult::Failed },
             self.cluster.now,
         );
     }
@@ -160,7 +161,7 @@ proptest! {
         events.into_iter().for_each(|event| history.apply(event));
 
         for _ in 0..1000 {
-            if history.cluster.docket.active.is_empty() {
+            if history.cluster.store.active.is_empty() {
                 break;
             }
             history.apply(Event::Plan);

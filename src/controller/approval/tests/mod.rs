@@ -15,29 +15,27 @@ use k8s_openapi::api::core::v1::PodSpec;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::case::{Attempt, Look, Sighting};
-use super::docket::{Docket, Report};
-use super::plan::{Inputs, plan};
-use super::rulebook::Rulebook;
-use super::step::{Removal, Step};
+use super::change::{ApprovalCall, Removal};
+use super::entry::{EvictionResult, LivePod, PodRead};
+use super::plan::{ApprovalInputs, plan};
+use super::store::{ApprovalResult, SuggestionStore};
 use crate::api::{Decision, EvictionSuggestionSpec, EvictionSuggestionStatus, Phase};
 use crate::cluster::{ObjectId, Suggestion};
-use crate::controller::views::{Labels, NodeView, Room};
-use crate::controller::world::World;
+use crate::controller::cache::{Amounts, ClusterCache, Departure, Labels, NodeView, Rulebook};
 use crate::model::{Owner, Pod, PodRef, Uid};
 
 /// A suggestion has its pod's name and UID, unless a test says otherwise.
 struct Cluster {
     now: Timestamp,
-    world: World,
-    rulebook: Rulebook,
-    docket: Docket,
+    cache: ClusterCache,
+    drains: Vec<Departure>,
+    store: SuggestionStore,
     /// What the API server holds.
     stored: BTreeMap<String, Suggestion>,
     pods: BTreeMap<String, Pod>,
     specs: HashMap<String, PodSpec>,
     version: u64,
-    answers: HashMap<String, Attempt>,
+    answers: HashMap<String, EvictionResult>,
     removals: Vec<Removal>,
     calls: usize,
 }
@@ -56,7 +54,7 @@ fn labels(key: &str, value: &str) -> Labels {
 }
 
 fn node() -> NodeView {
-    let allocatable = Room([("pods".into(), 110), ("memory".into(), 1000)].into());
+    let allocatable = Amounts([("pods".into(), 110), ("memory".into(), 1000)].into());
     NodeView { ready: true, allocatable, ..NodeView::default() }
 }
 
@@ -79,11 +77,13 @@ fn pod(name: &str, node: &str) -> Pod {
 
 impl Cluster {
     fn new(policy: Value) -> Self {
+        let mut cache = ClusterCache::new("bailiff-system");
+        cache.rulebook = Rulebook::read(&policy);
         Self {
             now: "2027-01-04T12:00:00Z".parse().unwrap(),
-            world: World::new("bailiff-system"),
-            rulebook: Rulebook::read(&policy),
-            docket: Docket::default(),
+            cache,
+            drains: Vec::new(),
+            store: SuggestionStore::default(),
             stored: BTreeMap::new(),
             pods: BTreeMap::new(),
             specs: HashMap::new(),
@@ -95,17 +95,17 @@ impl Cluster {
     }
 
     fn put(&mut self, pod: Pod) {
-        if self.world.node(&pod.node_name).is_none() {
-            self.world.set_node(&pod.node_name, Some(node()));
+        if self.cache.node(&pod.node_name).is_none() {
+            self.cache.set_node(&pod.node_name, Some(node()));
         }
-        self.world.namespaces.entry(pod.id.namespace.clone()).or_default();
-        self.world.set_pod(pod.uid(), Some(Arc::new(pod.clone())));
+        self.cache.namespaces.entry(pod.id.namespace.clone()).or_default();
+        self.cache.set_pod(pod.uid(), Some(Arc::new(pod.clone())));
         self.pods.insert(pod.id.name.clone(), pod);
     }
 
     fn remove(&mut self, name: &str) -> Pod {
         let pod = self.pods.remove(name).unwrap();
-        self.world.set_pod(pod.uid(), None);
+        self.cache.set_pod(pod.uid(), None);
         pod
     }
 
@@ -139,7 +139,7 @@ impl Cluster {
             serde_json::from_value(json!({"metadata": metadata, "spec": merged(spec, fields)}))
                 .unwrap();
         let suggestion = self.store(Suggestion::from(&object));
-        self.docket.observe(suggestion);
+        self.store.observe(suggestion);
     }
 
     /// Writes to the API server. The controller has yet to see it.
@@ -164,50 +164,52 @@ impl Cluster {
         let suggestion = self.edit(name, |_, status| {
             (status.decision, status.decided_by) = (Some(decision), Some("ada".into()))
         });
-        self.docket.observe(suggestion);
+        self.store.observe(suggestion);
     }
 
     /// A new leader knows only what the API server holds.
     fn fail_over(&mut self) {
-        self.docket = Docket::default();
-        self.stored.values().for_each(|suggestion| self.docket.observe(suggestion.clone()));
+        self.store = SuggestionStore::default();
+        self.stored.values().for_each(|suggestion| self.store.observe(suggestion.clone()));
     }
 
-    fn plan(&mut self) -> Vec<Step> {
-        let inputs = Inputs { world: &self.world, rulebook: &self.rulebook, me: "controller" };
-        plan(&mut self.docket, &inputs, self.now).steps
+    fn plan(&mut self) -> Vec<ApprovalCall> {
+        let inputs = ApprovalInputs { cache: &self.cache, drains: &self.drains, me: "controller" };
+        plan(&mut self.store, &inputs, self.now).calls
     }
 
     /// What the API server does about a step.
-    fn serve(&mut self, step: Step) -> (Uid, Report) {
+    fn serve(&mut self, step: ApprovalCall) -> (Uid, ApprovalResult) {
         self.calls += 1;
         let change = match step {
-            Step::Look(id, wanted) => return (id.uid, Report::Looked(self.look(&wanted))),
-            Step::Write(change) => *change,
+            ApprovalCall::ReadPod(id, wanted) => {
+                return (id.uid, ApprovalResult::PodRead(self.read(&wanted)));
+            }
+            ApprovalCall::Write(change) => *change,
         };
         let ObjectId { name, uid, .. } = change.from.id.clone();
         if self.stored[&name].version != change.from.version {
-            return (uid, Report::Outdated(change.from.version));
+            return (uid, ApprovalResult::Outdated(change.from.version));
         }
         let written = self.store(Suggestion { status: change.to, ..change.from });
-        let Some(removal) = change.removal else { return (uid, Report::Written(written)) };
+        let Some(removal) = change.removal else { return (uid, ApprovalResult::Written(written)) };
         let victim =
             self.pods.get(&removal.pod.id.name).filter(|pod| pod.id == removal.pod.id).cloned();
         let attempt = match (self.answers.get(&name).cloned(), victim) {
             (Some(scripted), _) => scripted,
-            (None, None) => Attempt::Missed,
+            (None, None) => EvictionResult::Missed,
             (None, Some(victim)) => {
                 self.put(Pod { terminating: true, ..victim });
                 self.removals.push(removal);
-                Attempt::Accepted
+                EvictionResult::Accepted
             }
         };
-        (uid, Report::Tried(written, attempt))
+        (uid, ApprovalResult::Tried(written, attempt))
     }
 
-    fn look(&self, wanted: &PodRef) -> Look {
+    fn read(&self, wanted: &PodRef) -> PodRead {
         let pod = self.pods.get(&wanted.name).filter(|pod| pod.id.namespace == wanted.namespace);
-        let sight = |pod: &Pod| Sighting {
+        let sight = |pod: &Pod| LivePod {
             uid: pod.uid().clone(),
             node_name: pod.node_name.clone(),
             labels: pod.labels.clone(),
@@ -215,7 +217,7 @@ impl Cluster {
             leaving: pod.terminating,
             placement: self.specs.get(&wanted.name).cloned().unwrap_or_default().into(),
         };
-        Look { at: self.now, pod: pod.map(sight) }
+        PodRead { at: self.now, pod: pod.map(sight) }
     }
 
     fn pass(&mut self) -> bool {
@@ -223,7 +225,7 @@ impl Cluster {
         let busy = !steps.is_empty();
         for step in steps {
             let (uid, report) = self.serve(step);
-            self.docket.report(&uid, report, self.now);
+            self.store.report(&uid, report, self.now);
         }
         busy
     }

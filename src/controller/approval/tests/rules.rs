@@ -36,8 +36,8 @@ fn the_first_rule_that_matches_in_every_field_decides() {
     let mut cluster = rules(
         json!([{"name": "batch", "match": all, "action": "Approve"}, {"name": "rest", "action": "Deny"}]),
     );
-    cluster.world.set_node("batch", Some(NodeView { labels: labels("pool", "batch"), ..node() }));
-    cluster.world.namespaces.insert("shop".into(), labels("tier", "dev"));
+    cluster.cache.set_node("batch", Some(NodeView { labels: labels("pool", "batch"), ..node() }));
+    cluster.cache.namespaces.insert("shop".into(), labels("tier", "dev"));
     let job = |name, node| Pod { labels: labels("app", "job"), ..pod(name, node) };
     let mut elsewhere = job("namespace", "batch");
     elsewhere.id.namespace = "bank".into();
@@ -121,12 +121,12 @@ fn grace_is_the_pods_own_unless_capped_and_never_zero() {
 #[test]
 fn an_automatic_approval_does_not_outlive_its_rule() {
     let mut cluster = Cluster::new(approve_all());
-    cluster.answers.insert("a".into(), Attempt::Refused("a webhook says no".into()));
+    cluster.answers.insert("a".into(), EvictionResult::Refused("a webhook says no".into()));
     cluster.suggest("a", "n1");
     cluster.settle();
     assert_eq!(cluster.status("a"), (Phase::Approved, "waiting: a webhook says no"));
     cluster.answers.clear();
-    cluster.rulebook = Rulebook::default();
+    cluster.cache.rulebook = Rulebook::default();
     assert_eq!(cluster.after(60), NOBODY);
     assert_eq!(cluster.status("a").0, Phase::Expired);
 }
@@ -142,7 +142,7 @@ fn only_finished_suggestions_past_their_retention_are_pruned() {
     cluster.settle();
     let mut prune = |retention, after| {
         let now = cluster.now + Duration::from_secs(after);
-        cluster.docket.next_to_prune(Duration::from_secs(retention), now).map(|id| id.name)
+        cluster.store.next_to_prune(Duration::from_secs(retention), now).map(|id| id.name)
     };
     assert_eq!(prune(0, 60), None, "the last minute stays");
     assert_eq!(prune(100, 99), None);

@@ -6,16 +6,16 @@ use super::*;
 use crate::api::INTERRUPTION_LABEL;
 
 impl Cluster {
-    fn policy(&mut self, top: &str, mode: &str, overrides: bool) -> &mut Self {
+    pub fn policy(&mut self, top: &str, mode: &str, overrides: bool) -> &mut Self {
         let interruptions =
             json!({"provider": "Azure", "mode": mode, "overrideDisruptionBudgets": overrides});
         let spec = json!({"mode": top, "interruptions": interruptions});
         let policy = json!({"apiVersion": "bailiff.dev/v1alpha1", "kind": "EvictionPolicy", "metadata": {"name": "spot"}, "spec": spec});
-        self.world.set_policy("spot", Some(policy));
+        self.cache.set_policy("spot", Some(policy));
         self
     }
 
-    fn notice(&mut self, node: &str, seconds: i64) -> &mut Self {
+    pub fn notice(&mut self, node: &str, seconds: i64) -> &mut Self {
         let spec = json!({"nodeName": node, "deadline": at(self.now + seconds).to_string()});
         self.file(json!({INTERRUPTION_LABEL: "true"}), spec)
     }
@@ -35,7 +35,7 @@ fn a_budget_holds_until_only_the_grace_is_left_and_the_override_is_recorded() {
     cluster.expect(Stage::Blocked, "PDB web");
     assert_eq!(cluster.after(57), NOBODY);
     assert_eq!(
-        (cluster.after(23), cluster.last_call()),
+        (cluster.after(23), cluster.latest_call()),
         (vec!["web".into()], (Method::Delete, 40))
     );
     assert!(
@@ -49,7 +49,7 @@ fn a_policy_can_keep_budgets_in_force() {
     cluster.policy("Enforce", "Enforce", false).notice("a", 120).after(0);
     assert_eq!(cluster.after(200), NOBODY);
     cluster.budget("web", 0, 1);
-    assert_eq!((cluster.after(1), cluster.last_call()), (vec!["web".into()], (Method::Evict, 1)));
+    assert_eq!((cluster.after(1), cluster.latest_call()), (vec!["web".into()], (Method::Evict, 1)));
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn a_notice_skips_the_pacing_and_the_options() {
         Pod { owner: None, empty_dir: true, ..pod("bare") },
     ]);
     let left = cluster.policy("Enforce", "Enforce", true).notice("a", 120).after(0);
-    assert_eq!((left.len(), cluster.last_call()), (3, (Method::Evict, 30)));
+    assert_eq!((left.len(), cluster.latest_call()), (3, (Method::Evict, 30)));
 }
 
 #[test]
@@ -81,7 +81,7 @@ fn a_notice_waits_a_moment_for_the_taints_that_steer_replacements() {
         json!({"nodeSelector": {"matchExpressions": [{"key": "x", "operator": "DoesNotExist"}]}});
     let interruptions = json!({"provider": "Azure", "mode": "Enforce", "avoid": avoid});
     let spec = json!({"mode": "Enforce", "interruptions": interruptions});
-    cluster.world.set_policy("spot", Some(json!({"metadata": {"name": "spot"}, "spec": spec})));
+    cluster.cache.set_policy("spot", Some(json!({"metadata": {"name": "spot"}, "spec": spec})));
     assert_eq!(cluster.notice("a", 30).after(0), NOBODY);
     assert_eq!(cluster.after(2), ["web"]);
 }
@@ -109,7 +109,7 @@ fn a_long_grace_that_has_begun_is_shortened_once() {
         Cluster::of([Pod { terminating: true, deletes_at: Some(at(600)), ..pod("web") }]);
     cluster.policy("Enforce", "Enforce", true).notice("a", 20).after(0);
     cluster.after(60);
-    assert_eq!((cluster.calls.len(), cluster.last_call()), (1, (Method::Evict, 20)));
+    assert_eq!((cluster.calls.len(), cluster.latest_call()), (1, (Method::Evict, 20)));
 }
 
 #[test]
@@ -135,7 +135,7 @@ fn fifty_notices_start_together_and_one_blocked_node_delays_no_other() {
 #[test]
 fn a_deadline_leaves_daemon_set_pods_where_they_are() {
     let mut cluster = Cluster::of([pod("web"), owned_by("DaemonSet", "cni")]);
-    cluster.world.facts.daemon_sets.insert(("shop".into(), "cni".into()));
+    cluster.cache.workloads.daemon_sets.insert(("shop".into(), "cni".into()));
     let options = json!({"ignoreDaemonSets": false});
     let spec = json!({"nodeName": "a", "deadline": at(600).to_string(), "drain": options});
     assert_eq!(cluster.file(json!({}), spec).after(0), NOBODY);
@@ -159,7 +159,7 @@ fn one_pod_that_cannot_wait_takes_no_other_past_the_queue() {
 fn a_policy_that_cannot_be_read_gives_no_doomed_node_back() {
     let mut cluster = guarded();
     cluster.policy("Enforce", "Enforce", true).notice("a", 120).after(0);
-    cluster.world.set_policy("spot", None);
+    cluster.cache.set_policy("spot", None);
     assert_eq!(cluster.policy("Enfroce", "Enforce", true).crash().after(200), NOBODY);
     cluster.expect(Stage::Paused, "EvictionPolicy spot is invalid");
     assert!(cluster.status().holds_cordon);
@@ -173,10 +173,27 @@ fn the_preview_tells_what_a_deadline_overrides() {
         cluster.put(Pod { owner: None, ..pod("bare") });
         cluster.file(json!({}), json!({"nodeName": "a", "deadline": at(seconds).to_string()}));
         let settings = cluster.requests[0].0.settings.as_ref().unwrap();
-        let pods = preview(&cluster.world, "a", settings, &[], at(0));
+        let pods = preview(&cluster.cache, "a", settings, &[], at(0));
         assert!(pods.iter().all(|pod| pod.reason.contains("the deadline")));
         pods.iter().map(|pod| pod.outcome).collect::<Vec<_>>()
     };
     assert_eq!(outcomes(600), [Outcome::Refuses, Outcome::Leaves]);
     assert_eq!(outcomes(10), [Outcome::Leaves, Outcome::Leaves]);
+}
+
+#[test]
+fn a_notice_without_a_deadline_keeps_the_pace() {
+    let mut cluster = Cluster::of([pod("web-1"), pod("web-2")]);
+    cluster.policy("Enforce", "Enforce", true);
+    cluster.file(json!({INTERRUPTION_LABEL: "true"}), json!({"nodeName": "a"}));
+    assert_eq!(cluster.after(0), ["web-1"]);
+}
+
+#[test]
+fn a_new_invalid_policy_leaves_a_node_the_one_that_it_had_as_its_agent_does() {
+    let mut cluster = Cluster::of([pod("web")]);
+    cluster.policy("Enforce", "Enforce", true);
+    let spec = json!({"priority": 9, "mode": "Enfroce"});
+    cluster.cache.set_policy("new", Some(json!({"metadata": {"name": "new"}, "spec": spec})));
+    assert_eq!(cluster.notice("a", 120).after(0), ["web"]);
 }

@@ -14,7 +14,7 @@ fn cast() -> Cluster {
         Pod { empty_dir: true, ..owned_by("DaemonSet", "daemon") },
         owned_by("DaemonSet", "orphan"),
     ]);
-    cluster.world.facts.daemon_sets.insert(("shop".into(), "daemon".into()));
+    cluster.cache.workloads.daemon_sets.insert(("shop".into(), "daemon".into()));
     cluster
 }
 
@@ -25,7 +25,7 @@ fn blockers(cluster: &Cluster) -> Vec<String> {
 
 fn forecasts(cluster: &Cluster, filters: &[Filter]) -> Vec<(String, Outcome, bool)> {
     let settings = cluster.requests[0].0.settings.as_ref().unwrap();
-    let all = preview(&cluster.world, "a", settings, filters, at(0)).into_iter();
+    let all = preview(&cluster.cache, "a", settings, filters, at(0)).into_iter();
     all.map(|it| (it.name, it.outcome, it.outage.is_some())).collect()
 }
 
@@ -124,7 +124,7 @@ fn the_controller_leaves_last_and_only_if_it_has_somewhere_to_go() {
     assert_eq!(cluster.after(1), ["controller"]);
 
     let mut alone = Cluster::of([controller]);
-    ["b", "c"].into_iter().for_each(|name| alone.world.set_node(name, None));
+    ["b", "c"].into_iter().for_each(|name| alone.cache.set_node(name, None));
     assert_eq!([alone.drain("a", json!({})).after(0), alone.after(5)].concat(), NOBODY);
     alone.expect(Stage::Drained, "");
     assert!(alone.status().warnings[0].contains("has no other node"));

@@ -4,6 +4,9 @@ mod deadlines;
 mod filters;
 mod nodes;
 mod pacing;
+mod returns;
+mod staleness;
+mod surges;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -13,15 +16,17 @@ use k8s_openapi::jiff::Timestamp;
 use kube::api::DynamicObject;
 use serde_json::{Value, json};
 
-use super::facts::DeploymentView;
-use super::plan::{Memo, Planner};
+use super::cordons::Cordon;
+use super::memory::DrainMemory;
+use super::plan::Planner;
 use super::removal::Removal;
+use super::surge::Scaling;
 use super::{Request, Stage};
 use crate::api::{Method, NodeMaintenanceStatus};
 use crate::cluster::Answer;
-use crate::controller::views::{BudgetView, NodeView};
-use crate::controller::world::World;
-use crate::model::{Owner, Pod, PodRef};
+use crate::controller::account::Account;
+use crate::controller::cache::{ClusterCache, DeploymentView, NodeView};
+use crate::model::{Budget, Owner, Pod, PodRef};
 
 /// A Ready pod on node `a`. `web-1` belongs to the Deployment `web`.
 fn pod(name: &str) -> Pod {
@@ -63,26 +68,29 @@ fn at(seconds: i64) -> Timestamp {
 }
 
 struct Cluster {
-    world: World,
+    cache: ClusterCache,
     now: i64,
-    requests: Vec<(Request, Memo)>,
+    requests: Vec<(Request, DrainMemory)>,
     /// With false, no status reaches the API server.
     stores: bool,
     /// By pod. Any other call is accepted.
     refusals: HashMap<&'static str, Answer>,
     calls: Vec<Removal>,
+    /// Pods on the drained node that the watch has not shown.
+    unseen: Vec<&'static str>,
 }
 
 impl Cluster {
     /// With the nodes `a`, `b` and `c`.
     fn of(pods: impl IntoIterator<Item = Pod>) -> Self {
         let mut cluster = Self {
-            world: World::new("bailiff-system"),
+            cache: ClusterCache::new("bailiff-system"),
             now: 0,
             requests: Vec::new(),
             stores: true,
             refusals: HashMap::new(),
             calls: Vec::new(),
+            unseen: Vec::new(),
         };
         ["a", "b", "c"].into_iter().for_each(|name| cluster.node(name, |_| ()));
         pods.into_iter().for_each(|pod| cluster.put(pod));
@@ -90,43 +98,63 @@ impl Cluster {
     }
 
     fn put(&mut self, pod: Pod) {
-        self.world.set_pod(&pod.uid().clone(), Some(Arc::new(pod)));
+        self.cache.set_pod(&pod.uid().clone(), Some(Arc::new(pod)));
     }
 
     fn bury(&mut self, name: &str) {
-        self.world.set_pod(&name.into(), None);
+        self.cache.set_pod(&name.into(), None);
     }
 
     fn node(&mut self, name: &str, change: impl FnOnce(&mut NodeView)) {
         let fresh = NodeView { uid: name.into(), ready: true, ..NodeView::default() };
-        let mut node = self.world.node(name).cloned().unwrap_or(fresh);
+        let mut node = self.cache.node(name).cloned().unwrap_or(fresh);
         change(&mut node);
-        self.world.set_node(name, Some(node));
+        self.cache.set_node(name, Some(node));
     }
 
     fn budget(&mut self, app: &str, needed: i32, healthy: i32) {
         let selector = [("app".to_owned(), app.to_owned())].into_iter().collect();
-        let budget = BudgetView {
+        let budget = Budget {
+            namespace: "shop".into(),
+            name: app.into(),
             selector,
-            allowed: healthy - needed,
-            healthy,
-            needed,
-            expected: healthy,
+            disruptions_allowed: healthy - needed,
+            current_healthy: healthy,
+            desired_healthy: needed,
+            expected_pods: healthy,
             tolerates_surge: needed <= 1,
+            ..Budget::default()
         };
-        self.world.set_budget("shop".into(), app.into(), Some(budget));
+        self.cache.set_budget("shop", app, Some(budget));
+    }
+
+    fn deployment(&mut self, name: &str) -> &mut DeploymentView {
+        self.cache.workloads.deployments.entry(format!("Deployment shop/{name}")).or_default()
     }
 
     fn scale(&mut self, name: &str, replicas: u32) -> &mut DeploymentView {
-        let deployment =
-            self.world.facts.deployments.entry(("shop".into(), name.into())).or_default();
+        let deployment = self.deployment(name);
         deployment.generation += 1;
         (deployment.replicas, deployment.version) = (replicas, deployment.generation.to_string());
         deployment
     }
 
+    fn apply(&mut self, scaling: &Scaling) {
+        if let Some(mark) = &scaling.mark {
+            let mut pod = Pod::clone(self.cache.pods.get(&mark.pod.uid).unwrap());
+            for (key, value) in mark.annotations.clone() {
+                pod.annotations.remove(key);
+                pod.annotations.extend(value.map(|value| (key.into(), value)));
+            }
+            self.put(pod);
+        }
+        if let Some(replicas) = scaling.replicas {
+            self.scale(&scaling.surge.name, replicas);
+        }
+    }
+
     fn replicas(&self, name: &str) -> u32 {
-        self.world.facts.deployment("shop", name).unwrap().replicas
+        self.cache.workloads.deployment("shop", name).unwrap().replicas
     }
 
     fn file(&mut self, labels: Value, spec: Value) -> &mut Self {
@@ -134,7 +162,7 @@ impl Cluster {
         let metadata = json!({"name": name, "uid": name, "generation": 1, "labels": labels, "creationTimestamp": at(self.now).to_string()});
         let object: DynamicObject =
             serde_json::from_value(json!({"metadata": metadata, "spec": spec})).unwrap();
-        self.requests.push((Request::from(&object), Memo::default()));
+        self.requests.push((Request::from(&object), DrainMemory::default()));
         self
     }
 
@@ -144,7 +172,7 @@ impl Cluster {
 
     /// A new leader knows only what is stored.
     fn crash(&mut self) -> &mut Self {
-        self.requests.iter_mut().for_each(|(request, memo)| *memo = Memo::of(request));
+        self.requests.iter_mut().for_each(|(request, memory)| *memory = DrainMemory::of(request));
         self
     }
 
@@ -156,36 +184,49 @@ impl Cluster {
 
     fn pass(&mut self) -> Vec<String> {
         let (now, mut all) = (at(self.now), std::mem::take(&mut self.requests));
-        let mut planner =
-            Planner::new(&self.world, &[], all.iter().map(|(it, memo)| (it, &memo.status)), now);
+        let own = all.iter().flat_map(|(_, memory)| memory.departures(&self.cache, now));
+        let account =
+            Account::new(&self.cache, own.chain(self.cache.flights.values().cloned()), now);
+        let mut planner = Planner::new(
+            &self.cache,
+            &account,
+            &[],
+            all.iter().map(|(it, memory)| (it, &memory.status)),
+            now,
+        );
         let plans: Vec<_> = (all.iter_mut())
-            .map(|(request, memo)| {
-                let cordoned = self.world.node(&request.node).is_some_and(|node| node.cordoned);
-                planner.plan(request, memo, cordoned.then_some(()).ok_or(String::new()))
+            .map(|(request, memory)| {
+                let cordoned = self.cache.node(&request.node).is_some_and(|node| node.cordoned);
+                planner.plan(request, memory, if cordoned { Cordon::Done } else { Cordon::Pending })
             })
             .collect();
         let mut removed = Vec::new();
-        for ((request, memo), plan) in all.iter_mut().zip(plans) {
-            memo.begin(&plan, now);
+        for ((request, memory), plan) in all.iter_mut().zip(plans) {
+            memory.begin(&plan, now);
             for call in plan.removals {
                 let refusal =
                     self.refusals.get(&*call.pod.id.name).filter(|_| call.method == Method::Evict);
-                memo.answered(call.pod.uid(), refusal.cloned().unwrap_or(Answer::Accepted), now);
+                memory.answered(call.pod.uid(), refusal.cloned().unwrap_or(Answer::Accepted), now);
                 if refusal.is_none() {
-                    let deletes_at = Some(now + call.grace);
+                    call.scale_down.iter().for_each(|scaling| self.apply(scaling));
+                    let own = call.scale_down.as_ref().map(|_| call.pod.grace);
+                    let deletes_at = Some(now + own.unwrap_or(call.grace));
                     self.put(Pod { terminating: true, deletes_at, ..(*call.pod).clone() });
                     removed.push(call.pod.id.name.clone());
                 }
                 self.calls.push(call);
             }
-            for scaling in plan.scalings {
-                self.scale(&scaling.surge.name, scaling.replicas);
+            plan.scalings.iter().for_each(|scaling| self.apply(scaling));
+            if plan.lists_pods {
+                let known = self.cache.pods.on_node(&request.node).map(|pod| pod.uid().clone());
+                let unseen = self.unseen.iter().map(|name| (*name).into());
+                memory.listed(now, Ok(known.chain(unseen).collect()), now);
             }
-            if request.status.holds_cordon && memo.status.holds_cordon {
+            if request.status.holds_cordon && memory.status.holds_cordon {
                 self.node(&request.node, |node| node.cordoned = true);
             }
             if self.stores {
-                request.status = memo.status.clone();
+                request.status = memory.status.clone();
             }
         }
         self.requests = all;
@@ -210,7 +251,7 @@ impl Cluster {
         );
     }
 
-    fn last_call(&self) -> (Method, u64) {
+    fn latest_call(&self) -> (Method, u64) {
         self.calls.last().map(|call| (call.method, call.grace.as_secs())).unwrap()
     }
 }

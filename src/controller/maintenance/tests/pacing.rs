@@ -1,7 +1,9 @@
-//! Replicas, budgets and surges.
+//! Replicas and budgets.
 
 use super::*;
 use crate::api::CountOrShare;
+use crate::controller::cache::Departure;
+use crate::controller::maintenance::{Outcome, preview};
 
 fn three_replicas() -> Cluster {
     Cluster::of(["web-1", "web-2", "web-3"].map(pod))
@@ -34,7 +36,7 @@ fn a_turn_is_stored_before_it_is_taken() {
 #[test]
 fn two_drains_share_the_turns_and_a_later_one_waits_for_the_last_replacement() {
     let mut cluster = Cluster::of([pod("web-1"), on("b", pod("web-2"))]);
-    cluster.world.facts.limits.max_unavailable = Some(CountOrShare::Count(2));
+    cluster.cache.rulebook.maintenance.max_unavailable = Some(CountOrShare::Count(2));
     assert_eq!(cluster.drain("a", json!({})).drain("b", json!({})).after(0), ["web-1"]);
     cluster.put(Pod { ready: false, created: Some(at(0)), ..on("c", pod("web-3")) });
     cluster.requests.remove(0);
@@ -52,7 +54,7 @@ fn a_budget_sets_the_pace_unless_evictions_are_disabled() {
             cluster.drain("a", json!({"disableEviction": disabled})).after(0).len(),
             expected
         );
-        assert_eq!(cluster.last_call().0 == Method::Delete, disabled);
+        assert_eq!(cluster.latest_call().0 == Method::Delete, disabled);
     }
 }
 
@@ -63,7 +65,7 @@ fn a_hopeless_budget_is_named_and_a_timeout_stops_evictions_until_the_spec_chang
     assert_eq!(cluster.drain("a", json!({"timeout": "1m"})).after(0), NOBODY);
     cluster.expect(
         Stage::Blocked,
-        "shop/web cannot leave: PDB web allows 0 disruptions (1 of 1 healthy) and can never",
+        "shop/web cannot leave: PDB web: 1 of 1 replicas are Ready; it needs 1, so it can never",
     );
     cluster.crash().after(60);
     cluster.expect(Stage::TimedOut, "PDB web");
@@ -90,80 +92,58 @@ fn a_refused_pod_is_tried_again_after_a_rest_and_its_namesake_elsewhere_never() 
     cluster.expect(Stage::Drained, "");
 }
 
-fn surging() -> Cluster {
-    let mut cluster = Cluster::of([pod("solo-1")]);
-    cluster.scale("solo", 1);
-    cluster.drain("a", json!({"surge": true, "timeout": "1h"}));
-    cluster
-}
-
-#[test]
-fn a_surge_covers_the_move_and_is_undone_wherever_the_controller_crashes() {
-    for crash_at in 0..8 {
-        let mut cluster = surging();
-        for pass in 0..8 {
-            if pass == crash_at {
-                cluster.crash();
-            }
-            assert_eq!(cluster.pass(), NOBODY);
-        }
-        assert_eq!((cluster.after(900), cluster.replicas("solo")), (vec![], 2));
-        cluster.put(on("b", pod("solo-2")));
-        assert_eq!(
-            (cluster.crash().after(1), cluster.replicas("solo")),
-            (vec!["solo-1".into()], 2)
-        );
-        cluster.bury("solo-1");
-        cluster.crash().after(1);
-        assert_eq!((cluster.replicas("solo"), cluster.status().surges.len()), (1, 0));
-        cluster.expect(Stage::Drained, "");
-    }
-}
-
-#[test]
-fn a_surge_is_stored_first_and_undone_by_a_timeout_or_a_deletion() {
-    for deleted in [true, false] {
-        let mut cluster = surging();
-        cluster.pass();
-        cluster.stores = false;
-        cluster.after(0);
-        assert_eq!(cluster.replicas("solo"), 1);
-        cluster.stores = true;
-        cluster.after(0);
-        assert_eq!(cluster.replicas("solo"), 2);
-        cluster.requests[0].0.deleting = deleted;
-        assert_eq!(cluster.after(if deleted { 1 } else { 3600 }), NOBODY);
-        assert_eq!(cluster.replicas("solo"), 1);
-    }
-}
-
-#[test]
-fn a_count_that_someone_else_wrote_is_left_alone() {
-    for theirs in [1, 5] {
-        let mut cluster = surging();
-        cluster.after(0);
-        cluster.scale("solo", theirs);
-        assert_eq!(cluster.after(1).is_empty(), theirs == 1);
-        cluster.requests[0].0.deleting = true;
-        cluster.after(1);
-        assert_eq!((cluster.replicas("solo"), cluster.status().surges.len()), (theirs, 0));
-    }
-}
-
-#[test]
-fn an_autoscaled_or_recreated_deployment_is_not_surged_and_the_status_says_so() {
-    let (mut scaled, mut recreated) = (surging(), surging());
-    scaled.world.facts.autoscalers.insert(("shop".into(), "hpa".into()), "solo".into());
-    recreated.scale("solo", 1).recreates = true;
-    for (mut cluster, why) in [(scaled, "HorizontalPodAutoscaler hpa"), (recreated, "Recreate")] {
-        assert_eq!((cluster.after(0), cluster.replicas("solo")), (vec!["solo-1".into()], 1));
-        assert!(cluster.status().warnings[0].contains(why));
-    }
-}
-
 #[test]
 fn a_replica_that_admission_refuses_holds_up_no_other() {
     let mut cluster = Cluster::of([pod("db-0"), pod("db-1")]);
     cluster.refusals.insert("db-0", Answer::Forbidden("a webhook says no".into()));
     assert_eq!(cluster.drain("a", json!({})).after(0), ["db-1"]);
+}
+
+#[test]
+fn a_budgets_message_counts_the_missing_replica_and_names_what_is_awaited() {
+    let mut cluster = Cluster::of(["kv-0", "kv-1"].map(|name| owned_by("StatefulSet", name)));
+    cluster.put(on("b", owned_by("StatefulSet", "kv-2")));
+    cluster.budget("kv", 2, 3);
+    assert_eq!(cluster.drain("a", json!({})).after(0), ["kv-0"]);
+    let expect = |cluster: &mut Cluster, awaited: &str| {
+        assert_eq!(cluster.after(1), NOBODY);
+        let expected = format!("PDB kv: 2 of 3 replicas are Ready; waiting for {awaited}");
+        assert_eq!(cluster.status().blockers[0].reason, expected);
+    };
+    expect(&mut cluster, "the replacement of kv-0");
+    cluster.bury("kv-0");
+    cluster.budget("kv", 2, 2);
+    expect(&mut cluster, "a missing replica");
+    let mut replacement = Pod { ready: false, ..on("c", owned_by("StatefulSet", "kv-0")) };
+    replacement.id.uid = "new".into();
+    cluster.put(replacement);
+    expect(&mut cluster, "the replacement of kv-0");
+}
+
+#[test]
+fn the_preview_and_the_drain_agree_on_pods_that_are_not_ready() {
+    for (pending, healthy, leaves) in [(false, 0, false), (false, 1, true), (true, 0, true)] {
+        let mut cluster = Cluster::of([Pod { ready: false, pending, ..pod("web-1") }]);
+        cluster.put(Pod { ready: healthy == 1, ..on("b", pod("web-2")) });
+        cluster.budget("web", 1, healthy);
+        cluster.drain("a", json!({}));
+        let settings = cluster.requests[0].0.settings.as_ref().unwrap();
+        let forecast = preview(&cluster.cache, "a", settings, &[], at(0)).remove(0);
+        assert_eq!(forecast.outcome == Outcome::Leaves, leaves, "{}", forecast.reason);
+        assert_eq!(forecast.reason.contains("unhealthyPodEvictionPolicy: AlwaysAllow"), !leaves);
+        assert_eq!(cluster.after(0).len(), usize::from(leaves));
+    }
+}
+
+#[test]
+fn a_replica_that_an_approval_has_taken_holds_up_the_next() {
+    let mut cluster = Cluster::of([pod("web-1"), on("b", pod("web-2"))]);
+    let replica = Some(("Deployment shop/web".into(), 2));
+    let flight = Departure { pod: "web-2".into(), replica, until: Some(at(330)), called: true };
+    cluster.cache.flights.insert("suggestion".into(), flight);
+    assert_eq!(cluster.drain("a", json!({})).after(0), NOBODY);
+    cluster.bury("web-2");
+    assert_eq!(cluster.after(60), NOBODY);
+    cluster.put(on("b", pod("web-3")));
+    assert_eq!(cluster.after(1), ["web-1"]);
 }

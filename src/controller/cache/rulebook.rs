@@ -4,27 +4,34 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::core::{Selector, SelectorExt};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::after;
 use super::window::Window;
+use super::{Freshness, Labels};
 use crate::api::{
     ApprovalPolicySpec, ApprovalRule, CountOrShare, DEFAULT_REPLACEMENT_TIMEOUT, DEFAULT_RETENTION,
-    EMPTY_MATCH, EvictionSuggestionSpec, LabelSelector, Level, Limit, ON_TIMEOUT_NEEDS_TIMEOUT,
-    PolicyError, RuleAction, RuleMatch, SuggestedMethod, TIMEOUT_NEEDS_MANUAL, TimeoutAction,
-    read_strictly, show_duration,
+    EMPTY_MATCH, EvictionSuggestionSpec, GoDuration, LabelSelector, Level, Limit,
+    MaintenanceLimits, ON_TIMEOUT_NEEDS_TIMEOUT, PolicyError, RuleAction, RuleMatch,
+    SuggestedMethod, TIMEOUT_NEEDS_MANUAL, TimeoutAction, read_strictly, show_duration,
 };
 use crate::cluster::Suggestion;
-use crate::controller::views::Labels;
+use crate::controller::after;
+use crate::model::Uid;
+
+/// Before a timeout approves, people get this much of it while the cluster is in sight.
+const TIME_TO_DENY: Duration = Duration::from_mins(5);
 
 pub struct Rulebook {
+    /// Of the object, for its Events.
+    pub uid: Uid,
     /// An invalid policy has no rules, so it decides nothing.
     pub rules: Result<Vec<Rule>, PolicyError>,
-    pub limits: Limits,
+    pub limits: ApprovalLimits,
+    pub maintenance: MaintenanceLimits,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Limits {
+pub struct ApprovalLimits {
     pub cluster: u32,
     pub per_node: u32,
     pub per_namespace: u32,
@@ -59,7 +66,7 @@ pub struct Subject<'a> {
 
 /// Each with its reason.
 #[derive(Debug, PartialEq)]
-pub enum Ruling {
+pub enum RuleDecision {
     Approve(String),
     Deny(String),
     Wait(String),
@@ -67,11 +74,16 @@ pub enum Ruling {
 
 impl Default for Rulebook {
     fn default() -> Self {
-        Self { rules: Ok(Vec::new()), limits: Limits::from(&ApprovalPolicySpec::default()) }
+        Self {
+            uid: "".into(),
+            rules: Ok(Vec::new()),
+            limits: ApprovalLimits::from(&ApprovalPolicySpec::default()),
+            maintenance: MaintenanceLimits::default(),
+        }
     }
 }
 
-impl From<&ApprovalPolicySpec> for Limits {
+impl From<&ApprovalPolicySpec> for ApprovalLimits {
     fn from(spec: &ApprovalPolicySpec) -> Self {
         let in_flight = spec.max_in_flight.clone().unwrap_or_default();
         let or = |limit: Option<Limit>, default| limit.map_or(default, |limit| limit.0);
@@ -92,12 +104,25 @@ impl From<&ApprovalPolicySpec> for Limits {
 }
 
 impl Rulebook {
-    /// Reads a policy's raw spec. A fault in the rules leaves its budgets in force for the people who
-    /// go on approving.
+    /// Reads a policy's raw spec. A fault in one field leaves the other limits in force, for drains
+    /// and for the people who go on approving.
     pub fn read(spec: &Value) -> Self {
-        let mut budgets = spec.clone();
-        budgets.as_object_mut().map(|fields| fields.remove("rules"));
-        let limits = Limits::from(&read_strictly(&budgets).unwrap_or_default());
+        let readable: Value = (spec.as_object().into_iter().flatten())
+            .filter(|(field, _)| *field != "rules")
+            .filter(|(field, value)| {
+                read_strictly::<ApprovalPolicySpec>(&json!({*field: value})).is_ok()
+            })
+            .map(|(field, value)| (field.clone(), value.clone()))
+            .collect();
+        let mut limits = ApprovalLimits::from(&read_strictly(&readable).unwrap_or_default());
+        if read_strictly::<Option<GoDuration>>(&spec["retention"]).is_err() {
+            // It may be longer than the default.
+            limits.retention = Duration::MAX;
+        }
+        let one_node =
+            MaintenanceLimits { max_unavailable: Some(CountOrShare::Count(1)), per_label: None };
+        let maintenance =
+            read_strictly(&spec["maintenance"]).map_or(one_node, Option::unwrap_or_default);
         let rules = read_strictly(spec).and_then(|spec: ApprovalPolicySpec| {
             let rules = spec.rules.into_iter().flatten().enumerate();
             rules
@@ -106,7 +131,12 @@ impl Rulebook {
                 })
                 .collect()
         });
-        Self { rules: rules.map_err(|error| error.under("spec")), limits }
+        Self {
+            uid: "".into(),
+            rules: rules.map_err(|error| error.under("spec")),
+            limits,
+            maintenance,
+        }
     }
 
     /// The first rule that matches, or why there is none.
@@ -159,30 +189,39 @@ impl Rule {
             && self.pods.matches(subject.pod)
     }
 
-    pub fn rule_on(&self, suggestion: &Suggestion, now: Timestamp) -> Ruling {
+    pub fn rule_on(
+        &self,
+        suggestion: &Suggestion,
+        freshness: &Freshness,
+        now: Timestamp,
+    ) -> RuleDecision {
         let rule = format!("rule {}", self.name);
         let (approve, why) = match (self.action, self.timeout) {
-            (RuleAction::Manual, None) => return Ruling::Wait(format!("{rule} is Manual")),
+            (RuleAction::Manual, None) => return RuleDecision::Wait(format!("{rule} is Manual")),
             (RuleAction::Manual, Some((timeout, action))) => {
                 let due = after(suggestion.created, timeout);
-                if now < due {
-                    return Ruling::Wait(format!("{rule} is Manual, then {action:?} at {due}"));
+                let in_sight = timeout.min(TIME_TO_DENY);
+                let approves = action == TimeoutAction::Approve;
+                if now < due || (approves && !freshness.has_passed(due, in_sight, now)) {
+                    return RuleDecision::Wait(format!(
+                        "{rule} is Manual, then {action:?} at {due}"
+                    ));
                 }
                 let why = format!("{rule} after {} undecided", show_duration(timeout));
-                (action == TimeoutAction::Approve, why)
+                (approves, why)
             }
             (action, _) => (action == RuleAction::Approve, rule.clone()),
         };
         let deletes =
             !suggestion.spec.as_ref().is_ok_and(|spec| spec.method == SuggestedMethod::Evict);
         if self.windows.as_ref().is_some_and(|all| !all.iter().any(|window| window.is_open(now))) {
-            Ruling::Wait(format!("{rule} is outside its windows"))
+            RuleDecision::Wait(format!("{rule} is outside its windows"))
         } else if !approve {
-            Ruling::Deny(why)
+            RuleDecision::Deny(why)
         } else if deletes && !self.allow_delete {
-            Ruling::Wait(format!("{rule} does not allow Delete"))
+            RuleDecision::Wait(format!("{rule} does not allow Delete"))
         } else {
-            Ruling::Approve(why)
+            RuleDecision::Approve(why)
         }
     }
 }

@@ -7,12 +7,12 @@ use kube::ResourceExt;
 use kube::api::DynamicObject;
 use kube::core::{Selector, SelectorExt};
 
+use super::Labels;
 use crate::api::{
     DrainBehavior, DrainOptions, GoDuration, INTERRUPTION_LABEL, LabelSelector,
     MAINTENANCE_FINALIZER, NodeMaintenanceSpec, NodeMaintenanceStatus, PolicyError, read_strictly,
 };
 use crate::cluster::ObjectId;
-use crate::controller::views::Labels;
 use crate::model::Pod;
 
 /// A NodeMaintenance at one resourceVersion.
@@ -64,6 +64,11 @@ impl From<&DynamicObject> for Request {
 }
 
 impl Request {
+    /// Whether a cloud takes the node at a known time, so that no pod waits for another.
+    pub fn is_urgent(&self) -> bool {
+        self.interruption && self.settings.as_ref().is_ok_and(|it| it.deadline.is_some())
+    }
+
     /// Whether its deletion waits for the node to be handed back.
     pub fn guarded(&self) -> bool {
         self.finalizers.iter().any(|name| name == MAINTENANCE_FINALIZER)
@@ -79,7 +84,7 @@ pub struct Settings {
 }
 
 /// What the first matching rule says, and its place in the list.
-pub struct Ruling {
+pub struct MatchedRule {
     pub index: usize,
     pub behavior: DrainBehavior,
     pub order: i32,
@@ -107,11 +112,11 @@ impl Settings {
         })
     }
 
-    pub fn rule_for(&self, pod: &Labels, namespace: &Labels) -> Option<Ruling> {
+    pub fn rule_for(&self, pod: &Labels, namespace: &Labels) -> Option<MatchedRule> {
         let index = (self.rules.iter())
             .position(|(pods, namespaces)| pods.matches(pod) && namespaces.matches(namespace))?;
         let rule = self.options.rules.get(index)?;
-        Some(Ruling { index, behavior: rule.behavior, order: rule.order.unwrap_or(0) })
+        Some(MatchedRule { index, behavior: rule.behavior, order: rule.order.unwrap_or(0) })
     }
 
     pub fn grace(&self, pod: &Pod) -> Duration {

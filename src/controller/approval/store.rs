@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::case::{Attempt, Case, Look, Memo};
+use super::entry::{EvictionResult, LeaderNotes, PodRead, StoreEntry};
 use super::{after, before};
 use crate::api::Phase;
 use crate::cluster::{ObjectId, Suggestion};
@@ -17,11 +17,11 @@ const REST: Duration = Duration::from_secs(5);
 
 /// How one of the planner's steps ended.
 #[derive(Debug)]
-pub enum Report {
-    Looked(Look),
+pub enum ApprovalResult {
+    PodRead(PodRead),
     Written(Suggestion),
     /// The suggestion entered Evicting, and then this happened.
-    Tried(Suggestion, Attempt),
+    Tried(Suggestion, EvictionResult),
     /// The suggestion has changed since this version.
     Outdated(u64),
     /// The call failed; a write may still have landed.
@@ -29,19 +29,19 @@ pub enum Report {
 }
 
 #[derive(Default)]
-pub struct Docket {
+pub struct SuggestionStore {
     /// Open, or still in flight.
-    pub active: HashMap<Uid, Case>,
+    pub active: HashMap<Uid, StoreEntry>,
     finished: HashMap<Uid, (Timestamp, ObjectId)>,
     by_age: BTreeSet<(Timestamp, Uid)>,
     evictions: BTreeSet<(Timestamp, Uid)>,
 }
 
-impl Docket {
+impl SuggestionStore {
     /// Takes in a version from the watch or from our own write, whichever comes first.
     pub fn observe(&mut self, suggestion: Suggestion) {
         let uid = suggestion.id.uid.clone();
-        let known = self.active.get(&uid).map(|case| case.suggestion.version);
+        let known = self.active.get(&uid).map(|entry| entry.suggestion.version);
         let over = suggestion.phase().is_final() && suggestion.status.in_flight.is_none();
         if self.finished.contains_key(&uid) && !over || known >= Some(suggestion.version) {
             return;
@@ -51,13 +51,16 @@ impl Docket {
         if suggestion.phase() == Phase::Evicted {
             self.evictions.insert((ended, uid.clone()));
         }
-        let memo = self.active.remove(&uid).map(|case| case.memo).unwrap_or_default();
+        let notes = self.active.remove(&uid).map(|entry| entry.notes).unwrap_or_default();
         if over {
-            self.shelve(suggestion.id, ended);
+            self.archive(suggestion.id, ended);
         } else {
             // A write that was made against an older version can no longer land.
-            let claim = memo.claim.filter(|_| memo.busy);
-            self.active.insert(uid, Case { suggestion, memo: Memo { rest: None, claim, ..memo } });
+            let claim = notes.claim.filter(|_| notes.busy);
+            self.active.insert(
+                uid,
+                StoreEntry { suggestion, notes: LeaderNotes { rest: None, claim, ..notes } },
+            );
         }
     }
 
@@ -68,27 +71,29 @@ impl Docket {
         }
     }
 
-    pub fn report(&mut self, uid: &Uid, report: Report, now: Timestamp) {
-        let Some(Case { suggestion, memo }) = self.active.get_mut(uid) else { return };
-        memo.busy = false;
-        if !matches!(report, Report::Failed) {
-            memo.claim = None;
+    pub fn report(&mut self, uid: &Uid, report: ApprovalResult, now: Timestamp) {
+        let Some(StoreEntry { suggestion, notes }) = self.active.get_mut(uid) else { return };
+        notes.busy = false;
+        if !matches!(report, ApprovalResult::Failed) {
+            notes.claim = None;
         }
         match report {
-            Report::Looked(look) => memo.look = Some(look),
-            Report::Written(written) => self.observe(written),
-            Report::Tried(written, attempt) => {
-                memo.look = None;
-                memo.refusals += 1;
-                if let Attempt::Refused(why) | Attempt::Unclear(why) = &attempt {
-                    let pause = Duration::from_secs(1 << memo.refusals.min(6));
-                    memo.hold = Some((why.clone(), after(now, pause)));
+            ApprovalResult::PodRead(read) => notes.read = Some(read),
+            ApprovalResult::Written(written) => self.observe(written),
+            ApprovalResult::Tried(written, attempt) => {
+                notes.read = None;
+                notes.refusals += 1;
+                if let EvictionResult::Refused(why) | EvictionResult::Unclear(why) = &attempt {
+                    let pause = Duration::from_secs(1 << notes.refusals.min(6));
+                    notes.wait = Some((why.clone(), after(now, pause)));
                 }
-                memo.attempt = Some((attempt, now));
+                notes.attempt = Some((attempt, now));
                 self.observe(written);
             }
-            Report::Outdated(version) if version < suggestion.version => {}
-            Report::Outdated(_) | Report::Failed => memo.rest = Some(after(now, REST)),
+            ApprovalResult::Outdated(version) if version < suggestion.version => {}
+            ApprovalResult::Outdated(_) | ApprovalResult::Failed => {
+                notes.rest = Some(after(now, REST))
+            }
         }
     }
 
@@ -107,7 +112,7 @@ impl Docket {
         self.finished.remove(&uid).map(|(_, id)| id)
     }
 
-    pub fn shelve(&mut self, id: ObjectId, ended: Timestamp) {
+    pub fn archive(&mut self, id: ObjectId, ended: Timestamp) {
         self.forget(&id.uid);
         self.by_age.insert((ended, id.uid.clone()));
         self.finished.insert(id.uid.clone(), (ended, id));

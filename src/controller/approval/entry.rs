@@ -11,7 +11,7 @@ use crate::model::Uid;
 
 /// A pod as the API server has just shown it, since the watch may lag.
 #[derive(Clone, Debug, Default)]
-pub struct Sighting {
+pub struct LivePod {
     pub uid: Uid,
     pub node_name: String,
     pub labels: BTreeMap<String, String>,
@@ -21,16 +21,16 @@ pub struct Sighting {
 }
 
 #[derive(Clone, Debug)]
-pub struct Look {
+pub struct PodRead {
     /// When it was asked for.
     pub at: Timestamp,
     /// `None` if no pod has that name.
-    pub pod: Option<Sighting>,
+    pub pod: Option<LivePod>,
 }
 
 /// How a call to evict ended.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Attempt {
+pub enum EvictionResult {
     Accepted,
     /// The pod had left already.
     Missed,
@@ -41,23 +41,23 @@ pub enum Attempt {
 
 /// None of this is needed for safety: a new leader starts without it.
 #[derive(Debug, Default)]
-pub struct Memo {
-    /// A call about this case is under way.
+pub struct LeaderNotes {
+    /// A call about this entry is under way.
     pub busy: bool,
     /// The budget taken by a start that the API has not confirmed yet.
     pub claim: Option<InFlight>,
     /// After a failed call, nothing is tried until then, or until the object changes.
     pub rest: Option<Timestamp>,
-    pub look: Option<Look>,
-    pub attempt: Option<(Attempt, Timestamp)>,
+    pub read: Option<PodRead>,
+    pub attempt: Option<(EvictionResult, Timestamp)>,
     pub refusals: u32,
     /// A reason to wait, and until when it is taken as true without asking again.
-    pub hold: Option<(String, Timestamp)>,
+    pub wait: Option<(String, Timestamp)>,
     pub noted: Option<Timestamp>,
 }
 
 #[derive(Debug)]
-pub struct Case {
+pub struct StoreEntry {
     pub suggestion: Suggestion,
-    pub memo: Memo,
+    pub notes: LeaderNotes,
 }

@@ -10,17 +10,17 @@ use crate::api::{Decision, EvictionSuggestionStatus, MAX_TEXT, Method, Phase};
 use crate::cluster::{ObjectId, Suggestion};
 use crate::model::{Pod, PodRef, clipped, one_line};
 
-/// One call, or for an eviction two. Each is answered with a `Report`.
+/// One call, or for an eviction two. Each is answered with an `ApprovalResult`.
 #[derive(Debug)]
-pub enum Step {
+pub enum ApprovalCall {
     /// Read the pod afresh.
-    Look(ObjectId, PodRef),
-    /// Change the status, provided that the suggestion is still at this version.
-    Write(Box<Change>),
+    ReadPod(ObjectId, PodRef),
+    /// Write the status, provided that the suggestion is still at this version.
+    Write(Box<StatusChange>),
 }
 
 #[derive(Debug)]
-pub struct Change {
+pub struct StatusChange {
     pub from: Suggestion,
     pub to: EvictionSuggestionStatus,
     /// To be carried out only once the write has succeeded.
@@ -34,7 +34,7 @@ pub struct Removal {
     pub grace: Duration,
 }
 
-impl Change {
+impl StatusChange {
     pub fn new(from: &Suggestion, phase: Phase, message: &str, now: Timestamp) -> Self {
         let mut to = from.status.clone();
         to.phase = phase;
@@ -57,7 +57,7 @@ impl Change {
     }
 
     /// Records a rule's decision, unless there is one already.
-    pub fn decided(mut self, decision: Decision, by: &Ruled, now: Timestamp) -> Self {
+    pub fn decided(mut self, decision: Decision, by: &RuleSource, now: Timestamp) -> Self {
         if self.to.decision.is_none() {
             self.to.decision = Some(decision);
             self.to.decided_by = Some(by.controller.into());
@@ -70,7 +70,7 @@ impl Change {
 }
 
 /// Who is behind an automatic decision.
-pub struct Ruled<'a> {
+pub struct RuleSource<'a> {
     pub controller: &'a str,
     pub rule: &'a str,
     pub why: String,

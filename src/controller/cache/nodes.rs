@@ -1,21 +1,51 @@
-//! The little that the controller keeps of a node and of a disruption budget.
+//! The little that the controller keeps of a node.
 
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{NodeSpec, Taint};
-use k8s_openapi::api::policy::v1::PodDisruptionBudget;
-use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::api::DynamicObject;
-use kube::core::Selector;
 use serde::Deserialize;
-use serde_json::Value;
 
-use crate::api::{CORDON_ANNOTATION, CountOrShare, parse_quantity};
+use crate::api::{CORDON_ANNOTATION, NODE_CONDITION_REASON, parse_quantity};
 use crate::model::{Pod, PressureCause, condition_types};
 
 pub type Labels = BTreeMap<String, String>;
+
+/// The Node conditions that Kubernetes defines for maintenance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum LifecycleCondition {
+    MaintenancePlanned,
+    MaintenanceInProgress,
+    DrainInProgress,
+    Drained,
+}
+
+impl LifecycleCondition {
+    pub const ALL: [Self; 4] = [
+        Self::MaintenancePlanned,
+        Self::MaintenanceInProgress,
+        Self::DrainInProgress,
+        Self::Drained,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::MaintenancePlanned => "MaintenancePlanned",
+            Self::MaintenanceInProgress => "MaintenanceInProgress",
+            Self::DrainInProgress => "DrainInProgress",
+            Self::Drained => "Drained",
+        }
+    }
+}
+
+/// One of those conditions, as it stands on a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Lifecycle {
+    pub is_true: bool,
+    pub is_ours: bool,
+}
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct NodeView {
@@ -27,9 +57,11 @@ pub struct NodeView {
     pub cordoned: bool,
     pub cordon_is_ours: bool,
     pub ready: bool,
-    /// Its kubelet has stopped reporting.
-    pub unreachable: bool,
-    pub allocatable: Room,
+    /// Since when its Ready condition is Unknown.
+    pub unknown_since: Option<Timestamp>,
+    pub lifecycle: BTreeMap<LifecycleCondition, Lifecycle>,
+    pub has_volumes: bool,
+    pub allocatable: Amounts,
     /// The gravest cause among its agent's conditions. What only a dry run sees is left out.
     pub pressure: Option<PressureCause>,
 }
@@ -39,10 +71,12 @@ impl From<&DynamicObject> for NodeView {
         let node = &object.data;
         let spec = NodeSpec::deserialize(&node["spec"]).unwrap_or_default();
         let conditions = node["status"]["conditions"].as_array().map_or(&[][..], Vec::as_slice);
-        let holds = |kind: &str| {
-            conditions
-                .iter()
-                .find(|condition| condition["type"] == kind && condition["status"] == "True")
+        let condition = |kind: &str| conditions.iter().find(|it| it["type"] == kind);
+        let holds = |kind: &str| condition(kind).filter(|it| it["status"] == "True");
+        let lifecycle = |kind: LifecycleCondition| {
+            let found = condition(kind.name())?;
+            let is_ours = found["reason"] == NODE_CONDITION_REASON;
+            Some((kind, Lifecycle { is_true: found["status"] == "True", is_ours }))
         };
         let cause = |kind| {
             let reason = &holds(kind)?["reason"];
@@ -60,14 +94,15 @@ impl From<&DynamicObject> for NodeView {
             version: object.resource_version().unwrap_or_default(),
             created: object.creation_timestamp().map(|time| time.0).unwrap_or_default(),
             cordon_is_ours: object.annotations().contains_key(CORDON_ANNOTATION),
-            unreachable: conditions
-                .iter()
-                .any(|it| it["type"] == "Ready" && it["status"] == "Unknown"),
+            unknown_since: (condition("Ready").filter(|it| it["status"] == "Unknown"))
+                .map(|it| Timestamp::deserialize(&it["lastTransitionTime"]).unwrap_or_default()),
+            lifecycle: LifecycleCondition::ALL.into_iter().filter_map(lifecycle).collect(),
+            has_volumes: !node["status"]["volumesAttached"][0].is_null(),
             labels: object.labels().clone(),
             taints: spec.taints.unwrap_or_default(),
             cordoned: spec.unschedulable == Some(true),
             ready: holds("Ready").is_some(),
-            allocatable: Room(allocatable.map(|(name, amount)| (name, amount.into())).collect()),
+            allocatable: Amounts(allocatable.map(|(name, amount)| (name, amount.into())).collect()),
             pressure: condition_types().filter_map(cause).max(),
         }
     }
@@ -75,9 +110,9 @@ impl From<&DynamicObject> for NodeView {
 
 /// Amounts by resource name, CPU in thousandths. No sum of requests overflows them.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Room(pub BTreeMap<String, u128>);
+pub struct Amounts(pub BTreeMap<String, u128>);
 
-impl Room {
+impl Amounts {
     pub fn add(&mut self, pod: &Pod) {
         for (name, amount) in needs(pod) {
             *self.0.entry(name.into()).or_default() += amount;
@@ -112,39 +147,4 @@ fn needs(pod: &Pod) -> impl Iterator<Item = (&str, u128)> {
         .chain(other)
         .filter(|(_, amount)| *amount > 0)
         .map(|(name, amount)| (name, amount.into()))
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct BudgetView {
-    pub selector: Selector,
-    pub allowed: i32,
-    pub healthy: i32,
-    pub needed: i32,
-    pub expected: i32,
-    /// Whether one of two pods could go.
-    pub tolerates_surge: bool,
-}
-
-impl BudgetView {
-    /// `None` for a budget that selects nothing or has not been counted yet: the API server still
-    /// has the last word.
-    pub fn read(budget: &Value) -> Option<Self> {
-        let budget = PodDisruptionBudget::deserialize(budget).ok()?;
-        let (spec, status) = (budget.spec?, budget.status?);
-        let share = |it: &Option<IntOrString>| CountOrShare::try_from(it.clone()?).ok();
-        // Kubernetes rounds a percentage up.
-        let tolerates_surge = match (share(&spec.min_available), share(&spec.max_unavailable)) {
-            (Some(CountOrShare::Count(count)), _) => count <= 1,
-            (Some(percent), _) => percent.of(1000) <= 500,
-            (None, most) => most.is_some_and(|most| most.of(1000) > 0),
-        };
-        (status.observed_generation == budget.metadata.generation).then_some(Self {
-            selector: spec.selector?.try_into().ok()?,
-            allowed: status.disruptions_allowed,
-            healthy: status.current_healthy,
-            needed: status.desired_healthy,
-            expected: status.expected_pods,
-            tolerates_surge,
-        })
-    }
 }

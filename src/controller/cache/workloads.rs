@@ -1,19 +1,14 @@
-//! The part of the `World` that only drains need.
+//! The workloads and volumes that only drains need to know.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Arc;
-use std::time::Duration;
 
 use kube::ResourceExt;
 use kube::api::DynamicObject;
 use serde_json::Value;
 
-use super::Request;
-use crate::api::{
-    CountOrShare, DEFAULT_REPLACEMENT_TIMEOUT, DEFAULT_RETENTION, GoDuration, MaintenanceLimits,
-    read_strictly,
-};
+use crate::api::read_strictly;
 use crate::cluster::ObjectId;
+use crate::model::Workload;
 
 /// A namespace and a name.
 pub type Key = (String, String);
@@ -24,38 +19,30 @@ pub struct DeploymentView {
     pub version: String,
     pub generation: i64,
     pub replicas: u32,
+    /// As its own controllers have counted them.
+    pub available: u32,
     /// Its strategy forbids two pods at once.
     pub recreates: bool,
 }
 
 #[derive(Default)]
-pub struct Facts {
-    pub requests: BTreeMap<String, Arc<Request>>,
+pub struct Workloads {
     pub daemon_sets: BTreeSet<Key>,
-    pub deployments: HashMap<Key, DeploymentView>,
+    /// By the name that a turn has for it, such as `Deployment shop/web`.
+    pub deployments: HashMap<String, DeploymentView>,
     /// The Deployment that each HorizontalPodAutoscaler scales.
     pub autoscalers: BTreeMap<Key, String>,
     /// The node and the PersistentVolume of each VolumeAttachment.
     pub attachments: BTreeMap<String, (String, String)>,
     /// The claim of each PersistentVolume.
     pub claims: HashMap<String, Key>,
-    pub limits: MaintenanceLimits,
-    pub replacement_timeout: Option<Duration>,
-    retention: Option<Duration>,
 }
 
 fn text(value: &Value) -> Option<String> {
     value.as_str().map(String::from)
 }
 
-impl Facts {
-    pub fn set_request(&mut self, id: ObjectId, object: Option<DynamicObject>) {
-        match object {
-            Some(object) => self.requests.insert(id.name, Arc::new(Request::from(&object))),
-            None => self.requests.remove(&id.name),
-        };
-    }
-
+impl Workloads {
     pub fn set_daemon_set(&mut self, id: ObjectId, object: Option<DynamicObject>) {
         match object {
             Some(_) => self.daemon_sets.insert((id.namespace, id.name)),
@@ -69,11 +56,13 @@ impl Facts {
             version: object.resource_version().unwrap_or_default(),
             generation: object.metadata.generation.unwrap_or(0),
             replicas: read_strictly(&object.data["spec"]["replicas"]).unwrap_or(1),
+            available: read_strictly(&object.data["status"]["availableReplicas"]).unwrap_or(0),
             recreates: object.data["spec"]["strategy"]["type"] == "Recreate",
         });
+        let key = Workload::deployment(&id.namespace, &id.name).to_string();
         match view {
-            Some(view) => self.deployments.insert((id.namespace, id.name), view),
-            None => self.deployments.remove(&(id.namespace, id.name)),
+            Some(view) => self.deployments.insert(key, view),
+            None => self.deployments.remove(&key),
         };
     }
 
@@ -104,29 +93,8 @@ impl Facts {
         };
     }
 
-    /// Limits that cannot be read allow one node at a time.
-    pub fn set_approval_policy(&mut self, _: ObjectId, object: Option<DynamicObject>) {
-        let spec = object.as_ref().map_or(&Value::Null, |object| &object.data["spec"]);
-        let one =
-            MaintenanceLimits { max_unavailable: Some(CountOrShare::Count(1)), per_label: None };
-        self.limits = read_strictly(&spec["maintenance"]).map_or(one, Option::unwrap_or_default);
-        self.replacement_timeout =
-            read_strictly(&spec["replacementTimeout"]).ok().map(|time: GoDuration| time.0);
-        // One that cannot be read may be longer than the default.
-        self.retention = read_strictly(&spec["retention"])
-            .map_or(Some(Duration::MAX), |time: Option<GoDuration>| time.map(|time| time.0));
-    }
-
-    pub fn retention(&self) -> Duration {
-        self.retention.unwrap_or(DEFAULT_RETENTION)
-    }
-
-    pub fn replacement_timeout(&self) -> Duration {
-        self.replacement_timeout.unwrap_or(DEFAULT_REPLACEMENT_TIMEOUT)
-    }
-
     pub fn deployment(&self, namespace: &str, name: &str) -> Option<&DeploymentView> {
-        self.deployments.get(&(namespace.into(), name.into()))
+        self.deployments.get(&Workload::deployment(namespace, name).to_string())
     }
 
     /// The name of the HorizontalPodAutoscaler that scales a Deployment.

@@ -2,20 +2,20 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::rulebook::Limits;
 use crate::api::InFlight;
 use crate::cluster::Suggestion;
+use crate::controller::cache::ApprovalLimits;
 
 /// The budgets that one eviction draws on.
 #[derive(Clone, Copy)]
-pub struct Draw<'a> {
+pub struct BudgetKeys<'a> {
     pub namespace: &'a str,
     pub node: Option<&'a str>,
     pub workload: Option<&'a str>,
     pub fits_on: Option<&'a str>,
 }
 
-impl<'a> Draw<'a> {
+impl<'a> BudgetKeys<'a> {
     pub fn of(suggestion: &'a Suggestion, flight: &'a InFlight) -> Self {
         Self {
             namespace: &suggestion.id.namespace,
@@ -27,7 +27,7 @@ impl<'a> Draw<'a> {
 }
 
 #[derive(Default)]
-pub struct Slots {
+pub struct BudgetUse {
     cluster: u32,
     nodes: HashMap<String, u32>,
     namespaces: HashMap<String, u32>,
@@ -38,27 +38,41 @@ pub struct Slots {
     pub promised: HashSet<String>,
 }
 
-impl Slots {
-    pub fn take(&mut self, draw: Draw) {
+impl BudgetUse {
+    pub fn take(&mut self, keys: BudgetKeys) {
         self.cluster += 1;
         for (counts, key) in [
-            (&mut self.namespaces, Some(draw.namespace)),
-            (&mut self.nodes, draw.node),
-            (&mut self.workloads, draw.workload),
+            (&mut self.namespaces, Some(keys.namespace)),
+            (&mut self.nodes, keys.node),
+            (&mut self.workloads, keys.workload),
         ] {
             if let Some(key) = key {
                 *counts.entry(key.into()).or_default() += 1;
             }
         }
-        self.promised.extend(draw.fits_on.map(String::from));
+        self.promised.extend(keys.fits_on.map(String::from));
     }
 
-    /// Names the budget that has no room, the narrowest first.
-    pub fn check(&self, draw: Draw, limits: &Limits) -> Result<(), String> {
+    /// Names the budget that has no room, the narrowest first. `draining` is how many replicas of the
+    /// workload are in flight for drains.
+    pub fn check(
+        &self,
+        keys: BudgetKeys,
+        draining: usize,
+        limits: &ApprovalLimits,
+    ) -> Result<(), String> {
+        if let Some(workload) = keys.workload.filter(|_| draining > 0) {
+            let (approved, limit) = (self.workloads.get(workload), limits.per_workload);
+            if approved.map_or(0, |it| *it as usize) + draining >= limit as usize {
+                return Err(format!(
+                    "maxInFlight.perWorkload ({limit}) is used up for {workload}, counting a drain"
+                ));
+            }
+        }
         for (field, limit, counts, key) in [
-            ("perWorkload", limits.per_workload, &self.workloads, draw.workload),
-            ("perNode", limits.per_node, &self.nodes, draw.node),
-            ("perNamespace", limits.per_namespace, &self.namespaces, Some(draw.namespace)),
+            ("perWorkload", limits.per_workload, &self.workloads, keys.workload),
+            ("perNode", limits.per_node, &self.nodes, keys.node),
+            ("perNamespace", limits.per_namespace, &self.namespaces, Some(keys.namespace)),
         ] {
             if let Some(key) = key
                 && counts.get(key).copied().unwrap_or(0) >= limit

@@ -1,0 +1,98 @@
+//! When each kubelet renewed its Lease, by our own clock.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::jiff::Timestamp;
+
+use super::Contact;
+use crate::controller::{after, before};
+
+/// A kubelet renews its Lease, and sends the statuses that it owes, every 10 s. After two renewals
+/// this far apart, the statuses have had their turn.
+const STATUS_PERIOD: Duration = Duration::from_secs(8);
+const DEFAULT_DURATION: Duration = Duration::from_secs(40);
+/// A dead connection is noticed within this.
+const LONGEST_UNNOTICED: Duration = Duration::from_secs(75);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct LeaseView {
+    /// By the node's clock.
+    pub renewed: Timestamp,
+    /// Four times the period of its renewals.
+    pub duration: Duration,
+}
+
+impl LeaseView {
+    pub fn read(lease: Lease) -> Option<Self> {
+        let spec = lease.spec?;
+        let seconds = spec.lease_duration_seconds.and_then(|seconds| seconds.try_into().ok());
+        let duration = seconds.map_or(DEFAULT_DURATION, Duration::from_secs).max(DEFAULT_DURATION);
+        Some(Self { renewed: spec.renew_time?.0, duration })
+    }
+}
+
+struct Heartbeat {
+    lease: LeaseView,
+    renewed: Timestamp,
+    /// The first renewal after the last one that was missed.
+    steady_since: Timestamp,
+}
+
+impl Heartbeat {
+    fn is_overdue(&self, now: Timestamp) -> bool {
+        now > after(self.renewed, self.lease.duration / 2)
+    }
+}
+
+#[derive(Default)]
+pub struct Heartbeats {
+    by_node: HashMap<String, Heartbeat>,
+    pub watched_since: Timestamp,
+    last_renewal: Timestamp,
+}
+
+impl Heartbeats {
+    pub fn set(
+        &mut self,
+        node: &str,
+        lease: Option<LeaseView>,
+        after_outage: bool,
+        now: Timestamp,
+    ) {
+        match (lease, self.by_node.get_mut(node)) {
+            (None, _) => drop(self.by_node.remove(node)),
+            (Some(lease), Some(beat)) if beat.lease.renewed == lease.renewed => {}
+            (Some(lease), Some(beat)) => {
+                if beat.is_overdue(now) {
+                    beat.steady_since = now;
+                }
+                (beat.lease, beat.renewed, self.last_renewal) = (lease, now, now);
+            }
+            (Some(lease), None) => {
+                let renewed = lease.renewed.min(now);
+                let steady_since = if after_outage { now } else { Timestamp::MIN };
+                self.by_node.insert(node.into(), Heartbeat { lease, renewed, steady_since });
+            }
+        }
+    }
+
+    /// `None` for a node that has no Lease.
+    pub fn contact(&self, node: &str, now: Timestamp) -> Option<Contact> {
+        let beat = self.by_node.get(node)?;
+        Some(if now >= after(beat.renewed.max(self.watched_since), beat.lease.duration) {
+            Contact::Silent
+        } else if beat.is_overdue(now) || beat.renewed < after(beat.steady_since, STATUS_PERIOD) {
+            Contact::InDoubt
+        } else {
+            Contact::Steady
+        })
+    }
+
+    /// A connection can die without a word. Sight was then lost when the renewals stopped coming.
+    pub fn last_sign_of_life(&self, now: Timestamp) -> Timestamp {
+        let stopped = before(now, LONGEST_UNNOTICED)..before(now, DEFAULT_DURATION / 2);
+        if stopped.contains(&self.last_renewal) { self.last_renewal } else { now }
+    }
+}

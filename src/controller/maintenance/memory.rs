@@ -1,0 +1,108 @@
+//! What is remembered of one NodeMaintenance between passes. A new leader starts without it.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::Request;
+use super::plan::DrainPlan;
+use super::removal::{Attempt, Removal};
+use super::returns::Returns;
+use super::stage::bounded;
+use super::surge::{self, Scaled, Scaling};
+use crate::api::{MAX_LISTED, NodeMaintenanceStatus};
+use crate::cluster::Answer;
+use crate::controller::after;
+use crate::controller::cache::{ClusterCache, Departure};
+use crate::model::Uid;
+
+/// How long a list of the node's pods is good for, and the least time between two.
+const LISTING_LASTS: Duration = Duration::from_secs(1);
+
+/// The pods on the node, asked of the API server directly, since a watch can lag unnoticed.
+pub struct Listing {
+    asked: Timestamp,
+    answer: Option<(Timestamp, Result<Vec<Uid>, String>)>,
+}
+
+/// Whether the cache holds every pod that is on the node.
+pub enum Confirmation {
+    Confirmed,
+    MustList,
+    Waiting,
+    Failed(String),
+}
+
+#[derive(Default)]
+pub struct DrainMemory {
+    /// The last status planned, which may not be stored yet.
+    pub status: NodeMaintenanceStatus,
+    pub attempts: HashMap<Uid, Attempt>,
+    pub scaled: Scaled,
+    pub returns: Returns,
+    pub listing: Option<Listing>,
+    /// Whether the last pass found the node not cordoned.
+    pub was_uncordoned: bool,
+}
+
+impl DrainMemory {
+    pub fn of(request: &Request) -> Self {
+        let returns = Returns::recalled(&request.status);
+        Self { status: request.status.clone(), returns, ..Self::default() }
+    }
+
+    /// Notes that the plan's calls are under way.
+    pub fn begin(&mut self, plan: &DrainPlan, now: Timestamp) {
+        for Removal { pod, method, scale_down, .. } in &plan.removals {
+            let by_scaling = scale_down.is_some();
+            let attempt = Attempt { at: now, method: *method, by_scaling, answer: None };
+            self.attempts.insert(pod.uid().clone(), attempt);
+        }
+        let scale_downs = plan.removals.iter().filter_map(|it| it.scale_down.as_ref());
+        for Scaling { surge, version, .. } in plan.scalings.iter().chain(scale_downs) {
+            self.scaled.insert(surge.uid.clone(), (version.clone(), now));
+        }
+        if plan.lists_pods {
+            self.listing = Some(Listing { asked: now, answer: None });
+        }
+    }
+
+    pub fn answered(&mut self, pod: &str, answer: Answer, now: Timestamp) {
+        if let Some(attempt) = self.attempts.get_mut(pod) {
+            (attempt.at, attempt.answer) = (now, Some(answer));
+        }
+    }
+
+    pub fn listed(&mut self, asked: Timestamp, pods: Result<Vec<Uid>, String>, now: Timestamp) {
+        if let Some(listing) = self.listing.as_mut().filter(|it| it.asked == asked) {
+            listing.answer = Some((now, pods));
+        }
+    }
+
+    pub fn confirmation(&self, cache: &ClusterCache, node: &str, now: Timestamp) -> Confirmation {
+        let is_known = |uid: &Uid| cache.pods.get(uid).is_some_and(|pod| pod.node_name == node);
+        match self.listing.as_ref().map(|listing| &listing.answer) {
+            None => Confirmation::MustList,
+            Some(Some((at, _))) if now >= after(*at, LISTING_LASTS) => Confirmation::MustList,
+            Some(Some((_, Ok(pods)))) if pods.iter().all(is_known) => Confirmation::Confirmed,
+            Some(Some((_, Err(why)))) => Confirmation::Failed(why.clone()),
+            Some(_) => Confirmation::Waiting,
+        }
+    }
+
+    /// The pods that this drain is removing, or whose replacement it awaits.
+    pub fn departures(&self, cache: &ClusterCache, now: Timestamp) -> Vec<Departure> {
+        let called = self.attempts.iter().filter(|(_, it)| it.may_land(cache, now));
+        let surplus = self.status.surges.iter().filter_map(|it| surge::surplus_pod(cache, it));
+        let calls = called.map(|(pod, _)| pod).chain(surplus).map(Departure::of_call);
+        self.status.turns.iter().map(Departure::of_turn).chain(calls).collect()
+    }
+
+    pub fn warn(&mut self, warning: &str) {
+        let (warning, all) = (bounded(warning), &mut self.status.warnings);
+        if all.len() < MAX_LISTED && !all.contains(&warning) {
+            all.push(warning);
+        }
+    }
+}
