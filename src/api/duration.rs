@@ -26,6 +26,8 @@ pub enum DurationError {
 }
 
 /// Reads what Go's `time.ParseDuration` does, except negative durations.
+///
+/// `kube::core::Duration` rounds through floating point, and accepts `""` and `1m0`.
 pub fn parse_duration(text: &str) -> Result<Duration, DurationError> {
     let mut rest = text.strip_prefix('+').unwrap_or(text);
     if rest == "0" {
@@ -148,10 +150,17 @@ mod tests {
     }
 
     #[test]
+    fn a_fraction_is_exact_and_never_rounds_to_zero() {
+        for (text, nanos) in [("0.1ns", 1), ("2048.2h", 7_373_520_000_000_000)] {
+            assert_eq!(parse_duration(text), Ok(Duration::from_nanos(nanos)));
+        }
+    }
+
+    #[test]
     fn names_the_fault() {
         assert_eq!(parse_duration("30"), Err(DurationError::NoUnit("30".into())));
         assert_eq!(parse_duration("2562048h"), Err(DurationError::TooLong("2562048h".into())));
-        for text in ["", "s", "-1s", "1d", "1m30", "1m 30s", "1S"] {
+        for text in ["", "s", "-1s", "1d", "1m30", "1m0", "++1s", "1m 30s", "1S"] {
             assert_eq!(parse_duration(text), Err(DurationError::Syntax(text.into())));
         }
     }
