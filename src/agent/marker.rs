@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ConstantBuilder};
 use k8s_openapi::api::core::v1::Node;
 use kube::{Api, Client, ResourceExt};
 use tokio::sync::watch;
@@ -11,12 +12,15 @@ use tokio::sync::watch;
 use super::changed;
 use super::metrics::Metrics;
 use crate::api::show_duration;
-use crate::cluster::{CallError, Condition, Marks, mark_node, timed};
+use crate::cluster::{CallError, Condition, Marks, despite_conflicts, mark_node, timed};
 use crate::decide::{NodeMarks, POLICY_HOLD};
 use crate::model::{PLUGIN_CONDITION, Pressure, PressureCause, condition_type, taint_key};
 
-const RETRY: Duration = Duration::from_secs(2);
-const MAX_CONFLICTS: usize = 5;
+/// With jitter, since an outage fails every node's agent at the same moment.
+const RETRIES: ConstantBuilder = ConstantBuilder::new()
+    .with_delay(Duration::from_millis(1500))
+    .with_jitter()
+    .without_max_times();
 const LIFT_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub fn marks(wanted: &NodeMarks) -> Marks {
@@ -79,10 +83,11 @@ impl Marker {
     }
 
     pub async fn follow(&mut self, mut wanted: watch::Receiver<Option<Marks>>) -> Infallible {
+        let mut retries = RETRIES.build();
         loop {
             let (marks, node) =
                 (wanted.borrow_and_update().clone(), self.nodes.borrow_and_update().clone());
-            let mut retry = Duration::MAX;
+            let mut retry = None;
             if let (Some(marks), Some(node)) = (marks, node) {
                 // Our own last write may not have come back through the watch yet.
                 let may_be_stale =
@@ -94,14 +99,14 @@ impl Marker {
                             "mark",
                             format!("cannot update the node's taints and conditions: {error}"),
                         );
-                        retry = RETRY;
+                        retry = retries.next();
                     }
                 }
             }
             tokio::select! {
                 () = changed(&mut wanted) => {}
                 () = changed(&mut self.nodes) => {}
-                () = tokio::time::sleep(retry) => {}
+                () = tokio::time::sleep(retry.unwrap_or(Duration::MAX)) => {}
             }
         }
     }
@@ -117,18 +122,19 @@ impl Marker {
         }
     }
 
-    async fn write(&self, mut node: Node, mut stale: bool, marks: &Marks) -> Result<(), CallError> {
-        let mut conflicts = 0;
-        loop {
-            if stale {
-                node = timed(Api::<Node>::all(self.client.clone()).get(&node.name_any())).await?;
+    async fn write(&self, node: Node, stale: bool, marks: &Marks) -> Result<(), CallError> {
+        let (api, name) = (&Api::<Node>::all(self.client.clone()), &node.name_any());
+        let mut watched = (!stale).then_some(node);
+        despite_conflicts(|| {
+            let watched = watched.take();
+            async move {
+                let node = match watched {
+                    Some(node) => node,
+                    None => timed(api.get(name)).await?,
+                };
+                mark_node(&self.client, &node, marks).await
             }
-            match mark_node(&self.client, &node, marks).await {
-                Err(error) if error.code() == Some(409) && conflicts < MAX_CONFLICTS => {
-                    (stale, conflicts) = (true, conflicts + 1)
-                }
-                result => return result,
-            }
-        }
+        })
+        .await
     }
 }

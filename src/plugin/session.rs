@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use tokio::sync::watch;
 
 use super::board::Board;
@@ -24,7 +25,7 @@ pub struct Session {
     status: PluginStatus,
     /// Outlives a broken connection, but not a refusal.
     memory: Option<Memory>,
-    back_off: Duration,
+    back_off: ExponentialBackoff,
     /// What the last logged problem was about.
     logged: Vec<&'static str>,
 }
@@ -40,7 +41,7 @@ impl Session {
         let shown = sanitize(&shown.to_string_lossy());
         let status =
             PluginStatus { socket: shown, name: None, health: Health::Starting, problem: None };
-        let back_off = host.timing.least_back_off;
+        let back_off = back_off(&host);
         Self { host, board, socket, snapshots, status, memory: None, back_off, logged: Vec::new() }
     }
 
@@ -146,7 +147,7 @@ impl Session {
             if round.is_cut_off() {
                 return Ok(());
             } else if round.answered {
-                self.back_off = self.host.timing.least_back_off;
+                self.back_off = back_off(&self.host);
             } else {
                 self.wait().await;
             }
@@ -176,7 +177,11 @@ impl Session {
     }
 
     async fn wait(&mut self) {
-        tokio::time::sleep(self.back_off).await;
-        self.back_off = (self.back_off * 2).min(MAX_BACK_OFF);
+        tokio::time::sleep(self.back_off.next().unwrap_or(MAX_BACK_OFF)).await;
     }
+}
+
+fn back_off(host: &Host) -> ExponentialBackoff {
+    let doubling = ExponentialBuilder::new().with_min_delay(host.timing.least_back_off);
+    doubling.with_max_delay(MAX_BACK_OFF).without_max_times().build()
 }
