@@ -1,4 +1,11 @@
 //! Writes Events from a bounded queue, so that nobody waits for them.
+//!
+//! kube's `Recorder` does not fit. It merges messages that differ, and gives each attempt a new name
+//! and time, so an Event that waits out an outage would be doubled or misdated.
+
+mod repeats;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
@@ -10,8 +17,9 @@ use kube::api::ObjectMeta;
 use kube::{Api, Client};
 
 use super::outbox::Outbox;
-use super::{CallError, create_patiently, timed};
+use super::{CallError, timed};
 use crate::model::{Pod, PodRef, clipped, one_line};
+use repeats::Repeats;
 
 const MAX_MESSAGE_BYTES: usize = 1024;
 
@@ -80,12 +88,12 @@ impl Events {
         writers: usize,
         on_error: impl Fn(&str) + Send + Sync + 'static,
     ) -> Self {
-        let mut serial = 0u16;
+        let (mut serial, repeats) = (0u16, Arc::new(Repeats::default()));
         let write = move |(note, at): (Note, Timestamp)| {
             serial = serial.wrapping_add(1);
-            let (client, source) = (client.clone(), source.clone());
+            let (client, source, repeats) = (client.clone(), source.clone(), Arc::clone(&repeats));
             async move {
-                let written = write(&client, &source, &note, at, serial).await;
+                let written = write(&client, &repeats, &source, &note, at, serial).await;
                 written.map_err(|error| format!("cannot write the Event {}: {error}", note.reason))
             }
         };
@@ -99,6 +107,7 @@ impl Events {
 
 async fn write(
     client: &Client,
+    repeats: &Repeats,
     source: &EventSource,
     note: &Note,
     at: Timestamp,
@@ -128,7 +137,7 @@ async fn write(
         count: Some(1),
         ..Event::default()
     };
-    create_patiently(&api, &event).await
+    repeats.count_or_create(&api, &event).await
 }
 
 async fn workload(client: &Client, pod: &Pod) -> Option<ObjectReference> {

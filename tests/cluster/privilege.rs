@@ -93,7 +93,7 @@ fn an_agent_is_kept_to_its_own_node_and_cannot_decide() {
     court.apply([Court::paper_pod("far", &other)]);
     // kubectl reads an object before it patches it. Reading is all that this adds.
     let account = format!("system:serviceaccount:{SYSTEM_NAMESPACE}:bailiff-agent");
-    let readable = "pods/status,evictionsuggestions,evictionsuggestions/status";
+    let readable = "pods/status,evictionsuggestions,evictionsuggestions/status,events";
     grant(&court, &account, "read", &format!("--verb get --resource {readable}"));
     let reader = json!({"apiGroups": [""], "resources": ["nodes/status"], "verbs": ["get"]});
     let (rbac, name) = ("rbac.authorization.k8s.io/v1", json!({"name": court.namespace}));
@@ -141,6 +141,20 @@ fn an_agent_is_kept_to_its_own_node_and_cannot_decide() {
         agent.patch("pod/near", json!({"metadata": {"labels": {"a": "b"}}, "status": {}})),
         "a pod's metadata",
     );
+
+    let count = |name: &str, component: &str, host: &str| {
+        court.apply([json!({
+            "apiVersion": "v1",
+            "kind": "Event",
+            "metadata": {"name": name},
+            "involvedObject": {"kind": "Pod", "namespace": court.namespace, "name": "near"},
+            "source": {"component": component, "host": host},
+        })]);
+        agent.patch(&format!("event/{name}"), json!({"count": 2}))
+    };
+    count("own", "bailiff-agent", &court.node).succeeds();
+    refused(count("far", "bailiff-agent", &other), "only its own Events");
+    refused(count("kubelet", "kubelet", &court.node), "only its own Events");
 
     let (own, ours) =
         (format!("node/{}", court.node), taint("bailiff.dev/disk-pressure", "NoSchedule"));

@@ -93,6 +93,21 @@
       message: an agent may keep records only for its own node
       reason: Forbidden
 ---
+{{ include "bailiff.admission" (dict "name" "bailiff-agent-events") }}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [events], operations: [UPDATE]}
+    matchPolicy: Exact
+  matchConditions:
+    - name: agent
+      expression: {{ $isAgent }}
+  validations:
+    - expression: >-
+        oldObject.?source.?component.orValue('') == 'bailiff-agent'
+        && oldObject.?source.?host.orValue('') in {{ $ownNode }}
+      message: an agent may change only its own Events
+      reason: Forbidden
+---
 {{ include "bailiff.admission" (dict "name" "bailiff-agent-node") }}
   matchConstraints:
     resourceRules:

@@ -26,9 +26,10 @@ rules:
     resources: [pods/status]
     verbs: [patch]
   {{- end }}
+  # The patch counts a repeat.
   - apiGroups: [""]
     resources: [events]
-    verbs: [create]
+    verbs: [create, patch]
   # The node's pressure conditions.
   - apiGroups: [""]
     resources: [nodes/status]

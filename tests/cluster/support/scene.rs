@@ -187,6 +187,7 @@ impl Scene {
     }
 
     /// The messages of the Events with a reason about an object, which is given as `Kind/name`.
+    /// Each is there as often as it was counted.
     pub fn events(&self, object: &str, reason: &str) -> Vec<String> {
         let (kind, name) = object.split_once('/').expect("Kind/name");
         let list = get(&format!(
@@ -198,7 +199,8 @@ impl Scene {
             .filter(|event| {
                 event["involvedObject"]["namespace"].as_str().is_none_or(|is| is == self.namespace)
             })
-            .filter_map(|event| event["message"].as_str().map(String::from))
+            .filter_map(|event| Some((event["message"].as_str()?, event["count"].as_u64())))
+            .flat_map(|(message, count)| vec![message.to_owned(); count.unwrap_or(1) as usize])
             .collect()
     }
 

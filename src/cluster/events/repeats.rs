@@ -1,0 +1,71 @@
+//! Counts an Event that says exactly what an earlier one did on that one.
+
+use std::collections::VecDeque;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+use std::time::Duration;
+
+use backon::{ConstantBuilder, Retryable};
+use k8s_openapi::api::core::v1::Event;
+use kube::api::{Patch, PatchParams};
+use kube::{Api, ResourceExt};
+use serde_json::json;
+use tokio::sync::Mutex;
+
+use crate::cluster::{CallError, create_patiently, timed};
+
+pub const REMEMBERED: usize = 512;
+/// As long as a new Event waits for an API server that is away.
+const PATIENCE: ConstantBuilder =
+    ConstantBuilder::new().with_delay(Duration::from_secs(3)).with_max_times(200);
+
+struct Stored {
+    name: String,
+    count: i32,
+}
+
+/// Locked for the whole of a write, so that a repeat cannot overtake the Event that it repeats.
+type Series = Arc<Mutex<Option<Stored>>>;
+
+#[derive(Default)]
+pub struct Repeats {
+    hasher: RandomState,
+    /// By a hash of what they say, with the most recently used last.
+    recent: Mutex<VecDeque<(u64, Series)>>,
+}
+
+impl Repeats {
+    pub async fn count_or_create(&self, api: &Api<Event>, event: &Event) -> Result<(), CallError> {
+        let mut series = self.series_of(event).await.lock_owned().await;
+        if let Some(Stored { name, count }) = &mut *series {
+            *count = count.saturating_add(1);
+            // The whole count is sent, which makes it safe to send again.
+            let patch =
+                Patch::Merge(json!({"count": count, "lastTimestamp": event.last_timestamp}));
+            let (name, params) = (name.as_str(), PatchParams::default());
+            let send = || timed(api.patch(name, &params, &patch));
+            match send.retry(PATIENCE).when(CallError::is_transient).await {
+                // It has expired, or this account may only create Events.
+                Err(error) if !error.is_transient() => *series = None,
+                outcome => return outcome.map(drop),
+            }
+        }
+        create_patiently(api, event).await?;
+        *series = Some(Stored { name: event.name_any(), count: 1 });
+        Ok(())
+    }
+
+    async fn series_of(&self, event: &Event) -> Series {
+        let about = &event.involved_object;
+        let object = (&about.kind, &about.namespace, &about.name, &about.uid);
+        let key = self.hasher.hash_one((object, &event.type_, &event.reason, &event.message));
+        let mut recent = self.recent.lock().await;
+        let known = recent.iter().position(|(known, _)| *known == key);
+        let (_, series) = known.and_then(|index| recent.remove(index)).unwrap_or_default();
+        if recent.len() == REMEMBERED {
+            recent.pop_front();
+        }
+        recent.push_back((key, Arc::clone(&series)));
+        series
+    }
+}
