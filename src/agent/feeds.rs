@@ -80,7 +80,7 @@ pub async fn feed(
 /// Tells the control loop, and people, if the rules have changed.
 pub fn pass_on(book: &mut RuleBook, control: &ControlLoop, reporter: &Reporter) {
     if let Some(update) = book.update() {
-        control.send(Message::Rules(update.rules.clone()));
+        control.set_rules(update.rules.clone());
         reporter.rules_changed(&update);
     }
 }

@@ -100,7 +100,7 @@ pub async fn run(options: Options, client: Client) -> anyhow::Result<()> {
     let work = async {
         tokio::select! {
             never = feeds::feed(&client, &options, book, &control, &reporter, &recorder, node) => never,
-            never = interruptions::follow(&client, &options, &reporter, nodes) => never,
+            never = interruptions::follow(&client, &options, &reporter, control.rules(), nodes) => never,
             never = marker.follow(control.marks()) => never,
             never = actor.follow() => never,
             never = suggester::suggest(&client, &options.node_name, &control, &reporter) => never,

@@ -9,7 +9,7 @@ use tokio::sync::watch;
 use super::control::News;
 use super::metrics::Metrics;
 use super::recorder::Recorder;
-use super::rules::{Rules, Update};
+use super::rules::Update;
 use super::{Options, marker};
 use crate::api::{Method, Mode, RecordedAction, Resource, show_duration};
 use crate::cluster::{About, Answer, Events, Note};
@@ -27,7 +27,6 @@ pub struct Reporter {
     metrics: Arc<Metrics>,
     /// `None` without a cluster.
     cluster: Option<(Events, Arc<Recorder>)>,
-    rules: watch::Sender<Option<Rules>>,
     interruptions: watch::Sender<Option<InterruptionReport>>,
 }
 
@@ -42,18 +41,12 @@ impl Reporter {
             proc_root: options.roots.proc.clone(),
             metrics,
             cluster,
-            rules: watch::Sender::default(),
             interruptions: watch::Sender::default(),
         }
     }
 
     pub fn metrics(&self) -> &Arc<Metrics> {
         &self.metrics
-    }
-
-    /// The rules last reported.
-    pub fn rules(&self) -> watch::Receiver<Option<Rules>> {
-        self.rules.subscribe()
     }
 
     /// What `/explain` says of the cloud's notices.
@@ -240,7 +233,6 @@ impl Reporter {
 
     pub fn rules_changed(&self, update: &Update) {
         let rules = &update.rules;
-        self.rules.send_replace(Some(rules.clone()));
         self.metrics.policy_valid(rules.refused.is_none());
         match &rules.refused {
             _ if !update.policy_changed => {}

@@ -230,6 +230,9 @@ pub struct InterruptionPolicy {
     pub lead_time: Duration,
     /// How long the node has after a termination notice that names no time.
     pub notice_period: Duration,
+    /// How long it has after a scale-in: `noticePeriod`, but only if that is written.
+    #[serde(default)]
+    pub scale_in_period: Option<Duration>,
     pub drain_on_advisory: bool,
     pub avoid: Option<AvoidPolicy>,
 }

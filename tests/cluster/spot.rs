@@ -132,6 +132,43 @@ fn a_notice_outlasts_crashes_and_nonsense_and_is_undone_when_cancelled() {
 }
 
 #[test]
+fn a_return_to_the_warm_pool_drains_within_the_budgets_and_is_undone_in_service() {
+    let scene = Scene::on_whole_cluster("warm-pool");
+    let (cloud, [doomed, parked, _]) = (Cloud::of(&scene), pools(&scene));
+    cloud.answer("InService");
+    cloud.lifecycle(&parked, "Warmed:Running");
+    let web = Hog::new("web", "idle").with("nodeName", doomed.as_str());
+    scene.apply([web.deployment(1), budget("strict", "web")]);
+    until("the pod is ready", || scene.pods().iter().any(is_ready));
+    let interruptions = json!({"provider": "AWS", "mode": "Enforce"});
+    scene.policy(json!({"mode": "Suggest", "interruptions": interruptions}));
+    until("the agent has heard that it is in service", || cloud.polls(&doomed) >= 2);
+
+    // The agent that hears of the warm pool is not the one that saw the machine in service.
+    cloud.lifecycle(&doomed, "<html>");
+    Agent::of(&doomed).replace();
+    until("a new agent has polled in vain", || {
+        Agent::of(&doomed).metric("bailiff_errors_total", &[("operation", "metadata")]) >= 1.0
+    });
+    cloud.lifecycle(&doomed, "Warmed:Stopped");
+    let blocked = eventually("the budget holds the drain", || {
+        filed(&doomed).filter(|it| it["status"].to_string().contains("strict"))
+    });
+    let spec = json!({"nodeName": doomed, "reason": "Cloud notice: AWS scale-in"});
+    assert_eq!(blocked["spec"], spec);
+    assert_eq!(blocked["metadata"]["annotations"]["bailiff.dev/notice"], "AWS/scale-in");
+    assert!(cordoned(&doomed));
+    let notice = scene.await_event(&format!("Node/{parked}"), "InterruptionNotice");
+    assert_mentions(&notice, &["warm-pool", "no drain is started"]);
+    assert_eq!(filed(&parked), None);
+
+    cloud.lifecycle(&doomed, "InService");
+    until("the node is given back", || filed(&doomed).is_none() && !cordoned(&doomed));
+    let pods = scene.pods();
+    assert!(pods.len() == 1 && pods[0]["metadata"]["deletionTimestamp"].is_null(), "{pods:?}");
+}
+
+#[test]
 fn a_dry_run_reports_a_notice_and_a_broken_server_and_files_nothing() {
     let scene = Scene::on_one_node("notice-dry-run");
     let (cloud, agent, node) = (Cloud::of(&scene), scene.agent(), &scene.node);
@@ -148,6 +185,14 @@ fn a_dry_run_reports_a_notice_and_a_broken_server_and_files_nothing() {
     assert_mentions(&unreadable, &["Azure", "expected JSON", "<html>"]);
     assert_eq!(up(), 0.0);
     assert_mentions(&explained(), &["Cannot read the feed events"]);
+
+    cloud.cancel();
+    until("the server is heard again", || up() == 1.0);
+    cloud.answer("\u{1b}[2J<html>");
+    until("the repeat is counted on the first Event", || {
+        let described = kubectl(&format!("describe node {node}")).succeeds();
+        described.lines().any(|line| line.contains("MetadataUnreadable") && line.contains("(x2 "))
+    });
 
     let deadline = cloud.schedule("Preempt", node, 30);
     let verdict = format!("dry run; the node would be drained by {deadline}");
@@ -194,6 +239,7 @@ fn an_agent_may_file_only_its_own_node_s_interruption() {
         ("metadata", "labels", json!({}), "needs the label"),
         ("spec", "drain", json!({"disableEviction": true}), wrong_field),
         ("metadata", "labels", json!({"bailiff.dev/interruption": "true", "a": "b"}), metadata),
+        ("metadata", "annotations", json!({"a": "b"}), metadata),
         ("metadata", "finalizers", json!(["example.com/stay"]), metadata),
     ] {
         let mut wrong = notice(&own);
@@ -215,6 +261,9 @@ fn an_agent_may_file_only_its_own_node_s_interruption() {
     refused(patch(&other, by(Some("2100-01-01T00:00:00Z"))), wrong_node);
     refused(patch(&own, json!({"spec": {"drain": {"force": true}}})), wrong_field);
     refused(patch(&own, json!({"metadata": {"labels": null}})), "needs the label");
+    let annotate = |key: &str| patch(&own, json!({"metadata": {"annotations": {key: "a"}}}));
+    annotate("bailiff.dev/notice").succeeds();
+    refused(annotate("example.com/other"), metadata);
     refused(patch(&own, json!({"metadata": {"finalizers": null}})), metadata);
     let delete = |node| agent.kubectl(&format!("delete nodemaintenance interruption-{node}"));
     delete(&own).succeeds();

@@ -11,6 +11,9 @@
   variables:
     - name: sides
       expression: "[dyn(object), dyn(oldObject)].filter(side, side != null)"
+    - name: annotations
+      expression: >-
+        [dyn(object), dyn(oldObject)].map(side, side == null ? dyn({}) : side.metadata.?annotations.orValue({}))
   validations:
     - expression: >-
         variables.sides.all(side, side.metadata.name == 'interruption-' + side.spec.nodeName
@@ -27,10 +30,15 @@
       message: an agent may set only nodeName, reason and deadline
       reason: Forbidden
     - expression: >-
-        object == null || ['labels', 'annotations', 'finalizers', 'ownerReferences'].all(field,
+        object == null || ['labels', 'finalizers', 'ownerReferences'].all(field,
           oldObject != null ? dyn(object.metadata)[?field] == dyn(oldObject.metadata)[?field]
           : !(field in dyn(object.metadata)) || size(dyn(object.metadata)[field]) == (field == 'labels' ? 1 : 0))
       message: an agent may set no other metadata
+      reason: Forbidden
+    - expression: >-
+        object == null || variables.annotations.all(side, side.all(key,
+          key == 'bailiff.dev/notice' || variables.annotations[0][?key] == variables.annotations[1][?key]))
+      message: an agent may set the annotation bailiff.dev/notice, and no other metadata
       reason: Forbidden
     - expression: >-
         size(variables.sides) < 2 || !has(variables.sides[1].spec.deadline)

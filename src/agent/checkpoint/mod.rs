@@ -44,6 +44,11 @@ impl Restored {
     }
 }
 
+pub fn boot_id(proc_root: &Path) -> String {
+    let boot = std::fs::read_to_string(proc_root.join("sys/kernel/random/boot_id"));
+    boot.unwrap_or_default().trim().into()
+}
+
 /// Where the files are, and which of them this run can use.
 #[derive(Clone)]
 pub struct Store {
@@ -54,8 +59,7 @@ pub struct Store {
 
 impl Store {
     pub fn new(dir: &Path, proc_root: &Path, suggest_only: bool) -> Self {
-        let boot = std::fs::read_to_string(proc_root.join("sys/kernel/random/boot_id"));
-        Self { dir: dir.into(), boot: boot.unwrap_or_default().trim().into(), suggest_only }
+        Self { dir: dir.into(), boot: boot_id(proc_root), suggest_only }
     }
 
     pub fn restore(&self, now: Moment) -> Restored {

@@ -122,6 +122,7 @@ struct Outlets {
 #[derive(Clone)]
 pub struct ControlLoop {
     inbox: mpsc::Sender<Message>,
+    rules: watch::Sender<Option<Rules>>,
     orders: watch::Receiver<Vec<Arc<Order>>>,
     marks: watch::Receiver<Option<Marks>>,
     exhausted: watch::Receiver<Option<Moment>>,
@@ -157,12 +158,23 @@ impl ControlLoop {
             disks::start(&options.roots, move |it| readings.send(Message::Disks(it)).is_ok())?;
         let worker = thread::Worker::new(options, target, walker, Reaper::start()?, outlets);
         std::thread::Builder::new().name("control".into()).spawn(move || worker.run(&messages))?;
-        Ok((Self { inbox, orders, marks, exhausted, fitness, heartbeat }, news))
+        let rules = watch::Sender::new(None);
+        Ok((Self { inbox, rules, orders, marks, exhausted, fitness, heartbeat }, news))
     }
 
     pub fn send(&self, message: Message) {
         // Fails only once the thread has ended, and then the agent ends too.
         let _ = self.inbox.send(message);
+    }
+
+    pub fn set_rules(&self, rules: Rules) {
+        self.send(Message::Rules(rules.clone()));
+        self.rules.send_replace(Some(rules));
+    }
+
+    /// The rules in force; `None` until they have arrived. They do not pass through the thread.
+    pub fn rules(&self) -> watch::Receiver<Option<Rules>> {
+        self.rules.subscribe()
     }
 
     pub fn record_outcome(&self, order: &Order, outcome: Outcome) {

@@ -3,7 +3,10 @@
 use k8s_openapi::jiff::SignedDuration;
 use serde_json::Value;
 
-use super::notice::{Class, Entries, Notice, ParseError, parse_json, parse_time, required_time};
+use super::in_service::InService;
+use super::notice::{
+    Class, Entries, Notice, ParseError, SCALE_IN, parse_json, parse_time, required_time,
+};
 
 /// A recommendation is never taken back, and often nothing follows it.
 const REBALANCE_LIFETIME: SignedDuration = SignedDuration::from_hours(1);
@@ -27,14 +30,22 @@ pub fn spot(body: &str) -> Result<Entries, ParseError> {
     Ok(vec![Ok(Notice { at, ..Notice::new(kind, Class::Termination) })])
 }
 
-pub fn lifecycle(body: &str) -> Result<Entries, ParseError> {
-    match body.trim() {
-        "Terminated" => Ok(vec![Ok(Notice::new("scale-in", Class::Termination))]),
-        "InService" | "Detached" | "Standby" => Ok(Vec::new()),
-        // A machine in a warm pool carries no load.
-        state if state.starts_with("Warmed:") => Ok(Vec::new()),
-        state => Err(ParseError::new("a lifecycle state", state)),
-    }
+/// A machine that boots into a warm pool shows the same states as one that is returned to it.
+pub fn lifecycle(body: &str, in_service: &InService) -> Result<Entries, ParseError> {
+    let scale_in = Notice::new(SCALE_IN, Class::ScaleIn);
+    let notice = match body.trim() {
+        "InService" | "Detached" | "Standby" => {
+            in_service.record();
+            return Ok(Vec::new());
+        }
+        "Terminated" => scale_in,
+        state if !state.starts_with("Warmed:") => {
+            return Err(ParseError::new("a lifecycle state", state));
+        }
+        _ if in_service.was_seen() => scale_in,
+        _ => Notice::new("warm-pool", Class::WarmPool),
+    };
+    Ok(vec![Ok(notice)])
 }
 
 pub fn rebalance(body: &str) -> Result<Entries, ParseError> {

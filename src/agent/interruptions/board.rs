@@ -12,8 +12,9 @@ use crate::api::{InterruptionPolicy, Provider};
 
 pub const MAX_NOTICES_PER_FEED: usize = 32;
 const HOUR: Duration = Duration::from_secs(3600);
-/// Compute Engine's warning before it stops a machine for maintenance, which names no time.
-const UNDATED_PLAN: Duration = HOUR;
+/// Compute Engine names no time for a stop, and gives from a minute to an hour. The drain starts at
+/// once for the first case, and overrides no budget before the second requires it.
+const UNDATED_STOP: Duration = HOUR;
 /// No cloud announces a termination earlier. A time further off is waited for.
 const TERMINATION_HORIZON: Duration = HOUR;
 /// A machine that is still here so long after its time has outlived the notice.
@@ -111,21 +112,21 @@ impl Seen {
         let Self { notice, first, last } = self;
         let later = |time: Timestamp, by| time.checked_add(by).unwrap_or(Timestamp::MAX);
         let until = notice.until.or(notice.at.map(|at| later(at, STALE_AFTER)));
-        let (at, lead) = match notice.class {
-            Class::Underway => return Call::Hold,
+        let at_once = |period: Option<Duration>| Call::Drain {
+            deadline: period.map(|period| whole_seconds(later(*first, period))),
+        };
+        let (at, lead) = match (notice.class, notice.at) {
+            (Class::Underway | Class::WarmPool, _) => return Call::Hold,
             _ if until.is_some_and(|until| *last > until) => return Call::Stale,
-            Class::Advisory if !policy.drain_on_advisory => return Call::Advise,
-            Class::Advisory => (notice.at.unwrap_or(*first), policy.lead_time),
-            Class::Termination => match notice.at {
-                Some(at) => (at, TERMINATION_HORIZON),
-                None => (later(*first, policy.notice_period), policy.notice_period),
-            },
-            Class::Planned => match notice.at {
-                // This agent may be here because the restart is over.
-                Some(at) if at < *first => return Call::Hold,
-                Some(at) => (at, policy.lead_time),
-                None => (later(*first, UNDATED_PLAN), policy.lead_time),
-            },
+            (Class::Advisory, _) if !policy.drain_on_advisory => return Call::Advise,
+            (Class::Advisory, None) => return at_once(None),
+            (Class::ScaleIn, _) => return at_once(policy.scale_in_period),
+            (Class::Termination, None) => return at_once(Some(policy.notice_period)),
+            (Class::Planned, None) => return at_once(Some(UNDATED_STOP)),
+            (Class::Termination, Some(at)) => (at, TERMINATION_HORIZON),
+            // This agent may be here because the restart is over.
+            (Class::Planned, Some(at)) if at < *first => return Call::Hold,
+            (Class::Planned | Class::Advisory, Some(at)) => (at, policy.lead_time),
         };
         let start = at.checked_sub(lead).unwrap_or(Timestamp::MIN);
         if *last < start {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::board::{Board, Call};
-use super::notice::Notice;
+use super::notice::{Class, Notice};
 use crate::api::{InterruptionPolicy, Mode};
 use crate::model::{FeedReport, InterruptionReport, NoticeReport};
 
@@ -37,6 +37,9 @@ fn verdict(board: &Board, notice: &Notice, call: Call, mode: Mode) -> String {
         Call::Drain { deadline: Some(deadline) } => format!("{is} drained by {deadline}"),
         Call::Drain { deadline: None } => format!("{is} drained, with no deadline"),
         Call::Wait { until } => format!("{starts} at {until}"),
+        Call::Hold if notice.class == Class::WarmPool => {
+            "the machine was not seen in service, so no drain is started".into()
+        }
         Call::Hold => "its time has come already, so no drain is started".into(),
         Call::Advise => "it is only advisory, so the node is not drained".into(),
         Call::Stale => "it is out of date, so the node is not drained".into(),

@@ -13,6 +13,7 @@ use kube::{Api, Client, Resource, ResourceExt};
 use serde_json::json;
 use tokio::sync::watch;
 
+use super::RulesFeed;
 use super::board::Board;
 use super::notice::parse_time;
 use super::plan::{Request, Step, next_step};
@@ -21,6 +22,10 @@ use crate::agent::reporter::Reporter;
 use crate::api::{INTERRUPTION_LABEL, NodeMaintenance};
 use crate::cluster::{CallError, WatchUpdate, timed, untyped, watch_objects};
 
+/// The annotation that holds the key of the notice.
+const CAUSE: &str = "bailiff.dev/notice";
+/// Version 0.1.0 wrote no annotation, and the key's parts after these words in the reason.
+const OLD_CAUSE_PREFIX: &str = "Cloud notice: ";
 const RETRY: Duration = Duration::from_secs(1);
 
 struct Filer<'a> {
@@ -38,6 +43,7 @@ pub async fn follow(
     node_name: &str,
     node: watch::Receiver<Option<Node>>,
     reporter: &Reporter,
+    rules: RulesFeed,
     board: watch::Receiver<Option<Board>>,
 ) -> Infallible {
     let filer = Filer {
@@ -56,13 +62,17 @@ pub async fn follow(
     });
     tokio::select! {
         never = watch => never,
-        never = filer.follow(board) => never,
+        never = filer.follow(rules, board) => never,
     }
 }
 
 impl Filer<'_> {
-    async fn follow(&self, mut boards: watch::Receiver<Option<Board>>) -> Infallible {
-        let (mut rules, mut objects) = (self.reporter.rules(), self.filed.subscribe());
+    async fn follow(
+        &self,
+        mut rules: RulesFeed,
+        mut boards: watch::Receiver<Option<Board>>,
+    ) -> Infallible {
+        let mut objects = self.filed.subscribe();
         loop {
             let object = objects.borrow_and_update().clone();
             let leaving = object.as_ref().is_some_and(|it| it.meta().deletion_timestamp.is_some());
@@ -106,11 +116,13 @@ impl Filer<'_> {
                 let kind = ApiResource::erase::<NodeMaintenance>(&());
                 let mut object =
                     DynamicObject::new(&self.name, &kind).data(json!({"spec": spec(request)}));
+                object.annotations_mut().extend(request.cause.clone().map(|it| (CAUSE.into(), it)));
                 object.labels_mut().insert(INTERRUPTION_LABEL.into(), "true".into());
                 timed(self.api.create(&PostParams::default(), &object)).await.map(drop)
             }
             Step::Hasten(request) => {
-                let patch = Patch::Merge(json!({"metadata": {"uid": uid}, "spec": spec(request)}));
+                let metadata = json!({"uid": uid, "annotations": {CAUSE: request.cause}});
+                let patch = Patch::Merge(json!({"metadata": metadata, "spec": spec(request)}));
                 timed(self.api.patch(&self.name, &PatchParams::default(), &patch)).await.map(drop)
             }
             Step::Withdraw(_) => {
@@ -136,10 +148,13 @@ impl Filer<'_> {
     }
 }
 
-fn request_in(object: &DynamicObject) -> Request {
+pub fn request_in(object: &DynamicObject) -> Request {
     let spec = &object.data["spec"];
+    let reason = spec["reason"].as_str().unwrap_or_default();
+    let old_cause = || Some(reason.strip_prefix(OLD_CAUSE_PREFIX)?.replace(' ', "/"));
     Request {
-        reason: spec["reason"].as_str().unwrap_or_default().into(),
+        cause: object.annotations().get(CAUSE).cloned().or_else(old_cause),
+        reason: reason.into(),
         deadline: parse_time(&spec["deadline"]),
     }
 }

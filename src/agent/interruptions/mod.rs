@@ -8,6 +8,7 @@ mod board;
 mod events;
 mod filing;
 mod gcp;
+mod in_service;
 mod notice;
 mod plan;
 mod poll;
@@ -23,12 +24,14 @@ use k8s_openapi::jiff::Timestamp;
 use kube::Client;
 use tokio::sync::watch;
 
+use super::checkpoint::boot_id;
 use super::reporter::Reporter;
 use super::rules::Rules;
 use super::{Options, changed};
 use crate::api::Provider;
 use board::Board;
 use events::{News, Notifier};
+use in_service::InService;
 use notice::Feed;
 use poll::Poller;
 pub use server::MetadataUrl;
@@ -40,13 +43,14 @@ pub async fn follow(
     client: &Client,
     options: &Options,
     reporter: &Reporter,
+    rules: RulesFeed,
     node: watch::Receiver<Option<Node>>,
 ) -> Infallible {
     let (writer, board) = watch::channel(None);
     tokio::select! {
-        never = poll(&options.metadata_url, node.clone(), reporter, writer) => never,
-        never = tell(reporter, board.clone()) => never,
-        never = filing::follow(client, &options.node_name, node, reporter, board) => never,
+        never = poll(options, node.clone(), reporter, rules.clone(), writer) => never,
+        never = tell(reporter, rules.clone(), board.clone()) => never,
+        never = filing::follow(client, &options.node_name, node, reporter, rules, board) => never,
     }
 }
 
@@ -56,12 +60,12 @@ fn chosen_provider(rules: &mut RulesFeed) -> Option<Provider> {
 
 /// With no provider, no request is made.
 async fn poll(
-    url: &MetadataUrl,
+    options: &Options,
     node: watch::Receiver<Option<Node>>,
     reporter: &Reporter,
+    mut rules: RulesFeed,
     board: watch::Sender<Option<Board>>,
 ) -> Infallible {
-    let mut rules = reporter.rules();
     loop {
         let provider = chosen_provider(&mut rules);
         board.send_replace(provider.map(Board::new));
@@ -69,7 +73,9 @@ async fn poll(
             let Some(provider) = provider else { return std::future::pending().await };
             let id =
                 node.borrow().as_ref().and_then(|node| node.spec.as_ref()?.provider_id.clone());
-            let (poller, board) = (Poller::new(url, id.as_deref()), &board);
+            let in_service = InService::open(&options.state_dir, &boot_id(&options.roots.proc));
+            let poller = Poller::new(&options.metadata_url, id.as_deref(), in_service);
+            let board = &board;
             let feeds = Feed::all_of(provider).iter().map(|&feed| {
                 Box::pin(poller.follow(feed, move |reading| {
                     if reading.fault.is_some() {
@@ -96,8 +102,12 @@ async fn poll(
     }
 }
 
-async fn tell(reporter: &Reporter, mut boards: watch::Receiver<Option<Board>>) -> Infallible {
-    let (mut rules, mut notifier) = (reporter.rules(), Notifier::default());
+async fn tell(
+    reporter: &Reporter,
+    mut rules: RulesFeed,
+    mut boards: watch::Receiver<Option<Board>>,
+) -> Infallible {
+    let mut notifier = Notifier::default();
     loop {
         let (board, current) =
             (boards.borrow_and_update().clone(), rules.borrow_and_update().clone());

@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::api::Provider;
 use crate::model::clipped;
 
+pub const SCALE_IN: &str = "scale-in";
 const MAX_ID_BYTES: usize = 64;
 const MAX_QUOTED_BYTES: usize = 60;
 
@@ -52,10 +53,14 @@ impl Feed {
 pub enum Class {
     /// The machine is being taken away.
     Termination,
+    /// Its group is letting it go, and a lifecycle hook may hold it for hours until it is drained.
+    ScaleIn,
     /// It will be stopped or restarted, perhaps weeks from now.
     Planned,
     /// Planned work that has begun. An agent that can read this has most likely outlived it.
     Underway,
+    /// It waits in a warm pool, and is not known to have been in service since it booted.
+    WarmPool,
     /// It is expected to live on.
     Advisory,
 }
@@ -81,6 +86,13 @@ impl Notice {
     pub fn with_id(self, id: &Value) -> Self {
         let id = clipped(id.as_str().unwrap_or_default(), MAX_ID_BYTES);
         Self { id: id.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_"), ..self }
+    }
+
+    /// What a NodeMaintenance stores to name its cause, such as `Azure/Reboot/C7061BAC`.
+    pub fn key(&self, provider: Provider) -> String {
+        // A stay in the warm pool prolongs the scale-in that led to it.
+        let kind = if self.class == Class::WarmPool { SCALE_IN } else { self.kind };
+        format!("{provider}/{kind}{}{}", if self.id.is_empty() { "" } else { "/" }, self.id)
     }
 
     pub fn is_same(&self, other: &Self) -> bool {

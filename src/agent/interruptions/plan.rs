@@ -7,16 +7,20 @@ use super::notice::{Class, Notice};
 use crate::agent::rules::Rules;
 use crate::api::{InterruptionPolicy, Mode, Provider};
 
-/// Starts the reason of each NodeMaintenance that an agent files. It changes and deletes no other.
-const SIGNATURE: &str = "Cloud notice: ";
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Request {
+    /// The key of its notice. Without one no agent filed it, and none changes or deletes it.
+    pub cause: Option<String>,
     pub reason: String,
     pub deadline: Option<Timestamp>,
 }
 
 impl Request {
+    fn new(provider: Provider, notice: &Notice, deadline: Option<Timestamp>) -> Self {
+        let reason = format!("Cloud notice: {provider} {notice}");
+        Self { cause: Some(notice.key(provider)), reason, deadline }
+    }
+
     fn urgency(&self) -> Timestamp {
         self.deadline.unwrap_or(Timestamp::MAX)
     }
@@ -36,14 +40,12 @@ pub enum Why {
     Over,
     #[error("the cloud has put it off")]
     Postponed,
+    #[error("the policy no longer gives the notice a deadline")]
+    NoDeadline,
     #[error("bailiff is paused")]
     Paused,
     #[error("the policy no longer enforces interruptions")]
     NotEnforced,
-}
-
-fn reason(provider: Provider, notice: &Notice) -> String {
-    format!("{SIGNATURE}{provider} {notice}")
 }
 
 /// A pause leaves a dry run.
@@ -53,7 +55,7 @@ pub fn mode(rules: &Rules, policy: &InterruptionPolicy) -> Mode {
 
 /// `filed` is what the API server holds now.
 pub fn next_step(rules: &Rules, board: Option<&Board>, filed: Option<&Request>) -> Option<Step> {
-    if filed.is_some_and(|filed| !filed.reason.starts_with(SIGNATURE)) {
+    if filed.is_some_and(|filed| filed.cause.is_none()) {
         return None;
     }
     let withdraw = |why| filed.map(|_| Step::Withdraw(why));
@@ -70,9 +72,7 @@ pub fn next_step(rules: &Rules, board: Option<&Board>, filed: Option<&Request>) 
 
 fn enforce(policy: &InterruptionPolicy, board: &Board, filed: Option<&Request>) -> Option<Step> {
     let requests = board.calls(policy).filter_map(|(notice, call)| match call {
-        Call::Drain { deadline } => {
-            Some(Request { reason: reason(board.provider, notice), deadline })
-        }
+        Call::Drain { deadline } => Some(Request::new(board.provider, notice, deadline)),
         _ => None,
     });
     let wanted = requests.min_by_key(Request::urgency);
@@ -85,11 +85,12 @@ fn enforce(policy: &InterruptionPolicy, board: &Board, filed: Option<&Request>) 
     }
     // A deadline cannot move later. If a notice remains, it is filed afresh once this one is gone.
     let cause =
-        board.calls(policy).find(|(notice, _)| reason(board.provider, notice) == filed.reason);
+        board.calls(policy).find(|(notice, _)| Some(notice.key(board.provider)) == filed.cause);
     let why = match cause {
         None => board.is_complete().then_some(Why::Over),
         Some((_, Call::Advise | Call::Stale)) => Some(Why::Over),
         Some((_, Call::Hold)) => None,
+        Some((_, Call::Drain { deadline: None })) => Some(Why::NoDeadline),
         // A restarted agent counts an undated notice from later, and a termination's time is rough.
         Some((notice, _)) if notice.at.is_none() || notice.class == Class::Termination => None,
         Some((notice, _)) if notice.at > filed.deadline && filed.deadline.is_some() => {

@@ -7,6 +7,7 @@ use http::{Method, StatusCode};
 use tokio::sync::{Mutex, OnceCell};
 use tokio::time::{Instant, sleep, timeout};
 
+use super::in_service::InService;
 use super::notice::{Entries, Feed, Notice, ParseError};
 use super::server::{MetadataUrl, PollError, Server};
 use super::{aws, azure, gcp};
@@ -38,23 +39,25 @@ enum Token {
 pub struct Poller {
     server: Server,
     aws_token: Mutex<Token>,
+    aws_in_service: InService,
     azure_machine: OnceCell<String>,
 }
 
 impl Poller {
-    pub fn new(base: &MetadataUrl, provider_id: Option<&str>) -> Self {
+    pub fn new(base: &MetadataUrl, provider_id: Option<&str>, aws_in_service: InService) -> Self {
         Self {
             server: Server::new(base),
             aws_token: Mutex::new(Token::Wanted),
+            aws_in_service,
             azure_machine: OnceCell::new_with(provider_id.and_then(azure::machine_in)),
         }
     }
 
     pub async fn follow(&self, feed: Feed, on_reading: impl Fn(Reading)) -> Infallible {
         let interval = Duration::from_secs(match feed {
-            Feed::AzureEvents | Feed::GcpPreempted => 1,
+            Feed::AzureEvents | Feed::GcpPreempted | Feed::GcpMaintenance => 1,
             Feed::AwsSpot | Feed::AwsLifecycle => 2,
-            Feed::AwsMaintenance | Feed::AwsRebalance | Feed::GcpMaintenance => 5,
+            Feed::AwsMaintenance | Feed::AwsRebalance => 5,
         });
         // Beside the polls, which must not wait that long for a request that has simply been lost.
         let warm_up = async {
@@ -89,7 +92,8 @@ impl Poller {
         match feed {
             Feed::AwsSpot => self.aws("spot/instance-action", aws::spot).await,
             Feed::AwsLifecycle => {
-                self.aws("autoscaling/target-lifecycle-state", aws::lifecycle).await
+                let parse = |body: &str| aws::lifecycle(body, &self.aws_in_service);
+                self.aws("autoscaling/target-lifecycle-state", parse).await
             }
             Feed::AwsMaintenance => {
                 self.aws("events/maintenance/scheduled", aws::maintenance).await
@@ -118,7 +122,7 @@ impl Poller {
     async fn aws(
         &self,
         key: &str,
-        parse: fn(&str) -> Result<Entries, ParseError>,
+        parse: impl Fn(&str) -> Result<Entries, ParseError>,
     ) -> Result<Entries, PollError> {
         let mut token = self.aws_token(None).await;
         let mut answer = self.aws_get(key, &token).await;

@@ -33,7 +33,7 @@ pub struct InterruptionsSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lead_time: Option<GoDuration>,
     /// How long the node has after a termination notice that names no time. By default 2m on AWS,
-    /// and 30s on Azure and GCP.
+    /// and 30s on Azure and GCP. An AWS scale-in has no deadline unless this is set.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub notice_period: Option<GoDuration>,
     /// Whether to drain, with no deadline, for a notice that the node is expected to survive: a

@@ -175,6 +175,7 @@ fn merge_interruptions(spec: &EvictionPolicySpec) -> Option<InterruptionPolicy> 
         override_disruption_budgets: is_on(own.override_disruption_budgets),
         lead_time: own.lead_time.map_or(defaults::LEAD_TIME, |set| set.0),
         notice_period: own.notice_period.map_or(defaults::notice_period(provider), |set| set.0),
+        scale_in_period: own.notice_period.map(|set| set.0),
         drain_on_advisory: own.drain_on_advisory == Some(true),
         avoid: own.avoid.as_ref().and_then(|avoid| {
             Some(AvoidPolicy {

@@ -274,3 +274,11 @@ fn the_notice_period_defaults_to_the_provider_s() {
     let written = ["provider: AWS", "provider: Azure", "provider: GCP, noticePeriod: 150s"];
     assert_eq!(written.map(seconds), [120, 30, 150]);
 }
+
+#[test]
+fn a_stored_policy_with_no_scale_in_period_still_reads() {
+    let policy = merged("interruptions: {provider: AWS}").interruptions.unwrap();
+    let mut stored = serde_json::to_value(&policy).unwrap();
+    stored.as_object_mut().unwrap().remove("scale_in_period").unwrap();
+    assert_eq!(serde_json::from_value(stored).ok(), Some(policy));
+}

@@ -1,4 +1,4 @@
-//! A fake of Azure's metadata server, on the lab's own address.
+//! A fake of Azure's metadata server and of AWS's lifecycle state, on the lab's own address.
 
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Write};
@@ -17,7 +17,8 @@ const UNPOISONED: &str = "nothing panics while it holds the machines";
 
 #[derive(Default)]
 struct Machine {
-    events: String,
+    /// Azure's events, or AWS's state.
+    answer: String,
     polls: usize,
 }
 
@@ -51,8 +52,14 @@ impl<'a> Cloud<'a> {
     pub fn answer(&self, body: &str) {
         let mut machines = MACHINES.lock().expect(UNPOISONED);
         for node in self.0.nodes() {
-            machines.insert(node.clone(), Machine { events: body.into(), polls: 0 });
+            machines.insert(node.clone(), Machine { answer: body.into(), polls: 0 });
         }
+    }
+
+    /// Only that node's answer changes.
+    pub fn lifecycle(&self, node: &str, state: &str) {
+        let machine = Machine { answer: state.into(), polls: 0 };
+        MACHINES.lock().expect(UNPOISONED).insert(node.into(), machine);
     }
 
     pub fn cancel(&self) {
@@ -89,16 +96,23 @@ fn answer(mut connection: &TcpStream) -> std::io::Result<()> {
     let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
     let target = head.first().and_then(|line| line.strip_prefix("GET /")?.split_once('/'));
     let (node, path) = target.unwrap_or_default();
+    let path = path.split(['?', ' ']).next().unwrap_or_default();
     let has_header = head.iter().any(|line| line.eq_ignore_ascii_case("Metadata: true"));
     let (status, body) = match MACHINES.lock().expect(UNPOISONED).get_mut(node) {
         Some(machine) if has_header => {
             machine.polls += 1;
-            match path.split('?').next() {
-                Some("metadata/scheduledevents") => (200, machine.events.clone()),
-                Some("metadata/instance/compute/name") => (200, format!("vm-{node}")),
+            match path {
+                "metadata/scheduledevents" => (200, machine.answer.clone()),
+                "metadata/instance/compute/name" => (200, format!("vm-{node}")),
                 _ => (404, String::new()),
             }
         }
+        Some(machine) if path == "latest/meta-data/autoscaling/target-lifecycle-state" => {
+            machine.polls += 1;
+            (200, machine.answer.clone())
+        }
+        Some(_) if path == "latest/meta-data/instance-id" => (200, format!("i-{node}")),
+        Some(_) if path.starts_with("latest/") => (404, String::new()),
         _ => (400, String::new()),
     };
     write!(connection, "HTTP/1.1 {status} \r\nConnection: close\r\n\r\n{body}")

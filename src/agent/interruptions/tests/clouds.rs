@@ -7,16 +7,20 @@ use super::{Agent, at, azure_event, azure_events};
 use crate::agent::interruptions::azure::machine_in;
 use crate::agent::interruptions::notice::Feed;
 use crate::agent::interruptions::plan::{Step, Why};
+use crate::agent::interruptions::poll::Poller;
 
 const MAINTENANCE: &str = "/latest/meta-data/events/maintenance/scheduled";
 const REBALANCE: &str = "/latest/meta-data/events/recommendations/rebalance";
-const LIFECYCLE: &str = "/latest/meta-data/autoscaling/target-lifecycle-state";
 const GCP_MAINTENANCE: &str = "/computeMetadata/v1/instance/maintenance-event";
 const DAY: i64 = 86_400;
 
 /// Polls every feed once, and expects no fault.
 async fn round(agent: &mut Agent, fake: &Fake, now: i64) -> Vec<Step> {
-    let (poller, mut steps) = (fake.poller(), Vec::new());
+    round_by(&fake.poller(), agent, now).await
+}
+
+pub async fn round_by(poller: &Poller, agent: &mut Agent, now: i64) -> Vec<Step> {
+    let mut steps = Vec::new();
     for &feed in Feed::all_of(agent.board.provider) {
         let reading = poller.read(feed).await;
         assert_eq!(reading.fault, None, "{feed:?}");
@@ -40,16 +44,11 @@ async fn an_aws_spot_notice_is_filed_with_its_time() {
 
 #[tokio::test]
 async fn a_termination_with_no_usable_time_gets_the_notice_period() {
-    for (path, text) in [(SPOT, r#"{"action": "stop", "time": "soon"}"#), (LIFECYCLE, "Terminated")]
-    {
-        let (fake, mut agent) = (Fake::aws().await, Agent::new(json!({"provider": "AWS"})));
-        fake.serve(LIFECYCLE, [body("Warmed:Terminated")]);
-        assert_eq!(round(&mut agent, &fake, 0).await, []);
-        fake.serve(path, [body(text)]);
-        round(&mut agent, &fake, 5).await;
-        assert_eq!(round(&mut agent, &fake, 50).await, []);
-        assert_eq!(agent.deadline(), Some(at(125)));
-    }
+    let (fake, mut agent) = (Fake::aws().await, Agent::new(json!({"provider": "AWS"})));
+    fake.serve(SPOT, [body(r#"{"action": "stop", "time": "soon"}"#)]);
+    round(&mut agent, &fake, 5).await;
+    assert_eq!(round(&mut agent, &fake, 50).await, []);
+    assert_eq!(agent.deadline(), Some(at(125)));
 }
 
 #[tokio::test]
@@ -163,9 +162,18 @@ async fn a_gcp_preemption_is_undone_when_the_machine_comes_back() {
 async fn gcp_maintenance_drains_only_a_machine_that_will_be_stopped() {
     for (event, drains) in [("MIGRATE", false), ("TERMINATE", true), ("SHUTDOWN", true)] {
         let event = format!("{event}_ON_HOST_MAINTENANCE");
-        let (fake, mut agent) = gcp(json!({"provider": "GCP"}), "FALSE", &event).await;
-        assert_eq!(agent.filed, None);
-        round(&mut agent, &fake, 2700).await;
+        let (_, agent) = gcp(json!({"provider": "GCP"}), "FALSE", &event).await;
         assert_eq!(agent.filed.map(|filed| filed.deadline), drains.then_some(Some(at(3600))));
     }
+}
+
+#[tokio::test]
+async fn a_gcp_stop_keeps_its_hour_through_a_restart_of_the_agent() {
+    let policy = json!({"provider": "GCP", "noticePeriod": "150s", "leadTime": "1s"});
+    let (fake, mut agent) = gcp(policy, "FALSE", "TERMINATE_ON_HOST_MAINTENANCE").await;
+    agent.restart();
+    assert_eq!(round(&mut agent, &fake, 900).await, []);
+    assert_eq!(agent.deadline(), Some(at(3600)));
+    fake.serve(GCP_MAINTENANCE, [body("NONE")]);
+    assert_eq!(round(&mut agent, &fake, 4000).await, [Step::Withdraw(Why::Over)]);
 }

@@ -3,9 +3,11 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
+use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 
+use crate::agent::interruptions::in_service::InService;
 use crate::agent::interruptions::poll::Poller;
 use crate::agent::interruptions::server::MetadataUrl;
 
@@ -42,6 +44,9 @@ pub struct Script {
 pub struct Fake {
     pub url: String,
     pub script: Arc<Mutex<Script>>,
+    /// The machine's, which all of its pollers share.
+    pub state_dir: TempDir,
+    pub boot: &'static str,
 }
 
 impl Fake {
@@ -50,6 +55,8 @@ impl Fake {
         let fake = Self {
             url: format!("http://{}", listener.local_addr().unwrap()),
             script: Arc::default(),
+            state_dir: TempDir::new().unwrap(),
+            boot: "first",
         };
         let script = Arc::clone(&fake.script);
         tokio::spawn(async move {
@@ -85,7 +92,8 @@ impl Fake {
     }
 
     pub fn poller_for(&self, provider_id: Option<&str>) -> Poller {
-        Poller::new(&self.url.parse::<MetadataUrl>().unwrap(), provider_id)
+        let in_service = InService::open(self.state_dir.path(), self.boot);
+        Poller::new(&self.url.parse::<MetadataUrl>().unwrap(), provider_id, in_service)
     }
 }
 

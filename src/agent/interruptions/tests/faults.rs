@@ -9,7 +9,6 @@ use super::{Agent, at, azure_event, azure_events};
 use crate::agent::interruptions::board::MAX_NOTICES_PER_FEED;
 use crate::agent::interruptions::events::{News, Notifier};
 use crate::agent::interruptions::notice::Feed;
-use crate::agent::interruptions::poll::Poller;
 use crate::agent::interruptions::server::{
     MAX_BODY_BYTES, MetadataUrl, MetadataUrlError, PollError,
 };
@@ -81,8 +80,9 @@ async fn a_server_that_is_down_is_a_fault_of_every_feed() {
     // Bound but not listening, so that the port is refused and stays ours.
     let socket = tokio::net::TcpSocket::new_v4().unwrap();
     socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
-    let url = format!("http://{}", socket.local_addr().unwrap());
-    let poller = Poller::new(&url.parse().unwrap(), None);
+    let mut fake = Fake::start().await;
+    fake.url = format!("http://{}", socket.local_addr().unwrap());
+    let poller = fake.poller_for(None);
     for feed in [Feed::AwsSpot, Feed::AzureEvents, Feed::GcpPreempted] {
         let fault = poller.read(feed).await.fault.unwrap().to_string();
         assert!(

@@ -3,6 +3,7 @@
 mod clouds;
 mod fake;
 mod faults;
+mod scale_in;
 mod timing;
 
 use k8s_openapi::jiff::Timestamp;

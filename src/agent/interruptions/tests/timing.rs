@@ -1,9 +1,10 @@
 //! When a drain is filed, hastened and withdrawn.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Agent, at, rules};
 use crate::agent::interruptions::events::{News, Notifier};
+use crate::agent::interruptions::filing::request_in;
 use crate::agent::interruptions::notice::Feed::{self, AzureEvents};
 use crate::agent::interruptions::notice::{Class, Notice};
 use crate::agent::interruptions::plan::{self, Request, Step, Why};
@@ -132,10 +133,30 @@ fn an_invalid_policy_at_the_start_withdraws_nothing() {
     assert_eq!(agent.acts(), []);
 }
 
+fn stored(annotations: Value, reason: &str) -> Request {
+    let spec = json!({"nodeName": "a", "reason": reason, "deadline": at(30)});
+    let object = json!({"metadata": {"annotations": annotations}, "spec": spec});
+    request_in(&serde_json::from_value(object).unwrap())
+}
+
+#[test]
+fn a_drain_is_known_by_its_annotation_or_by_the_reason_that_version_0_1_0_gave_it() {
+    for filed in [
+        stored(json!({"bailiff.dev/notice": "Azure/Preempt/C7-06"}), "in other words"),
+        stored(json!({}), "Cloud notice: Azure Preempt C7-06"),
+    ] {
+        let mut agent = azure();
+        agent.filed = Some(filed);
+        let notice = preempt(None).with_id(&json!("C7-06"));
+        assert_eq!(agent.hears(AzureEvents, said([notice]), 20), []);
+        assert_eq!(agent.hears(AzureEvents, said([]), 21), [Step::Withdraw(Why::Over)]);
+    }
+}
+
 #[test]
 fn a_maintenance_that_someone_else_wrote_is_left_alone() {
     let mut agent = azure();
-    agent.filed = Some(Request { reason: "a rehearsal".into(), deadline: None });
+    agent.filed = Some(stored(json!({}), "a rehearsal"));
     assert_eq!(agent.hears(AzureEvents, said([]), 0), []);
     agent.rules = Rules::default();
     assert_eq!(agent.acts(), []);
