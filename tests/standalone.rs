@@ -231,6 +231,39 @@ fn a_lost_reading_is_no_series_and_a_stalled_one_is_unhealthy() {
     assert!(agent.serves("/readyz", "503").contains("sampling has stalled"));
 }
 
+#[test]
+fn stalled_clients_cost_little_memory_and_are_dropped_while_health_checks_pass() {
+    let machine = Machine::new();
+    let agent = machine.agent();
+    let own_kib = || {
+        let process = procfs::process::Process::new(agent.process.0.id() as i32).unwrap();
+        process.status().unwrap().rssanon.unwrap()
+    };
+    agent.serves("/metrics", "bailiff_running_pods");
+    let before = own_kib();
+    let head = |kib: usize| format!("GET /metrics HTTP/1.1\r\nX-Pad: {}", "a".repeat(kib << 10));
+    let half_a_body = "POST /metrics HTTP/1.1\r\nContent-Length: 9\r\n\r\na".to_owned();
+    let never_read = "GET /metrics HTTP/1.1\r\n\r\n".repeat(100);
+    let mut stalled = Vec::new();
+    for text in [head(350), head(15), String::new(), half_a_body, never_read] {
+        for _ in 0..100 {
+            let mut stream = TcpStream::connect(&agent.address).unwrap();
+            // The agent may refuse before it has read all.
+            let _ = stream.write_all(text.as_bytes());
+            stalled.push(stream);
+        }
+        agent.serves("/healthz", "200 OK");
+        agent.serves("/metrics", "bailiff_running_pods");
+        let grown = own_kib().saturating_sub(before);
+        assert!(grown < 6 << 10, "the agent has grown by {grown} KiB");
+    }
+    for mut stream in stalled {
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        let end = stream.read_to_end(&mut Vec::new()).map_err(|error| error.kind());
+        assert_ne!(end, Err(std::io::ErrorKind::WouldBlock), "a stalled client was kept");
+    }
+}
+
 /// Starts a program of the workspace as a plugin.
 fn plugin(program: &str, args: &[&str], directory: &Path) -> Running {
     let path = Path::new(env!("CARGO_BIN_EXE_bailiff")).with_file_name(program);

@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use super::control::{ControlLoop, Message, NotReady, Recount};
 use super::reporter::Reporter;
 use crate::model::Report;
-use crate::service::{self, metrics_route, unavailable};
+use crate::service::{self, Limits, metrics_route, unavailable};
 
 /// However many callers there are, the control loop writes no more than one report of a kind in this time.
 const REPORT_LIFETIME: Duration = Duration::from_millis(100);
@@ -60,7 +60,7 @@ pub async fn serve(
         .route("/explain", get(explain))
         .route("/healthz", get(health))
         .route("/readyz", get(readiness));
-    service::serve(listener, routes.with_state(shared)).await
+    service::serve(listener, routes.with_state(shared), Limits::MONITORING).await
 }
 
 async fn metrics(shared: Arc<Shared>) -> prometheus::Result<String> {

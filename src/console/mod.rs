@@ -8,6 +8,7 @@ mod sweep;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
@@ -18,8 +19,13 @@ use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::sync::Notify;
 
+use crate::service::{self, Limits};
 use board::Board;
 use gate::Gate;
+
+/// A browser sends the cookies of everything on localhost, and a preview lists the whole cluster.
+const LIMITS: Limits =
+    Limits { size: 256 << 10, lifetime: Duration::from_secs(300), ..Limits::MONITORING };
 
 const FILES: [(&str, &str, &str); 8] = [
     ("/", "text/html; charset=utf-8", include_str!("page/index.html")),
@@ -77,7 +83,7 @@ impl Console {
             .layer(middleware::from_fn_with_state(Arc::clone(&console.gate), gate::keep))
             .with_state(Arc::clone(&console));
         tokio::select! {
-            result = axum::serve(listener, routes) => result,
+            result = service::serve(listener, routes, LIMITS) => result,
             never = board::follow(&console) => match never {},
             never = sweep::sweep(&console) => match never {},
         }

@@ -10,7 +10,7 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use super::metrics::Metrics;
-use crate::service::{self, metrics_route, unavailable};
+use crate::service::{self, Limits, metrics_route, unavailable};
 
 /// Several times the longest pause between two beats.
 const STALLED_AFTER: Duration = Duration::from_secs(45);
@@ -51,5 +51,5 @@ pub async fn serve(
         .route("/metrics", metrics_route(move || std::future::ready(metrics.render())))
         .route("/healthz", probe(Health::stalled))
         .route("/readyz", probe(Health::lacking));
-    service::serve(listener, routes).await
+    service::serve(listener, routes, Limits::MONITORING).await
 }

@@ -1,6 +1,7 @@
-//! What the agent and the controller share as long-running processes: signals, a port and metrics.
+//! What the long-running processes share: signals, a port and metrics.
 
 mod scrapes;
+mod server;
 
 use std::fmt::Display;
 use std::io;
@@ -8,8 +9,6 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::Context;
-use axum::Router;
 use axum::extract::ConnectInfo;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -17,7 +16,7 @@ use axum::routing::{MethodRouter, get};
 use prometheus::core::Collector;
 use prometheus::{Opts, Registry};
 use scrapes::Scrapes;
-use tokio::net::TcpListener;
+pub use server::{Limits, listen, serve};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::Mutex;
 
@@ -37,18 +36,8 @@ impl Signals {
     }
 }
 
-pub async fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
-    TcpListener::bind(address)
-        .await
-        .with_context(|| format!("cannot listen on {address} (--listen)"))
-}
-
 pub fn unavailable(why: impl Display) -> Response {
     (StatusCode::SERVICE_UNAVAILABLE, format!("{why}\n")).into_response()
-}
-
-pub async fn serve(listener: TcpListener, routes: Router) -> io::Result<()> {
-    axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>()).await
 }
 
 /// Answers scrapes, under [`serve`].
