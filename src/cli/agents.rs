@@ -2,10 +2,11 @@
 
 use anyhow::Context;
 use futures::StreamExt;
-use kube::Client;
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::{Api, Client};
 
 use crate::api::{NameKind, PolicyError};
-use crate::cluster::{Agent, Connection, ReportError, find_agents};
+use crate::cluster::{Agent, Connection, ReportError, find_agents, timed};
 use crate::model::Report;
 
 pub const DEFAULT_NAMESPACE: &str = "bailiff-system";
@@ -45,6 +46,18 @@ impl Install {
             )
         }
     }
+}
+
+/// A script that was written for `kubectl drain` may pass any `-n`, since kubectl ignores it there.
+/// So the usual namespace is taken if the controller's Lease is found only in that.
+pub async fn controller_namespace<'a>(client: &Client, named: &'a str) -> &'a str {
+    let has_lease = async |namespace| {
+        let leases = Api::<Lease>::namespaced(client.clone(), namespace);
+        timed(leases.get(crate::controller::NAME)).await.is_ok()
+    };
+    let is_right =
+        named == DEFAULT_NAMESPACE || has_lease(named).await || !has_lease(DEFAULT_NAMESPACE).await;
+    if is_right { named } else { DEFAULT_NAMESPACE }
 }
 
 /// In the order of `agents`.

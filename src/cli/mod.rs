@@ -9,6 +9,7 @@ mod controller;
 mod crds;
 mod drain;
 mod explain;
+mod leading;
 mod logging;
 mod output;
 mod pause;
@@ -23,11 +24,18 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::api::Decision;
+use crate::cluster::Connection;
 
 /// Evicts Kubernetes pods in time, takes the fewest it can, and lets you preview, veto and stop it.
 #[derive(Parser)]
-#[command(name = "bailiff", version)]
+#[command(name = "bailiff", version, args_override_self = true)]
+#[command(
+    after_help = "A command that uses a cluster takes the flags of `kubectl options`, before or after its name."
+)]
 struct Cli {
+    // For the help and the completions. The command reads them, once they have been moved behind it.
+    #[command(flatten)]
+    _leading: leading::Flags,
     #[command(subcommand)]
     command: Command,
 }
@@ -106,7 +114,7 @@ impl Command {
 
 /// Runs the `bailiff` binary.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::parse_from(leading::moved_behind_command(std::env::args_os().collect()));
     let outcome = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         // The thread that looks up names is kept: none can be started once PIDs have run out.
@@ -117,7 +125,10 @@ pub fn main() -> ExitCode {
             let outcome = runtime.block_on(cli.command.run());
             // A read that hangs on a dead filesystem must not hold up the exit.
             runtime.shutdown_background();
-            outcome
+            let code = outcome?;
+            let warned = code == ExitCode::SUCCESS && Connection::was_warned();
+            anyhow::ensure!(!warned, "the API server has sent a warning (--warnings-as-errors)");
+            Ok(code)
         });
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {}", crate::model::printable(&format!("{error:#}")));

@@ -1,67 +1,33 @@
 //! Connects as kubectl does, and bounds every call.
 
+mod connection;
+mod flags;
+mod kubeconfig;
+mod kuberc;
+
 use std::fmt::Debug;
-use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::time::Duration;
 
+use backon::{ConstantBuilder, Retryable};
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use kube::api::{DeleteParams, ListParams, PostParams};
-use kube::config::{InferConfigError, KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::core::Status;
-use kube::{Api, Client, Config};
+use kube::{Api, Client};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+use crate::api::GoDuration;
+pub use flags::Connection;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 const CONFLICT_ATTEMPTS: usize = 20;
 
-#[derive(Clone, Debug, Default, clap::Args)]
-pub struct Connection {
-    /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
-    #[arg(long, value_name = "FILE")]
-    pub kubeconfig: Option<PathBuf>,
-    /// The kubeconfig context
-    #[arg(long, value_name = "NAME")]
-    pub context: Option<String>,
-}
+/// From `--request-timeout`, which holds for the whole process.
+static REQUEST_TIMEOUT: OnceLock<Duration> = OnceLock::new();
 
-#[derive(Debug, thiserror::Error)]
-pub enum ConnectError {
-    #[error("cannot load the kubeconfig: {0}")]
-    Kubeconfig(KubeconfigError),
-    #[error("found no cluster; set KUBECONFIG or --kubeconfig ({0})")]
-    NoCluster(InferConfigError),
-    #[error("cannot set up the client: {0}")]
-    Client(kube::Error),
-}
-
-impl Connection {
-    pub async fn connect(&self) -> Result<Client, Box<ConnectError>> {
-        self.connect_and_name().await.map(|(client, _)| client)
-    }
-
-    /// With the API server's host.
-    pub async fn connect_and_name(&self) -> Result<(Client, String), Box<ConnectError>> {
-        let options =
-            KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        let mut config = match (&self.kubeconfig, &self.context) {
-            (Some(path), _) => {
-                let file = Kubeconfig::read_from(path).map_err(ConnectError::Kubeconfig)?;
-                Config::from_custom_kubeconfig(file, &options)
-                    .await
-                    .map_err(ConnectError::Kubeconfig)?
-            }
-            (None, Some(_)) => {
-                Config::from_kubeconfig(&options).await.map_err(ConnectError::Kubeconfig)?
-            }
-            (None, None) => Config::infer().await.map_err(ConnectError::NoCluster)?,
-        };
-        // A budget's refusal is a 429, which the client would retry for minutes, past the end of the pressure.
-        config.default_retry = false;
-        config.connect_timeout = Some(Duration::from_secs(5));
-        let server = config.cluster_url.host().unwrap_or_default().to_owned();
-        Ok((Client::try_from(config).map_err(ConnectError::Client)?, server))
-    }
+fn call_timeout() -> Duration {
+    REQUEST_TIMEOUT.get().copied().unwrap_or(CALL_TIMEOUT)
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -70,7 +36,7 @@ pub enum CallError {
     Refused(Box<Status>),
     #[error("cannot reach the API server: {0}")]
     Unreachable(String),
-    #[error("the API server did not answer within {} s", CALL_TIMEOUT.as_secs())]
+    #[error("the API server did not answer within {}", GoDuration(call_timeout()))]
     TimedOut,
 }
 
@@ -102,9 +68,9 @@ pub async fn who_am_i(client: &Client) -> Result<String, CallError> {
     Ok(answer.status.and_then(|status| status.user_info?.username).unwrap_or_default())
 }
 
-/// Gives up on a call after ten seconds: a connection can die without a word.
+/// Gives up on a call after ten seconds, or `--request-timeout`: a connection can die without a word.
 pub async fn timed<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, CallError> {
-    Ok(tokio::time::timeout(CALL_TIMEOUT, call).await.map_err(|_| CallError::TimedOut)??)
+    Ok(tokio::time::timeout(call_timeout(), call).await.map_err(|_| CallError::TimedOut)??)
 }
 
 /// Repeats a step that reads and then writes, for as long as someone else writes in between.
@@ -154,13 +120,11 @@ pub(super) async fn create_patiently<K: Clone + DeserializeOwned + Serialize + D
     api: &Api<K>,
     object: &K,
 ) -> Result<(), CallError> {
-    let mut attempts_left = 200;
-    loop {
-        match timed(api.create(&PostParams::default(), object)).await.map(drop) {
-            Err(error) if error.is_transient() && attempts_left > 0 => attempts_left -= 1,
-            Err(error) if error.code() != Some(409) => return Err(error),
-            _ => return Ok(()),
-        }
-        tokio::time::sleep(Duration::from_secs(3)).await;
+    let params = PostParams::default();
+    let patience = ConstantBuilder::new().with_delay(Duration::from_secs(3)).with_max_times(200);
+    let create = || timed(api.create(&params, object));
+    match create.retry(patience).when(CallError::is_transient).await {
+        Err(error) if error.code() != Some(409) => Err(error),
+        _ => Ok(()),
     }
 }

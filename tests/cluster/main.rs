@@ -11,6 +11,7 @@ mod disk;
 mod drain;
 mod eviction_api;
 mod figures;
+mod flags;
 mod hardship;
 mod install;
 mod maintenance;

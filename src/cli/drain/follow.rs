@@ -235,6 +235,7 @@ pub async fn follow(
 
 /// Ends when the controller's Lease has stopped changing. One that cannot be read says nothing.
 async fn lease_lapses(client: &Client, namespace: &str) {
+    let namespace = crate::cli::agents::controller_namespace(client, namespace).await;
     let leases = Api::<Lease>::namespaced(client.clone(), namespace);
     let (mut version, mut since) = (None, Instant::now());
     while since.elapsed() < PATIENCE {

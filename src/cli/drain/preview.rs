@@ -21,7 +21,8 @@ pub async fn run(
     nodes: &[(String, Settings)],
     output: Option<Output>,
 ) -> anyhow::Result<ExitCode> {
-    let world = survey(client, &target.namespace).await?;
+    let namespace = crate::cli::agents::controller_namespace(client, &target.namespace).await;
+    let world = survey(client, namespace).await?;
     let mut all = BTreeMap::new();
     for (name, settings) in nodes {
         let mut pods = preview(&world, name, settings, &[], Timestamp::now());

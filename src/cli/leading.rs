@@ -1,0 +1,118 @@
+//! Lets kubectl's global flags stand before the command.
+//!
+//! They are moved behind it. clap's own global flags would lose an `--as-group` before the command to
+//! one after it, and could not give `-n` each command's own meaning.
+
+use std::ffi::OsString;
+
+use clap::{CommandFactory, Parser};
+
+use super::Cli;
+use crate::cluster::Connection;
+
+#[derive(clap::Args)]
+pub struct Flags {
+    #[command(flatten)]
+    connection: Connection,
+    #[arg(short, long, hide = true)]
+    namespace: Option<String>,
+}
+
+#[derive(Parser)]
+#[command(args_override_self = true)]
+struct Line {
+    #[command(flatten)]
+    flags: Flags,
+    #[command(subcommand)]
+    rest: Rest,
+}
+
+#[derive(clap::Subcommand)]
+enum Rest {
+    #[command(external_subcommand)]
+    Words(Vec<OsString>),
+}
+
+/// A line with a fault stays as it is, for the real parser to complain about.
+pub fn moved_behind_command(mut words: Vec<OsString>) -> Vec<OsString> {
+    if let Ok(Line { rest: Rest::Words(rest), .. }) = Line::try_parse_from(&words)
+        && rest.first().is_some_and(uses_a_cluster)
+        && let Some(flags_and_command) = words.len().checked_sub(rest.len()).map(|at| 1..=at)
+    {
+        words[flags_and_command].rotate_right(1);
+    }
+    words
+}
+
+fn uses_a_cluster(name: &OsString) -> bool {
+    (Cli::command().find_subcommand(name))
+        .is_some_and(|command| command.get_arguments().any(|it| it.get_id() == "kubeconfig"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(line: &str) -> Result<clap::ArgMatches, clap::Error> {
+        let words = ["bailiff"].into_iter().chain(line.split_whitespace()).map(Into::into);
+        Cli::command().try_get_matches_from(moved_behind_command(words.collect()))
+    }
+
+    /// What the command gets for a flag.
+    fn values(line: &str, flag: &str) -> Vec<String> {
+        let matches = parse(line).unwrap_or_else(|error| panic!("{line}: {error}"));
+        let values = matches.subcommand().unwrap().1.get_raw(flag).into_iter().flatten();
+        values.map(|it| it.to_str().unwrap().into()).collect()
+    }
+
+    #[test]
+    fn every_command_that_uses_a_cluster_gets_the_flags_from_either_side() {
+        let commands = "agent --standalone,controller,status,explain n,report,console,approve s,\
+                        deny s,pause,resume,drain n,cordon n,uncordon n,cleanup";
+        for command in commands.split(',') {
+            for (words, flag, value) in [
+                ("-v=4", "v", "4"),
+                ("-v 4", "v", "4"),
+                ("-v4", "v", "4"),
+                ("--v=4", "v", "4"),
+                ("--v 4", "v", "4"),
+                ("-s https://a.test", "server", "https://a.test"),
+                ("-nfoo", "namespace", "foo"),
+                ("--kubeconfig=", "kubeconfig", ""),
+                ("--context drain", "context", "drain"),
+                ("--request_timeout 30", "request_timeout", "30"),
+                ("--insecure-skip-tls-verify", "insecure_skip_tls_verify", "true"),
+            ] {
+                assert_eq!(values(&format!("{words} {command}"), flag), [value]);
+                assert_eq!(values(&format!("{command} {words}"), flag), [value]);
+            }
+        }
+    }
+
+    #[test]
+    fn the_last_value_wins_and_groups_add_up() {
+        let line =
+            "--context a --context b -n x --as-group g drain n --context c --as-group h -n y";
+        assert_eq!(values(line, "context"), ["c"]);
+        assert_eq!(values(line, "namespace"), ["y"]);
+        assert_eq!(values(line, "as_group"), ["g", "h"]);
+        assert_eq!(values("--context a drain -- n", "nodes"), ["n"]);
+    }
+
+    #[test]
+    fn an_alias_with_flags_still_runs_the_other_commands() {
+        use clap::error::ErrorKind::*;
+        assert_eq!(values("--context a -n x completion bash", "shell"), ["bash"]);
+        for (line, kind) in [
+            ("--context a --help", DisplayHelp),
+            ("--context a help drain", DisplayHelp),
+            ("--context a --version", DisplayVersion),
+            ("--context a", MissingSubcommand),
+            ("--context a drian n", InvalidSubcommand),
+            ("--contxet a drain n", UnknownArgument),
+            ("--request-timeout soon drain n", ValueValidation),
+        ] {
+            assert_eq!(parse(line).unwrap_err().kind(), kind, "{line}");
+        }
+    }
+}
