@@ -10,8 +10,10 @@ import re
 import signal
 import sys
 import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import eviction_pb2 as eviction
 import grpc
@@ -28,6 +30,18 @@ UNITS = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9, "T": 10**12}
 UNITS |= {"Ki": 1 << 10, "Mi": 1 << 20, "Gi": 1 << 30, "Ti": 1 << 40}
 # gRPC's default of 4 MiB is less than the pods of a full node.
 MAX_REQUEST_BYTES = 256 * MIB
+MAX_CALLS = 8
+# Longer than the agent waits.
+CALL_SECONDS = 15
+LIMITS = [
+    ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
+    ("grpc.absolute_max_metadata_size", 16 << 10),
+    ("grpc.max_allowed_incoming_connections", 16),
+    ("grpc.max_concurrent_streams", MAX_CALLS),
+    # Frees the place of a client that makes no call. The agent calls at least once a minute.
+    ("grpc.server_handshake_timeout_ms", 120_000),
+    ("grpc.max_connection_idle_ms", 120_000),
+]
 
 log = logging.getLogger(NAME)
 
@@ -125,10 +139,39 @@ class DiskOveruse:
         return eviction.GetEvictPodsResponse(evict_pods=[pod for _, pod in over], complete=True)
 
 
+class Deadline(grpc.ServerInterceptor):
+    """Ends a call whose request never arrives. gRPC has no setting for that."""
+
+    def intercept_service(
+        self, continuation: Callable[[Any], Any], handler_call_details: grpc.HandlerCallDetails
+    ) -> Any:
+        handler = continuation(handler_call_details)
+
+        def answer(requests: Iterator[Any], context: grpc.ServicerContext) -> Any:
+            timer = threading.Timer(CALL_SECONDS, context.cancel)
+            timer.daemon = True
+            timer.start()
+            try:
+                for request in requests:
+                    return handler.unary_unary(request, context)
+                context.abort(grpc.StatusCode.INVALID_ARGUMENT, "the call holds no request")
+            finally:
+                timer.cancel()
+
+        # Only a streaming method is entered before its request has arrived.
+        return handler and grpc.stream_unary_rpc_method_handler(
+            answer, handler.request_deserializer, handler.response_serializer
+        )
+
+
 def serve(socket: Path, plugin: DiskOveruse, stopping: threading.Event) -> None:
     """Serves until told to stop, or until someone removes the socket."""
-    options = [("grpc.max_receive_message_length", MAX_REQUEST_BYTES)]
-    server = grpc.server(ThreadPoolExecutor(max_workers=2), options=options)
+    server = grpc.server(
+        ThreadPoolExecutor(max_workers=MAX_CALLS),
+        interceptors=[Deadline()],
+        options=LIMITS,
+        maximum_concurrent_rpcs=MAX_CALLS,
+    )
     add_RegistrationServicer_to_server(Registration(), server)
     add_EvictionPluginServicer_to_server(plugin, server)
     socket.parent.mkdir(parents=True, exist_ok=True)

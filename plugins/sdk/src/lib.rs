@@ -9,6 +9,7 @@
 #![warn(missing_docs)]
 
 mod answer;
+mod clients;
 mod node;
 mod service;
 mod socket;

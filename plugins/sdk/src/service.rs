@@ -1,17 +1,23 @@
 //! Answers the agent's calls from a [`Plugin`].
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tokio::sync::Notify;
 use tokio_stream::wrappers::UnixListenerStream;
+use tonic::service::InterceptorLayer;
 use tonic::{Request, Response, Status};
 
 use crate::proto::eviction_plugin_server::{EvictionPlugin, EvictionPluginServer};
 use crate::proto::registration_server::{Registration, RegistrationServer};
-use crate::{Node, Options, Plugin, proto};
+use crate::{Node, Options, Plugin, clients, proto};
 
 /// gRPC's default of 4 MiB is less than the pods of a full node.
 const MAX_REQUEST_BYTES: usize = 256 << 20;
+const MAX_HEADER_BYTES: u32 = 16 << 10;
+const MAX_CALLS_PER_CONNECTION: u32 = 8;
+/// Longer than the agent waits, so that it is the agent that reports a slow method.
+const CALL_TIMEOUT: Duration = Duration::from_secs(15);
 
 type Answer<T> = Result<Response<T>, Status>;
 
@@ -32,10 +38,14 @@ impl<P: Plugin> Service<P> {
     ) -> crate::Result<()> {
         let eviction = EvictionPluginServer::from_arc(self.clone());
         let server = tonic::transport::Server::builder()
+            .http2_max_header_list_size(MAX_HEADER_BYTES)
+            .max_concurrent_streams(MAX_CALLS_PER_CONNECTION)
+            .timeout(CALL_TIMEOUT)
+            .layer(InterceptorLayer::new(clients::note_call))
             .add_service(RegistrationServer::from_arc(self.clone()))
             .add_service(eviction.max_decoding_message_size(MAX_REQUEST_BYTES));
         tokio::select! {
-            served = server.serve_with_incoming(connections) => Ok(served?),
+            served = server.serve_with_incoming(clients::bounded(connections)) => Ok(served?),
             // Its state may be half changed, and only a restart mends that.
             () = self.panicked.notified() => Err("the plugin panicked".into()),
         }
