@@ -26,7 +26,8 @@ pub async fn run(
     nodes: &[(String, Settings)],
     output: Option<Output>,
 ) -> anyhow::Result<ExitCode> {
-    let cache = survey(client, &target.namespace).await?;
+    let namespace = crate::cli::agents::controller_namespace(client, &target.namespace).await;
+    let cache = survey(client, namespace).await?;
     let (mut all, mut refused) = (BTreeMap::new(), BTreeSet::new());
     for (name, settings) in nodes {
         let mut pods = preview(&cache, name, settings, &[], Timestamp::now());
