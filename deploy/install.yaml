@@ -711,7 +711,7 @@ spec:
                   noticePeriod:
                     description: |-
                       How long the node has after a termination notice that names no time. By default 2m on AWS,
-                      and 30s on Azure and GCP.
+                      and 30s on Azure and GCP. An AWS scale-in has no deadline unless this is set.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -2429,9 +2429,10 @@ rules:
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]
+  # The patch counts a repeat.
   - apiGroups: [""]
     resources: [events]
-    verbs: [create]
+    verbs: [create, patch]
   # The node's pressure conditions.
   - apiGroups: [""]
     resources: [nodes/status]
@@ -2490,8 +2491,11 @@ rules:
     resources: [pods]
     verbs: [get, list, watch, delete]
   - apiGroups: [""]
-    resources: [pods/eviction, events]
+    resources: [pods/eviction]
     verbs: [create]
+  - apiGroups: ["", events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
   - apiGroups: [""]
     resources: [nodes, namespaces]
     verbs: [list, watch]
@@ -2515,7 +2519,8 @@ rules:
   - apiGroups: [bailiff.dev]
     resources: [evictionsuggestions/status]
     verbs: [patch]
-  # To mark a pod DisruptionTarget before it is deleted, as an eviction does.
+  # To mark a pod DisruptionTarget before it is deleted, as an eviction does, and to tell a surged
+  # Deployment which pod to remove.
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]
@@ -2527,8 +2532,12 @@ rules:
     resources: [nodemaintenances/status]
     verbs: [update]
   - apiGroups: [""]
-    resources: [nodes]
+    resources: [nodes, nodes/status]
     verbs: [patch]
+  # The kubelets' heartbeats tell a dead node from one that only looks dead after an outage.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list, watch]
   - apiGroups: [""]
     resources: [persistentvolumes]
     verbs: [list, watch]
@@ -2882,6 +2891,9 @@ spec:
   variables:
     - name: sides
       expression: "[dyn(object), dyn(oldObject)].filter(side, side != null)"
+    - name: annotations
+      expression: >-
+        [dyn(object), dyn(oldObject)].map(side, side == null ? dyn({}) : side.metadata.?annotations.orValue({}))
   validations:
     - expression: >-
         variables.sides.all(side, side.metadata.name == 'interruption-' + side.spec.nodeName
@@ -2898,10 +2910,15 @@ spec:
       message: an agent may set only nodeName, reason and deadline
       reason: Forbidden
     - expression: >-
-        object == null || ['labels', 'annotations', 'finalizers', 'ownerReferences'].all(field,
+        object == null || ['labels', 'finalizers', 'ownerReferences'].all(field,
           oldObject != null ? dyn(object.metadata)[?field] == dyn(oldObject.metadata)[?field]
           : !(field in dyn(object.metadata)) || size(dyn(object.metadata)[field]) == (field == 'labels' ? 1 : 0))
       message: an agent may set no other metadata
+      reason: Forbidden
+    - expression: >-
+        object == null || variables.annotations.all(side, side.all(key,
+          key == 'bailiff.dev/notice' || variables.annotations[0][?key] == variables.annotations[1][?key]))
+      message: an agent may set the annotation bailiff.dev/notice, and no other metadata
       reason: Forbidden
     - expression: >-
         size(variables.sides) < 2 || !has(variables.sides[1].spec.deadline)
@@ -3036,6 +3053,30 @@ spec:
     - expression: >-
         (object == null ? oldObject : object).spec.nodeName in request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
       message: an agent may keep records only for its own node
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: bailiff-agent-events
+  labels:
+    app.kubernetes.io/name: bailiff
+    app.kubernetes.io/part-of: bailiff
+    app.kubernetes.io/component: admission
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [events], operations: [UPDATE]}
+    matchPolicy: Exact
+  matchConditions:
+    - name: agent
+      expression: request.userInfo.username == 'system:serviceaccount:bailiff-system:bailiff-agent'
+  validations:
+    - expression: >-
+        oldObject.?source.?component.orValue('') == 'bailiff-agent'
+        && oldObject.?source.?host.orValue('') in request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+      message: an agent may change only its own Events
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -3188,6 +3229,18 @@ metadata:
     app.kubernetes.io/component: admission
 spec:
   policyName: bailiff-agent-records
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: bailiff-agent-events
+  labels:
+    app.kubernetes.io/name: bailiff
+    app.kubernetes.io/part-of: bailiff
+    app.kubernetes.io/component: admission
+spec:
+  policyName: bailiff-agent-events
   validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -148,7 +148,7 @@ spec:
                   noticePeriod:
                     description: |-
                       How long the node has after a termination notice that names no time. By default 2m on AWS,
-                      and 30s on Azure and GCP.
+                      and 30s on Azure and GCP. An AWS scale-in has no deadline unless this is set.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
