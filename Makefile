@@ -108,7 +108,7 @@ bench-drain: release-root
 	$(PAGE)
 
 # The sizes in nodes, smallest first. Each has ten times as many pods, and a burst of twice as many suggestions.
-SIZES ?= 100 1000
+SIZES ?= 100 1000 5000
 bench-scale: release-root
 	$(SAVE) tests/lab/lab with 1 python3 tests/bench/scale.py target/image/bailiff $(SIZES) | tee target/bench/scale.txt
 	$(PAGE)

@@ -1,7 +1,9 @@
 """Nodes and pods that are only objects, and a stand-in for kubelets and ReplicaSets."""
 
 import itertools
+import threading
 import time
+from datetime import UTC, datetime
 
 from api import GROUP, Api, Json, in_parallel
 
@@ -10,6 +12,15 @@ PODS_PER_NODE = 10
 REPLICAS = 10
 # How long a replacement takes to become Ready.
 START_UP = 0.5
+# A tenth of a kubelet's pace at 5,000 nodes. At the full pace, Leases alone would fill two cores.
+RENEWALS_PER_SECOND = 50
+LEASE_SECONDS = 600
+LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
+
+
+def renewal() -> Json:
+    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    return {"leaseDurationSeconds": LEASE_SECONDS, "renewTime": now}
 
 
 def pods_path(namespace: str) -> str:
@@ -23,6 +34,16 @@ class Fleet:
         # One pod for each place. A replacement takes its forerunner's.
         self.pods: dict[int, Json] = {}
         self.serial = itertools.count()
+        self.leases: list[str] = []
+        threading.Thread(target=self.renew_leases, daemon=True).start()
+
+    def renew_leases(self) -> None:
+        start = time.monotonic()
+        for turn in itertools.count():
+            time.sleep(max(0, start + turn / RENEWALS_PER_SECOND - time.monotonic()))
+            if self.leases:
+                name = self.leases[turn % len(self.leases)]
+                self.api.call("PATCH", f"{LEASES}/{name}", {"spec": renewal()})
 
     def grow(self, nodes: int) -> None:
         old, self.nodes = self.nodes, nodes
@@ -40,6 +61,8 @@ class Fleet:
         }
         node = {"metadata": {"name": name, "labels": labels}, "status": status}
         self.api.call("POST", "/api/v1/nodes", node)
+        self.api.call("POST", LEASES, {"metadata": {"name": name}, "spec": renewal()})
+        self.leases.append(name)
 
     def add_pod(self, place: int) -> None:
         # A workload's replicas are on ten nodes in a row, and a node holds ten workloads.

@@ -20,7 +20,7 @@ from witness import Witness
 IN_FLIGHT = {"cluster": 50, "perNamespace": 5, "perNode": 1, "perWorkload": 1}
 PER_MINUTE = 1500
 LONE = 200
-MOST_MIB = 100
+MOST_MIB = 250
 MOST_MS = 250
 SYSTEM = "--namespace bailiff-system"
 

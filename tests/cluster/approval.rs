@@ -118,7 +118,7 @@ fn an_approved_eviction_waits_for_the_disruption_budget() {
     }));
     court.suggest_every_pod();
     court.bailiff("approve web twice").succeeds();
-    court.await_status("web", "Approved", "waiting: PDB web allows 0 disruptions (1 of 1 healthy)");
+    court.await_status("web", "Approved", "waiting: PDB web: 1 of 1 replicas are Ready");
     court.await_status("twice", "Approved", "PDBs first and second both select it");
     assert_eq!(court.untouched_pods(), ["twice", "web"]);
 

@@ -11,13 +11,13 @@ use crate::support::{
     managed, name_of, program, until,
 };
 
-fn whole_cluster(name: &str) -> Court {
+pub fn whole_cluster(name: &str) -> Court {
     let court = Court::new(Scene::on_whole_cluster(name));
     hand_back(&court, court.nodes());
     court
 }
 
-fn plain(name: &str) -> Hog {
+pub fn plain(name: &str) -> Hog {
     Hog::new(name, "idle").without_scratch()
 }
 
@@ -162,7 +162,7 @@ fn the_same_pods_leave_stay_and_block_as_under_kubectl_drain() {
 }
 
 /// Starts Deployments, each of whose pods takes some seconds to become Ready, all on one node.
-fn deploy_on(court: &Court, node: &str, deployments: &[(&str, u32, u32)]) {
+pub fn deploy_on(court: &Court, node: &str, deployments: &[(&str, u32, u32)]) {
     let others: Vec<_> = court.nodes().iter().filter(|it| *it != node).cloned().collect();
     kubectl(&format!("cordon {}", others.join(" "))).succeeds();
     court.apply(deployments.iter().map(|&(name, replicas, seconds)| {
@@ -176,7 +176,7 @@ fn deploy_on(court: &Court, node: &str, deployments: &[(&str, u32, u32)]) {
     kubectl(&format!("uncordon {}", others.join(" "))).succeeds();
 }
 
-fn fewest_ready(witness: Witness, app: &str) -> Option<usize> {
+pub fn fewest_ready(witness: Witness, app: &str) -> Option<usize> {
     witness.counts(|pod| is_ready(pod) && pod["metadata"]["labels"]["app"] == app).into_iter().min()
 }
 
@@ -185,7 +185,7 @@ fn a_drain_keeps_replicas_ready_and_surges_though_the_controller_is_killed() {
     let court = whole_cluster("paced");
     let node = &court.node;
     deploy_on(&court, node, &[("web", 3, 2), ("solo", 1, 6), ("reference", 3, 0)]);
-    let [web, solo, reference] = [(); 3].map(|()| Witness::of(&court));
+    let [web, solo, solos, reference] = [(); 4].map(|()| Witness::of(&court));
     let replicas =
         || court.kubectl("get deployment solo --output jsonpath={.spec.replicas}").succeeds();
     let drain =
@@ -203,6 +203,9 @@ fn a_drain_keeps_replicas_ready_and_surges_though_the_controller_is_killed() {
     assert_eq!(maintenance(node)["status"]["progress"], json!({"gone": 4, "total": 4}));
     assert_eq!(replicas(), "1");
     assert_eq!((fewest_ready(web, "web"), fewest_ready(solo, "solo")), (Some(2), Some(1)));
+    let most = solos.counts(|pod| pod["metadata"]["labels"]["app"] == "solo").into_iter().max();
+    assert_eq!(most, Some(2));
+    assert!(court.pods().iter().all(|pod| pod["metadata"]["annotations"].is_null()));
 
     kubectl(&format!("drain {node} --pod-selector app=reference")).succeeds();
     assert_eq!(fewest_ready(reference, "reference"), Some(0));

@@ -52,11 +52,14 @@ fn leave_marks(court: &Court) {
     bailiff("drain node2 --surge --pod-selector app=single --wait=false").succeeds();
     until("the Deployment is surged", || replicas(court) == "2");
     court.await_marks(&MARKS);
+    kubectl("wait node/node2 --for condition=DrainInProgress").succeeds();
 }
 
 fn assert_nothing_is_left(court: &Court) {
     let node = get("/api/v1/nodes/node2").unwrap();
     assert!(!node["metadata"]["annotations"].to_string().contains("bailiff"), "{node}");
+    assert!(!node["status"]["conditions"].to_string().contains("Maintenance"), "{node}");
+    assert!(court.pods().iter().all(|pod| pod["metadata"]["annotations"].is_null()));
     assert_eq!(kubectl("get nodemaintenances --output name").succeeds(), "");
     assert_eq!((court.marks(), replicas(court), cordoned("node2")), (vec![], "1".into(), true));
     assert_eq!(bailiff("cleanup").succeeds(), "nothing of bailiff's is left\n");

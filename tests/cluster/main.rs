@@ -6,6 +6,7 @@
 
 mod approval;
 mod blame;
+mod blockers;
 mod comeback;
 mod disk;
 mod drain;
@@ -26,6 +27,7 @@ mod policy;
 mod privilege;
 mod restarts;
 mod spot;
+mod stale;
 mod suggest;
 mod support;
 mod vm;

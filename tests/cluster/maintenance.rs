@@ -4,8 +4,8 @@ use bailiff::drain::{Drain, DrainError, DrainOptions, Objection, Outcome, PodSta
 use serde_json::{Value, json};
 
 use crate::support::{
-    BAILIFF, Court, Hog, apply, assert_mentions, bailiff, budget, cordoned, eventually, get,
-    hand_back, kubectl, maintenance, managed, program, until,
+    BAILIFF, Court, Hog, apply, assert_mentions, await_stage, bailiff, budget, cordoned, get,
+    hand_back, items, kubectl, maintenance, maintenance_manifest, managed, program, until,
 };
 
 fn court(name: &str, nodes: usize) -> (Court, Vec<String>) {
@@ -15,7 +15,7 @@ fn court(name: &str, nodes: usize) -> (Court, Vec<String>) {
     (court, nodes)
 }
 
-fn pod(name: &str, node: &str) -> Value {
+pub fn pod(name: &str, node: &str) -> Value {
     let mut pod = managed(Court::paper_pod(name, node));
     pod["spec"] = Hog::new(name, "idle").without_scratch().with("nodeName", node).spec;
     pod
@@ -29,21 +29,6 @@ fn make_ready(court: &Court, pod: &str) {
         .succeeds();
 }
 
-fn manifest(name: &str, spec: Value) -> Value {
-    json!({"apiVersion": "bailiff.dev/v1alpha1", "kind": "NodeMaintenance", "metadata": {"name": name}, "spec": spec})
-}
-
-/// Waits for the Drained condition to have this reason and these words, and returns the status.
-#[track_caller]
-fn await_stage(name: &str, reason: &str, words: &str) -> Value {
-    eventually(&format!("{name} is {reason} and says {words:?}"), || {
-        let status = maintenance(name)["status"].take();
-        let condition = &status["conditions"][0];
-        (condition["reason"] == reason && condition["message"].as_str()?.contains(words))
-            .then_some(status)
-    })
-}
-
 fn delete(name: &str) {
     kubectl(&format!("delete nodemaintenance {name} --timeout 60s")).succeeds();
 }
@@ -54,7 +39,7 @@ fn a_blocked_drain_names_the_budget_times_out_and_yields_to_a_deadline() {
     let node = &nodes[0];
     court.apply([pod("web", node), budget("web", "web")]);
     make_ready(&court, "web");
-    let never = "PDB web allows 0 disruptions (1 of 1 healthy) and can never allow one";
+    let never = "PDB web: 1 of 1 replicas are Ready; it needs 1, so it can never allow one";
     until("the budget has counted the pod", || {
         court.kubectl("get pdb web --output jsonpath={.status.currentHealthy}").succeeds() == "1"
     });
@@ -96,7 +81,7 @@ fn a_drain_undoes_only_its_own_cordon_and_only_at_the_last_release() {
     assert!(cordoned(node));
 
     let second = format!("{node}-second");
-    court.apply([manifest(&second, json!({"nodeName": node}))]);
+    court.apply([maintenance_manifest(&second, json!({"nodeName": node}))]);
     await_stage(&second, "Drained", "");
     assert_mentions(&bailiff(&format!("uncordon {node}")).exits(0), &[&second]);
     assert!(cordoned(node));
@@ -173,7 +158,7 @@ fn a_drain_waits_for_volumes_takes_late_arrivals_and_obeys_a_pause() {
         ]
     };
     court.apply([[pod("db", node), daemon], attached("data"), attached("logs")].concat());
-    court.apply([manifest(node, json!({"nodeName": node}))]);
+    court.apply([maintenance_manifest(node, json!({"nodeName": node}))]);
     until("the pod is leaving", || court.leaving() == ["db"]);
     await_stage(node, "Draining", "/db");
     court.bury();
@@ -200,20 +185,22 @@ fn a_drain_of_a_missing_replaced_or_unreachable_node_ends_well() {
     );
     assert!(maintenance(node).is_null());
     let typo = format!("{node}-typo");
-    court.apply([manifest(&typo, json!({"nodeName": "nowhere"}))]);
+    court.apply([maintenance_manifest(&typo, json!({"nodeName": "nowhere"}))]);
     assert_eq!(await_stage(&typo, "NodeNotFound", "there is no node nowhere")["phase"], "Failed");
     assert_mentions(
-        &apply(&manifest(&typo, json!({"nodeName": node}))).fails(),
+        &apply(&maintenance_manifest(&typo, json!({"nodeName": node}))).fails(),
         &["nodeName is immutable"],
     );
     let misspelt = json!({"nodeName": node, "drain": {"podSelector": {}}});
-    assert_mentions(&apply(&manifest(node, misspelt)).fails(), &["needs matchLabels"]);
+    assert_mentions(&apply(&maintenance_manifest(node, misspelt)).fails(), &["needs matchLabels"]);
     delete(&typo);
 
     bailiff(&format!("drain {node}")).succeeds();
     let notice = format!("interruption-{node}");
-    let mut interruption =
-        manifest(&notice, json!({"nodeName": node, "deadline": "2200-01-01T00:00:00Z"}));
+    let mut interruption = maintenance_manifest(
+        &notice,
+        json!({"nodeName": node, "deadline": "2200-01-01T00:00:00Z"}),
+    );
     interruption["metadata"]["labels"] = json!({"bailiff.dev/interruption": "true"});
     court.apply([interruption]);
     await_stage(&notice, "DryRun", "does not enforce");
@@ -235,6 +222,72 @@ fn a_drain_of_a_missing_replaced_or_unreachable_node_ends_well() {
     );
     assert_eq!(maintenance(dead)["status"]["pods"][0]["state"], "Unconfirmed");
     assert_eq!(court.leaving(), ["web"]);
+}
+
+#[test]
+fn a_cordon_that_admission_refuses_is_foreseen_and_never_claimed() {
+    let (court, nodes) = court("no-cordon", 1);
+    let node = &nodes[0];
+    let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["nodes"], "resourceNames": [node]});
+    let check = json!({"expression": "!object.spec.?unschedulable.orValue(false)", "message": "not this node"});
+    let admission = |kind: &str, spec: Value| json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": node}, "spec": spec});
+    court.apply([
+        pod("web", node),
+        admission(
+            "ValidatingAdmissionPolicy",
+            json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [check]}),
+        ),
+        admission(
+            "ValidatingAdmissionPolicyBinding",
+            json!({"policyName": node, "validationActions": ["Deny"]}),
+        ),
+    ]);
+    until("admission refuses", || {
+        kubectl(&format!("patch node {node} --dry-run=server --patch"))
+            .arg(r#"{"spec": {"unschedulable": true}}"#)
+            .output()
+            .is_err()
+    });
+
+    for (command, code) in [("drain --dry-run=server", 3), ("cordon", 3), ("drain --timeout 3s", 4)]
+    {
+        let said = bailiff(&format!("{command} {node}")).exits(code);
+        assert_mentions(&said, &["not this node"]);
+        assert!(!said.contains(" cordoned"), "{said}");
+    }
+    assert!(!cordoned(node) && court.leaving().is_empty());
+    assert_eq!(true_conditions(node), ["MaintenancePlanned"]);
+}
+
+/// The node's maintenance conditions, in order, with whether each is true.
+fn conditions(node: &str) -> std::collections::BTreeMap<String, bool> {
+    let node = get(&format!("/api/v1/nodes/{node}")).unwrap();
+    let ours = items(&node["status"]["conditions"]).iter();
+    ours.filter(|it| it["reason"] == "BailiffNodeMaintenance")
+        .map(|it| (it["type"].as_str().unwrap().into(), it["status"] == "True"))
+        .collect()
+}
+
+fn true_conditions(node: &str) -> Vec<String> {
+    conditions(node).into_iter().filter_map(|(name, is_true)| is_true.then_some(name)).collect()
+}
+
+#[test]
+fn the_conditions_of_a_node_follow_its_maintenance_and_go_with_it() {
+    let (court, nodes) = court("conditions", 2);
+    let (first, second) = (&nodes[0], &nodes[1]);
+    court.apply([pod("web", first)]);
+    bailiff(&format!("drain {first} {second} --wait=false")).succeeds();
+    until("one node is being drained, and the other waits", || {
+        true_conditions(first) == ["DrainInProgress", "MaintenanceInProgress"]
+            && true_conditions(second) == ["MaintenancePlanned"]
+            && court.leaving() == ["web"]
+    });
+    court.bury();
+    await_stage(first, "Drained", "");
+    assert_eq!(true_conditions(first), ["Drained", "MaintenanceInProgress"]);
+    bailiff(&format!("uncordon {second} {first}")).succeeds();
+    assert!(conditions(first).is_empty() && conditions(second).is_empty());
 }
 
 #[tokio::test]

@@ -10,7 +10,7 @@ use super::plan::DrainPlan;
 use super::removal::{Attempt, Removal};
 use super::returns::Returns;
 use super::stage::bounded;
-use super::surge::{self, Scaled, Scaling};
+use super::surge::{self, Scaled};
 use crate::api::{MAX_LISTED, NodeMaintenanceStatus};
 use crate::cluster::Answer;
 use crate::controller::after;
@@ -60,8 +60,8 @@ impl DrainMemory {
             self.attempts.insert(pod.uid().clone(), attempt);
         }
         let scale_downs = plan.removals.iter().filter_map(|it| it.scale_down.as_ref());
-        for Scaling { surge, version, .. } in plan.scalings.iter().chain(scale_downs) {
-            self.scaled.insert(surge.uid.clone(), (version.clone(), now));
+        for scaling in plan.scalings.iter().chain(scale_downs) {
+            self.scaled.insert(scaling.surge.uid.clone(), (scaling.clone(), now));
         }
         if plan.lists_pods {
             self.listing = Some(Listing { asked: now, answer: None });

@@ -20,8 +20,8 @@ const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
 /// On a marked pod: the deletion cost that it had, or nothing.
 const OWN_DELETION_COST: &str = "bailiff.dev/own-deletion-cost";
 
-/// By UID: the resourceVersion at which a Deployment was last asked to scale, and when.
-pub type Scaled = HashMap<String, (String, Timestamp)>;
+/// By UID: the last call about each Deployment, and when it was made.
+pub type Scaled = HashMap<String, (Scaling, Timestamp)>;
 
 /// A change to the annotations of a surge's old pod.
 #[derive(Clone, Debug, PartialEq)]
@@ -141,11 +141,10 @@ impl<'a> Surges<'a> {
         Self { cache, now, stored, scaled, idle: open, kept: Vec::new(), scalings: Vec::new() }
     }
 
-    /// Whether a call against this version of the Deployment may still take effect.
-    fn is_unsettled(&self, deployment: &DeploymentView) -> bool {
-        (self.scaled.get(&deployment.uid)).is_some_and(|(version, at)| {
-            *version == deployment.version && self.now < after(*at, UNANSWERED)
-        })
+    /// The call against this version of the Deployment that may still take effect.
+    fn unsettled(&self, deployment: &DeploymentView) -> Option<&Scaling> {
+        let (call, at) = self.scaled.get(&deployment.uid)?;
+        (call.version == deployment.version && self.now < after(*at, UNANSWERED)).then_some(call)
     }
 
     fn scale(
@@ -155,7 +154,7 @@ impl<'a> Surges<'a> {
         mark: Option<Mark>,
         replicas: Option<u32>,
     ) {
-        if !self.is_unsettled(of) {
+        if self.unsettled(of).is_none() {
             let (surge, version) = (surge.clone(), of.version.clone());
             self.scalings.push(Scaling { surge, mark, replicas, version });
         }
@@ -245,7 +244,7 @@ impl<'a> Surges<'a> {
             let mark = marked.map(|pod| Mark::clear(pod.id.clone(), &pod.annotations));
             if is_ours || mark.is_some() {
                 self.scale(&surge, deployment, mark, is_ours.then_some(1));
-            } else if !self.is_unsettled(deployment) {
+            } else if self.unsettled(deployment).is_none_or(|call| call.replicas.is_none()) {
                 continue;
             }
             self.kept.push(surge);

@@ -2,11 +2,26 @@
 
 use serde_json::{Value, json};
 
-use super::{Scene, get, kubectl, name_of};
+use super::{Scene, eventually, get, kubectl, name_of};
 
 /// The NodeMaintenance of that name, or null.
 pub fn maintenance(name: &str) -> Value {
     get(&format!("/apis/bailiff.dev/v1alpha1/nodemaintenances/{name}")).unwrap_or_default()
+}
+
+pub fn maintenance_manifest(name: &str, spec: Value) -> Value {
+    json!({"apiVersion": "bailiff.dev/v1alpha1", "kind": "NodeMaintenance", "metadata": {"name": name}, "spec": spec})
+}
+
+/// Waits for the Drained condition to have this reason and these words, and returns the status.
+#[track_caller]
+pub fn await_stage(name: &str, reason: &str, words: &str) -> Value {
+    eventually(&format!("{name} is {reason} and says {words:?}"), || {
+        let status = maintenance(name)["status"].take();
+        let condition = &status["conditions"][0];
+        (condition["reason"] == reason && condition["message"].as_str()?.contains(words))
+            .then_some(status)
+    })
 }
 
 pub fn cordoned(node: &str) -> bool {

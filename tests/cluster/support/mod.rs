@@ -25,7 +25,9 @@ pub use court::{Court, approval_policy, name_of, ruled, set_approval_policy};
 pub use faults::AGENT_PID;
 pub use hog::{Hog, budget};
 pub use leader::{kill_leader, leader, leader_pod};
-pub use maintenance::{cordoned, hand_back, maintenance, managed};
+pub use maintenance::{
+    await_stage, cordoned, hand_back, maintenance, maintenance_manifest, managed,
+};
 pub use prometheus::{Prometheus, monitoring};
 pub use read::{fetch, get};
 pub use scene::Scene;
