@@ -10,11 +10,13 @@ CARGO_TEST = cargo test --locked --workspace
 SCRIPTS = .ci/run deploy/build-root deploy/manifests tests/all tests/demo tests/lab/install tests/lab/lab
 SCRIPTS += examples/rolling-reboot.sh tests/bench/drain tests/lab/vm-init tests/package tests/install-packages
 SCRIPTS += examples/approver.sh plugins/disk-overuse/build tests/lab/python-root deploy/link-statically
+SCRIPTS += tests/released/simulate
 PYTHON = PATH="$(CURDIR)/target/python/venv/bin:$$PATH"
 TOOLS = PATH="$$PATH:$$(tests/lab/lab tools)"
 PYTHON_SOURCES = $(wildcard proto/* plugins/disk-overuse/*.* tests/cluster/plugins/*.p*)
 
 .PHONY: build test unit-test cluster-build cluster-test vm-test lint manifests image-root release-root demo
+.PHONY: simulate simulate-release
 .PHONY: bench bench-victims bench-programs bench-race bench-vm bench-decide bench-drain bench-scale
 
 build:
@@ -25,6 +27,13 @@ test:
 
 unit-test:
 	$(CARGO_TEST)
+
+simulate:
+	SIMULATION_RUNS=$${SIMULATION_RUNS:-100000} $(CARGO_TEST) --config profile.dev.package.bailiff.opt-level=1 \
+		--lib no_history_breaks -- --nocapture
+
+simulate-release:
+	SIMULATION_RUNS=$${SIMULATION_RUNS:-1000} tests/released/simulate
 
 # The tests are run without cargo, which would wait for any other build.
 cluster-build: image-root target/python/built

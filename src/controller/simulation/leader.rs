@@ -175,7 +175,7 @@ impl Leader {
                 workloads.deployments.insert(format!("Deployment {NAMESPACE}/{name}"), view);
             }
             WorkloadKind::Failing(_) => {
-                drop(workloads.daemon_sets.insert((NAMESPACE.into(), name)))
+                workloads.daemon_sets.insert((NAMESPACE.into(), name));
             }
             WorkloadKind::StatefulSet | WorkloadKind::Job => {}
         }
