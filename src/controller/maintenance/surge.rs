@@ -201,7 +201,14 @@ impl<'a> Surges<'a> {
                     ))
                 }
                 (_, 2) => Some(waiting()),
+                (2.., 1) if surplus_pod(cache, &surge).is_some() => {
+                    Some(SurgeStep::Waiting(format!("waits for {workload} to scale back")))
+                }
                 (2.., 1) if cache.health(pod, self.now) != Health::Down => {
+                    if Mark::is_on(&pod.annotations) {
+                        let mark = Mark::clear(pod.id.clone(), &pod.annotations);
+                        self.scale(&surge, deployment, Some(mark), None);
+                    }
                     let why =
                         format!("{workload} was scaled back to one replica and kept this pod");
                     Some(SurgeStep::Blocked(Obstacle { why, option: None }))
@@ -220,6 +227,8 @@ impl<'a> Surges<'a> {
             // A rollout has made a second pod already.
             Some(Ok(_)) if is_covered => SurgeStep::NotNeeded,
             Some(Ok(_)) if siblings(cache, pod).next().is_some() => waiting(),
+            // The end of that surge would undo this one.
+            Some(Ok((_, deployment))) if self.is_surged_for_another(deployment, pod) => waiting(),
             Some(Ok((Workload { namespace, name, .. }, deployment))) => {
                 let (uid, generation) = (deployment.uid.clone(), deployment.generation);
                 let pod_uid = pod.uid().to_string();
@@ -228,6 +237,11 @@ impl<'a> Surges<'a> {
                 waiting()
             }
         }
+    }
+
+    fn is_surged_for_another(&self, deployment: &DeploymentView, pod: &Pod) -> bool {
+        let mut all = self.idle.iter().chain(&self.kept);
+        all.any(|surge| surge.uid == deployment.uid && surge.pod_uid != **pod.uid())
     }
 
     /// Undoes the surges that nobody asked for: the mark, and the count if it is still ours.

@@ -92,6 +92,11 @@ impl Cluster {
         self.pods_of(workload).filter(|(_, truth)| counts(truth)).count()
     }
 
+    fn is_open(&self, workload: usize, gap: &Gap) -> bool {
+        let wanted = gap.serving.min(self.workloads[workload].replicas as usize);
+        gap.waited < REPLACEMENT_TIMEOUT && self.serving(workload) < wanted
+    }
+
     pub fn judge_removal(&mut self, index: usize, caller: Caller) {
         let (pod, truth) = self.pods[index];
         if pod.deletes_at.is_some() {
@@ -120,8 +125,9 @@ impl Cluster {
                 );
                 self.report(Fault::BudgetExceeded, why);
             }
-        } else if deadline.is_none() {
-            if let Some(Gap { waited, .. }) = self.judge.gaps.get(&workload) {
+        } else if deadline.is_none() && truth.starts_at + IN_TRANSIT < self.now {
+            let gap = self.judge.gaps.get(&workload).filter(|gap| self.is_open(workload, gap));
+            if let Some(Gap { waited, .. }) = gap {
                 let why = format!(
                     "{caller:?} took pod {index} after waiting {waited} s for a replacement"
                 );
@@ -134,11 +140,11 @@ impl Cluster {
         }
     }
 
-    /// Each term of each drain may take each replica three times, and each suggestion one.
+    /// Each term of each drain may take each replica and a surge's three times, and each suggestion one.
     fn judge_work(&mut self, workload: usize) {
         let WorkloadObject { kind, replicas, .. } = self.workloads[workload];
         let passes = self.maintenances.len() as u64 * self.judge.tally.terms;
-        let most = 3 * u64::from(replicas) * passes + self.suggestions.len() as u64;
+        let most = 3 * u64::from(replicas + 1) * passes + self.suggestions.len() as u64;
         let count = *self.judge.removals.entry(workload).and_modify(|it| *it += 1).or_insert(1);
         if count > most && kind != WorkloadKind::Job {
             self.report(
@@ -195,8 +201,7 @@ impl Cluster {
         let mut gaps = std::mem::take(&mut self.judge.gaps);
         gaps.retain(|workload, gap| {
             gap.waited += i64::from(self.is_up);
-            let wanted = gap.serving.min(self.workloads[*workload].replicas as usize);
-            gap.waited < REPLACEMENT_TIMEOUT && self.serving(*workload) < wanted
+            self.is_open(*workload, gap)
         });
         self.judge.gaps = gaps;
 

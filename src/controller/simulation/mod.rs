@@ -25,8 +25,8 @@ fn setting(name: &str, default: u64) -> u64 {
 
 #[derive(Default)]
 struct Findings {
-    /// For each kind of fault: in how many runs it was the first, and an example.
-    faults: BTreeMap<Fault, (u64, String)>,
+    /// For each kind of fault: the seeds in which it was the first, and what happened.
+    faults: BTreeMap<Fault, BTreeMap<u64, String>>,
     tally: Tally,
 }
 
@@ -39,7 +39,7 @@ fn simulate(seeds: std::ops::Range<u64>, hides_marks: bool) -> Findings {
             let mut findings = findings.lock().unwrap();
             findings.tally.add(&tally);
             if let Some((fault, why)) = fault {
-                findings.faults.entry(fault).or_insert((0, format!("seed {seed}: {why}"))).0 += 1;
+                findings.faults.entry(fault).or_default().insert(seed, why);
             }
         }
     };
@@ -55,8 +55,9 @@ fn no_history_breaks_an_invariant() {
     let (first, runs) = (setting("SIMULATION_SEED", 0), setting("SIMULATION_RUNS", 300));
     let Findings { faults, tally } = simulate(first..first + runs, false);
     println!("{runs} runs: {tally}");
-    for (fault, (count, example)) in &faults {
-        println!("{fault:?} in {count} runs, such as {example}");
+    for (fault, seeds) in &faults {
+        println!("{fault:?} in {} runs", seeds.len());
+        seeds.iter().take(5).for_each(|(seed, why)| println!("  seed {seed}: {why}"));
     }
     assert!(faults.is_empty());
     assert!(runs < 100 || tally.covers_everything(), "{tally}");
