@@ -119,6 +119,10 @@ pub async fn each_listed<K: Clone + DeserializeOwned + Debug>(
     }
 }
 
+/// How long a write waits for an API server that is away.
+pub(super) const PATIENCE: ConstantBuilder =
+    ConstantBuilder::new().with_delay(Duration::from_secs(3)).with_max_times(200);
+
 /// Waits some ten minutes for an API server that is away. The object's name must be fixed, which
 /// makes it safe to send again.
 pub(super) async fn create_patiently<K: Clone + DeserializeOwned + Serialize + Debug>(
@@ -126,9 +130,8 @@ pub(super) async fn create_patiently<K: Clone + DeserializeOwned + Serialize + D
     object: &K,
 ) -> Result<(), CallError> {
     let params = PostParams::default();
-    let patience = ConstantBuilder::new().with_delay(Duration::from_secs(3)).with_max_times(200);
     let create = || timed(api.create(&params, object));
-    match create.retry(patience).when(CallError::is_transient).await {
+    match create.retry(PATIENCE).when(CallError::is_transient).await {
         Err(error) if error.code() != Some(409) => Err(error),
         _ => Ok(()),
     }

@@ -25,10 +25,10 @@ mod wire;
 pub use access::{am_i_allowed, is_allowed, review_token};
 pub use agents::{Agent, ReportError, count_running, find_agents};
 pub use budgets::{list_budgets, read_budget};
-use client::create_patiently;
 pub use client::{
     CallError, Connection, delete_if_there, despite_conflicts, each_listed, timed, who_am_i,
 };
+use client::{PATIENCE, create_patiently};
 pub use decision::Ruling;
 pub use deltas::{Delta, ObjectId, untyped, watch_deltas};
 pub use events::{About, Events, Note};

@@ -7,8 +7,8 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use crate::api::{
-    EffectivePolicy, EvictionPolicy, InterruptionPolicy, Level, LevelPolicy, Signal, Threshold,
-    Unit, show_duration,
+    EffectivePolicy, EvictionPolicy, InterruptionPolicy, Level, LevelPolicy, Provider, Signal,
+    Threshold, Unit, show_duration,
 };
 use crate::cli::output::{Output, print_text, table};
 
@@ -208,12 +208,13 @@ impl Checked {
 fn interruptions_text(own: &InterruptionPolicy) -> String {
     let avoid = own.avoid.as_ref();
     let avoid = avoid.map(|avoid| format!("{} for {}", avoid.nodes, show_duration(avoid.hold)));
+    let lacks_deadline = own.provider == Provider::Aws && own.scale_in_period.is_none();
     let row = [
         own.provider.to_string(),
         own.mode.to_string(),
         if own.override_disruption_budgets { "overridden" } else { "hold" }.into(),
         show_duration(own.lead_time),
-        show_duration(own.notice_period),
+        show_duration(own.notice_period) + if lacks_deadline { " (scale-in: none)" } else { "" },
         if own.drain_on_advisory { "drain" } else { "report" }.into(),
         avoid.unwrap_or("-".into()),
     ];
@@ -292,7 +293,10 @@ mod tests {
         let policy = checked(json!({"provider": "AWS", "mode": "Enforce", "avoid": avoid}));
         let text = policy.text();
         let cells: Vec<_> = text.lines().last().unwrap().split_whitespace().collect();
-        assert_eq!(cells.join(" "), "AWS DryRun overridden 15m 2m report pool=spot for 10m");
+        assert_eq!(
+            cells.join(" "),
+            "AWS DryRun overridden 15m 2m (scale-in: none) report pool=spot for 10m"
+        );
         assert!(policy.warnings()[0].contains("spec.mode is not set"));
         assert!(checked(json!({})).warnings()[0].contains("has no provider"));
     }

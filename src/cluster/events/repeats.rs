@@ -3,21 +3,17 @@
 use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
-use std::time::Duration;
 
-use backon::{ConstantBuilder, Retryable};
+use backon::Retryable;
 use k8s_openapi::api::core::v1::Event;
 use kube::api::{Patch, PatchParams};
 use kube::{Api, ResourceExt};
 use serde_json::json;
 use tokio::sync::Mutex;
 
-use crate::cluster::{CallError, create_patiently, timed};
+use crate::cluster::{CallError, PATIENCE, create_patiently, timed};
 
 pub const REMEMBERED: usize = 512;
-/// As long as a new Event waits for an API server that is away.
-const PATIENCE: ConstantBuilder =
-    ConstantBuilder::new().with_delay(Duration::from_secs(3)).with_max_times(200);
 
 struct Stored {
     name: String,

@@ -119,7 +119,12 @@ pub fn cluster(mut random: Rng) -> Cluster {
         pod.failed = matches!(pod.kind, Failing(_));
         (pod.pending, pod.ready) = (false, !pod.failed);
         let shown_since = pod.ready.then_some(pod.created);
-        *truth = PodTruth { serving: pod.ready, starts_at: pod.created, shown_since, ..PodTruth::default() };
+        *truth = PodTruth {
+            serving: pod.ready,
+            starts_at: pod.created,
+            shown_since,
+            ..PodTruth::default()
+        };
     }
     cluster.count_budgets();
     cluster.changes.clear();
