@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::cache::{ClusterCache, Departure, Health};
+use super::cache::{ClusterCache, Departure, Health, Kind};
 use crate::model::{Pod, Uid};
 
 /// What each planner has begun, as of its last pass. Not all of it is stored yet.
@@ -106,6 +106,15 @@ impl<'a> Account<'a> {
     pub fn others_in_flight(&self, workload: &str, pod: &Pod) -> usize {
         let in_flight = self.in_flight.borrow();
         in_flight.get(workload).map_or(0, |all| all.keys().filter(|it| *it != pod.uid()).count())
+    }
+
+    /// The same, or while the drains are unknown, every other replica that does not serve.
+    pub fn others_draining(&self, workload: &str, pod: &Pod) -> usize {
+        if self.cache.freshness.was_listed(Kind::Maintenances) {
+            return self.others_in_flight(workload, pod);
+        }
+        let others = self.cache.pods.of_workload(workload).filter(|it| it.uid() != pod.uid());
+        others.filter(|it| !it.finished && self.health(it) != Health::Serving).count()
     }
 
     /// How many of a workload's pods are known to serve.

@@ -254,7 +254,7 @@ impl ApprovalPass<'_> {
             return Ok(Next::Nothing);
         }
         let workload = pod.workload().map(|workload| workload.to_string());
-        let draining = workload.as_ref().map_or(0, |it| account.others_in_flight(it, pod));
+        let draining = workload.as_ref().map_or(0, |it| account.others_draining(it, pod));
         let until = Time(after(now, grace.saturating_add(limits.replacement_timeout)));
         let mut flight = InFlight { workload, ready_pods: None, fits_on: None, until };
         self.used.check(BudgetKeys::of(suggestion, &flight), draining, limits)?;

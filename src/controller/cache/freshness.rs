@@ -104,6 +104,7 @@ impl fmt::Display for Lack {
 #[derive(Default)]
 pub struct Freshness {
     start: Start,
+    began: Timestamp,
     lacks: BTreeMap<Kind, Lack>,
     /// The spans without current pods and nodes, oldest first.
     unseen: VecDeque<(Timestamp, Timestamp)>,
@@ -116,6 +117,7 @@ impl Freshness {
         let lack = |&kind| (kind, Lack { kind, error: None, was_listed: false });
         Self {
             start,
+            began: now,
             lacks: kinds.iter().map(lack).collect(),
             unseen_since: Some(if start == Start::Fresh { now } else { Timestamp::MIN }),
             ..Self::default()
@@ -136,7 +138,7 @@ impl Freshness {
         let sees = self.lack(&[Kind::Pods, Kind::Nodes]).is_none();
         let Some(since) = self.unseen_since.take_if(|_| sees) else { return };
         let was_outage = match self.unseen.is_empty() && since == Timestamp::MIN {
-            true => self.start == Start::AfterOutage,
+            true => self.start == Start::AfterOutage || now >= after(self.began, OUTAGE),
             false => now >= after(since, OUTAGE),
         };
         self.outage_ended = was_outage.then_some(now).or(self.outage_ended);

@@ -85,7 +85,12 @@ impl ClusterCache {
             };
         }
         let outage_ended = self.freshness.outage_ended();
+        // Kubernetes may not yet have given up a node that was overdue when we last saw it.
+        let last_seen = self.heartbeats.unwatched_since;
+        let was_overdue =
+            now < after(last_seen, UNKNOWN_FOR) && self.heartbeats.is_overdue(name, last_seen);
         match unknown_since {
+            None if was_overdue => Contact::InDoubt,
             Some(since) if self.freshness.has_waited(since, UNKNOWN_FOR, now) => Contact::Silent,
             None if outage_ended.is_none_or(|end| now >= after(end, REPORTED_AFTER)) => {
                 Contact::Steady

@@ -50,6 +50,7 @@ impl Heartbeat {
 pub struct Heartbeats {
     by_node: HashMap<String, Heartbeat>,
     pub watched_since: Timestamp,
+    pub unwatched_since: Timestamp,
     last_renewal: Timestamp,
 }
 
@@ -76,6 +77,10 @@ impl Heartbeats {
                 self.by_node.insert(node.into(), Heartbeat { lease, renewed, steady_since });
             }
         }
+    }
+
+    pub fn is_overdue(&self, node: &str, now: Timestamp) -> bool {
+        self.by_node.get(node).is_some_and(|beat| beat.is_overdue(now))
     }
 
     /// `None` for a node that has no Lease.

@@ -72,6 +72,9 @@ impl ClusterCache {
     }
 
     pub fn set_stale(&mut self, kind: Kind, error: Option<String>, now: Timestamp) {
+        if kind == Kind::Leases && self.freshness.is_current(kind) {
+            self.heartbeats.unwatched_since = now;
+        }
         self.freshness.set_stale(kind, error, self.heartbeats.last_sign_of_life(now));
     }
 

@@ -144,9 +144,9 @@ impl DrainPass<'_> {
     ) -> Option<PodSituation> {
         let (drain, pod) = (self.drain, classified.pod);
         let attempt = self.attempts.get(pod.uid());
-        // With no attempt of ours, an approval or the end of a surge is removing it.
-        let under_way = pod.terminating
-            || attempt.map_or_else(|| drain.account.is_called(pod), Attempt::may_have_worked);
+        // With no attempt of ours, an approval or the end of a surge may be removing it.
+        let by_others = || drain.account.is_called(pod) && !drain.is_out_of_time(pod);
+        let under_way = pod.terminating || attempt.map_or_else(by_others, Attempt::may_have_worked);
         let is_surged = classified.counts()
             && self.gate != DrainGate::Stop
             && (under_way || self.gate != DrainGate::Full)

@@ -48,7 +48,9 @@ impl<'a> Pacing<'a> {
 
     /// What a pod waits for, where replicas leave one at a time. `filed` and `started` are the drain's.
     pub fn obstacle(&self, pod: &Pod, filed: Timestamp, started: Timestamp) -> Option<String> {
-        let workload = replicated(pod).filter(|_| self.account.health(pod) != Health::Down)?;
+        // Not the account's view: a pod may have become Ready since a call about it was lost.
+        let is_down = self.cache.health(pod, self.now) == Health::Down;
+        let workload = replicated(pod).filter(|_| !is_down)?;
         let patience = self.cache.rulebook.limits.replacement_timeout;
         // Such as the last one from a node that was handed back already. Replicas that keep coming
         // cannot hold a drain for ever.

@@ -149,10 +149,12 @@ impl<'a> Planner<'a> {
     ) -> (DrainPlan, (Stage, String)) {
         let DrainContext { cache, now, settings, .. } = drain;
         let stage = Stage::of(&memory.status);
-        let drained = stage.filter(|it| it.is_drained());
+        let (pause, lack) = (cache.policies.paused(drain.node), lack(cache, request, settings));
+        // A verdict that was not stored before sight was lost must be reached again.
+        let stands = lack.is_none() || Stage::of(&request.status) == stage;
+        let drained = stage.filter(|it| it.is_drained() && stands);
         let timed_out =
             settings.timeout().filter(|it| drained.is_none() && now >= after(started, *it));
-        let (pause, lack) = (cache.policies.paused(drain.node), lack(cache, request, settings));
         let unsteered = now < after(started, HEAD_START)
             && (*cordon != Cordon::Done || avoid::is_pending(cache, request, now));
         let rules_are_unknown =

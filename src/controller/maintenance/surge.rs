@@ -204,6 +204,8 @@ impl<'a> Surges<'a> {
                 (2.., 1) if surplus_pod(cache, &surge).is_some() => {
                     Some(SurgeStep::Waiting(format!("waits for {workload} to scale back")))
                 }
+                // Our scale-down took the new pod, which had failed at that moment. So once more.
+                (2.., 1) if self.was_scaled_back(&surge) => None,
                 (2.., 1) if cache.health(pod, self.now) != Health::Down => {
                     if Mark::is_on(&pod.annotations) {
                         let mark = Mark::clear(pod.id.clone(), &pod.annotations);
@@ -239,8 +241,14 @@ impl<'a> Surges<'a> {
         }
     }
 
+    fn was_scaled_back(&self, surge: &Surge) -> bool {
+        let last = self.scaled.get(&surge.uid);
+        last.is_some_and(|(call, _)| call.surge == *surge && call.replicas == Some(1))
+    }
+
     fn is_surged_for_another(&self, deployment: &DeploymentView, pod: &Pod) -> bool {
-        let mut all = self.idle.iter().chain(&self.kept);
+        let of_any_drain = self.cache.maintenances.values().flat_map(|it| &it.status.surges);
+        let mut all = self.idle.iter().chain(&self.kept).chain(of_any_drain);
         all.any(|surge| surge.uid == deployment.uid && surge.pod_uid != **pod.uid())
     }
 

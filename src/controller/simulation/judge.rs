@@ -224,7 +224,10 @@ impl Cluster {
     fn is_true_blocker(&self, name: &str) -> bool {
         let pod = self.pods[super::views::index_of(name)].0;
         let others = self.serving(pod.workload) as i32 - i32::from(pod.ready);
+        // A new leader cannot tell who has scaled a surge back.
+        let was_kept = self.workloads[pod.workload].generation > 2 && self.judge.tally.terms > 1;
         matches!(pod.kind, WorkloadKind::Returning(_))
+            || was_kept
             || self.budget_of(pod.workload).is_some_and(|budget| others < budget.needed)
     }
 

@@ -13,6 +13,8 @@ const LAST_SECOND: i64 = 2000;
 const TENURE: i64 = 10;
 /// A kubelet misses this much before its Lease shows that anything is wrong.
 const UNKNOWABLE: i64 = 40;
+/// From the return of a node that has crashed until its pods serve again.
+const RESTART: i64 = 8;
 
 pub struct Run {
     cluster: Cluster,
@@ -43,7 +45,7 @@ impl Run {
             calls: Vec::new(),
             next_term_at: 0,
             outage: None,
-            revivals: [0; NODES],
+            revivals: [-1; NODES],
             able_since: None,
             has_news: false,
             hides_marks,
@@ -146,6 +148,9 @@ impl Run {
         for node in (0..NODES).filter(|node| self.revivals[*node] == now) {
             self.cluster.nodes[node].1.is_down = false;
             self.cluster.reconnect(node);
+            for (_, truth) in self.cluster.pods.iter_mut().filter(|it| it.0.node == Some(node)) {
+                truth.starts_at = truth.starts_at.max(now + RESTART);
+            }
         }
         if self.leader.is_none() && self.cluster.is_up && now >= self.next_term_at {
             self.trace(|| "a term begins".into());
