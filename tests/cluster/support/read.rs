@@ -7,11 +7,17 @@ use serde_json::Value;
 use tokio::runtime::{Builder, Handle};
 
 static CLIENT: LazyLock<(Handle, kube::Client)> = LazyLock::new(|| {
-    let runtime = Builder::new_current_thread().enable_all().build().expect("a runtime");
-    let client = runtime.block_on(kube::Client::try_default()).expect("the lab sets KUBECONFIG");
-    let handle = runtime.handle().clone();
-    std::thread::spawn(move || runtime.block_on(std::future::pending::<()>()));
-    (handle, client)
+    // All on a thread of its own, since the first caller may be an async test.
+    let (made, receive) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        let runtime = Builder::new_current_thread().enable_all().build().expect("a runtime");
+        runtime.block_on(async {
+            let client = kube::Client::try_default().await.expect("the lab sets KUBECONFIG");
+            made.send((Handle::current(), client)).ok();
+            std::future::pending::<()>().await;
+        });
+    });
+    receive.recv().expect("the client can be made")
 });
 
 /// What `kubectl get --raw` would print.
