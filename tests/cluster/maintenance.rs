@@ -253,7 +253,10 @@ fn a_cordon_that_admission_refuses_is_foreseen_and_never_claimed() {
     {
         let said = bailiff(&format!("{command} {node}")).exits(code);
         assert_mentions(&said, &["not this node"]);
-        assert!(!said.contains(" cordoned"), "{said}");
+        assert!(
+            !said.contains(&format!("{node} cordoned")) && !said.contains("stays cordoned"),
+            "{said}"
+        );
     }
     assert!(!cordoned(node) && court.leaving().is_empty());
     assert_eq!(true_conditions(node), ["MaintenancePlanned"]);

@@ -209,7 +209,8 @@ impl Drains {
             let is_uncordoned = cache
                 .node(name)
                 .is_none_or(|node| !node.cordon_is_ours && !self.cordons.is_pending(cache, name));
-            let is_released = (is_held || is_uncordoned) && status.surges.is_empty() && !node_lags;
+            let is_settled = status.surges.is_empty() && !entry.memory.awaits_watch(cache, now);
+            let is_released = (is_held || is_uncordoned) && is_settled && !node_lags;
             (request.guarded() && is_released).then_some(Write::Guard(false))?
         } else if request.interruption && Stage::of(status) == Some(Stage::NodeNotFound) {
             Write::Delete

@@ -7,7 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::Request;
 use super::plan::DrainPlan;
-use super::removal::{Attempt, Removal};
+use super::removal::{Attempt, Removal, UNSEEN_EFFECT};
 use super::returns::Returns;
 use super::stage::bounded;
 use super::surge::{self, Scaled};
@@ -97,6 +97,14 @@ impl DrainMemory {
         let surplus = self.status.surges.iter().filter_map(|it| surge::surplus_pod(cache, it));
         let calls = called.map(|(pod, _)| pod).chain(surplus).map(Departure::of_call);
         self.status.turns.iter().map(Departure::of_turn).chain(calls).collect()
+    }
+
+    /// Whether a recent removal has yet to show. Once this is forgotten, its pod would pass for serving.
+    pub fn awaits_watch(&self, cache: &ClusterCache, now: Timestamp) -> bool {
+        self.attempts.iter().any(|(uid, it)| {
+            let is_staying = cache.pods.get(uid).is_some_and(|pod| pod.is_staying());
+            is_staying && it.may_land(cache, now) && now < after(it.at, UNSEEN_EFFECT)
+        })
     }
 
     pub fn warn(&mut self, warning: &str) {

@@ -17,7 +17,7 @@ use crate::model::{Pod, grace_within};
 const MARGIN: Duration = Duration::from_secs(2);
 const SECOND: Duration = Duration::from_secs(1);
 /// How long a call may take to show its effect, where its answer does not tell.
-const UNSEEN_EFFECT: Duration = Duration::from_secs(15);
+pub const UNSEEN_EFFECT: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Removal {

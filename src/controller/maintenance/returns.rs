@@ -24,6 +24,8 @@ struct Arrival {
     round: u8,
     /// It came after the drain began.
     is_late: bool,
+    /// The drain has waited for it, and goes on doing so once it has finished.
+    was_awaited: bool,
 }
 
 #[derive(Default)]
@@ -58,8 +60,8 @@ impl Returns {
         let mut warnings = Vec::new();
         for classified in pods {
             let pod = classified.pod;
-            let arrival = known.remove(pod.uid()).unwrap_or_else(|| self.arrive(classified));
-            if arrival.is_late && classified.counts() && pod.finished && !pod.terminating {
+            let mut arrival = known.remove(pod.uid()).unwrap_or_else(|| self.arrive(classified));
+            if arrival.is_late && classified.counts() && pod.finished && !arrival.was_awaited {
                 let owner = owner_of(pod);
                 warnings
                     .push(format!("leaving the finished pods that {owner} adds during the drain"));
@@ -73,6 +75,7 @@ impl Returns {
             if arrival.is_late && !classified.counts() {
                 classified.warnings.clear();
             }
+            arrival.was_awaited = classified.counts() && (pod.terminating || !pod.finished);
             self.pods.insert(pod.uid().clone(), arrival);
         }
         self.has_begun = true;
@@ -91,7 +94,7 @@ impl Returns {
         if self.recalled.contains(&classified.pod.id.to_string()) {
             (round, *next) = (LAST_ROUND, LAST_ROUND);
         }
-        Arrival { owner, round, is_late: self.has_begun }
+        Arrival { owner, round, is_late: self.has_begun, was_awaited: false }
     }
 
     pub fn evicting(&mut self, pod: &Pod) {

@@ -113,6 +113,9 @@ impl Cluster {
             &mut tally.by_drains
         }) += 1;
         self.judge_work(workload);
+        if self.judge.gaps.get(&workload).is_some_and(|gap| !self.is_open(workload, gap)) {
+            self.judge.gaps.remove(&workload);
+        }
         if !truth.serving || pod.kind == WorkloadKind::Job {
             return;
         }
@@ -126,8 +129,7 @@ impl Cluster {
                 self.report(Fault::BudgetExceeded, why);
             }
         } else if deadline.is_none() && truth.starts_at + IN_TRANSIT < self.now {
-            let gap = self.judge.gaps.get(&workload).filter(|gap| self.is_open(workload, gap));
-            if let Some(Gap { waited, .. }) = gap {
+            if let Some(Gap { waited, .. }) = self.judge.gaps.get(&workload) {
                 let why = format!(
                     "{caller:?} took pod {index} after waiting {waited} s for a replacement"
                 );
@@ -185,8 +187,11 @@ impl Cluster {
         maintenance: &MaintenanceObject,
         least_age: i64,
     ) -> Option<usize> {
-        let was_down =
-            self.nodes[maintenance.node].1.was_down_at.is_some_and(|at| self.now - at < 30);
+        // A pod that was given up on while its node was down stays so until the node reports.
+        let (node, kubelet) = self.nodes[maintenance.node];
+        let was_down = kubelet
+            .was_down_at
+            .is_some_and(|at| self.now - at < 30 || node.unknown_since.is_some());
         let is_excused = |pod: &PodObject| match maintenance.reason() {
             _ if matches!(pod.kind, WorkloadKind::Failing(_)) => true,
             "Drained" => pod.created > self.now - least_age,
