@@ -589,6 +589,16 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.nodes
+      name: In-Force
+      type: integer
+    - jsonPath: .status.conditions[0].reason
+      name: Status
+      type: string
+    - jsonPath: .status.conditions[0].message
+      name: Message
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -1337,12 +1347,76 @@ spec:
             - fieldPath: .signals
               message: "hard.method: Kill and Restart cannot be suggested; use Evict or Delete, or give the level mode: Enforce"
               rule: "!has(self.signals) || self.signals.all(name, !(has(self.signals[name].hard) && has(self.signals[name].hard.method) && self.signals[name].hard.method in ['Kill', 'Restart']) || (has(self.signals[name].hard.mode) ? self.signals[name].hard.mode : has(self.signals[name].mode) ? self.signals[name].mode : has(self.mode) ? self.mode : 'DryRun') != 'Suggest')"
+          status:
+            description: What the controller has found. It may lag a change by some seconds.
+            properties:
+              conditions:
+                default: []
+                description: >-
+                  One condition, InForce. Its reason is InForce, PartlyShadowed, Shadowed,
+                  NoMatchingNode or Invalid.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 1
+                type: array
+              nodes:
+                default: 0
+                description: On how many nodes the policy is in force.
+                format: uint32
+                minimum: 0.0
+                type: integer
+            type: object
         required:
         - spec
         title: EvictionPolicy
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}
 ---
 # Written by `bailiff crds`. Do not edit.
 apiVersion: apiextensions.k8s.io/v1
@@ -2369,15 +2443,31 @@ spec:
     subresources:
       status: {}
 ---
+# GKE admits a pod of a critical priority class only where a quota names that class.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: bailiff-priority
+  namespace: bailiff-system
+  labels:
+    app.kubernetes.io/component: admission
+    app.kubernetes.io/name: bailiff
+    app.kubernetes.io/part-of: bailiff
+spec:
+  hard: {pods: 1M}
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: ["system-cluster-critical","system-node-critical"]}
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
   name: bailiff-controller
   namespace: bailiff-system
   labels:
+    app.kubernetes.io/component: controller
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: controller
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -2393,9 +2483,9 @@ metadata:
   name: bailiff-agent
   namespace: bailiff-system
   labels:
+    app.kubernetes.io/component: agent
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: agent
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -2403,18 +2493,18 @@ metadata:
   name: bailiff-controller
   namespace: bailiff-system
   labels:
+    app.kubernetes.io/component: controller
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: controller
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: bailiff-agent
   labels:
+    app.kubernetes.io/component: agent
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: agent
 rules:
   - apiGroups: [""]
     resources: [pods]
@@ -2467,9 +2557,9 @@ kind: ClusterRole
 metadata:
   name: bailiff-approver
   labels:
+    app.kubernetes.io/component: approver
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: approver
 rules:
   - apiGroups: [bailiff.dev]
     resources: [evictionsuggestions]
@@ -2483,9 +2573,9 @@ kind: ClusterRole
 metadata:
   name: bailiff-controller
   labels:
+    app.kubernetes.io/component: controller
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: controller
 rules:
   - apiGroups: [""]
     resources: [pods]
@@ -2509,6 +2599,9 @@ rules:
   - apiGroups: [bailiff.dev]
     resources: [evictionpolicies, approvalpolicies]
     verbs: [list, watch]
+  - apiGroups: [bailiff.dev]
+    resources: [evictionpolicies/status]
+    verbs: [patch]
   - apiGroups: [bailiff.dev]
     resources: [evictionpauses]
     verbs: [list, watch, create]
@@ -2559,9 +2652,9 @@ kind: ClusterRoleBinding
 metadata:
   name: bailiff-agent
   labels:
+    app.kubernetes.io/component: agent
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: agent
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: bailiff-agent}
 subjects:
   - kind: ServiceAccount
@@ -2573,9 +2666,9 @@ kind: ClusterRoleBinding
 metadata:
   name: bailiff-controller
   labels:
+    app.kubernetes.io/component: controller
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: controller
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: bailiff-controller}
 subjects:
   - kind: ServiceAccount
@@ -2588,9 +2681,9 @@ metadata:
   name: bailiff-controller
   namespace: bailiff-system
   labels:
+    app.kubernetes.io/component: controller
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: controller
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -2606,9 +2699,9 @@ metadata:
   name: bailiff-records
   namespace: bailiff-system
   labels:
+    app.kubernetes.io/component: records
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: records
 rules:
   - apiGroups: [bailiff.dev]
     resources: [evictionrecords]
@@ -2620,9 +2713,9 @@ metadata:
   name: bailiff-controller
   namespace: bailiff-system
   labels:
+    app.kubernetes.io/component: controller
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: controller
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: bailiff-controller}
 subjects:
   - kind: ServiceAccount
@@ -2635,9 +2728,9 @@ metadata:
   name: bailiff-records
   namespace: bailiff-system
   labels:
+    app.kubernetes.io/component: records
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: records
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: bailiff-records}
 subjects:
   - kind: ServiceAccount
@@ -2653,9 +2746,9 @@ metadata:
   name: bailiff-agent
   namespace: bailiff-system
   labels:
+    app.kubernetes.io/component: agent
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: agent
 spec:
   selector:
     matchLabels:
@@ -2667,26 +2760,43 @@ spec:
   template:
     metadata:
       labels:
+        app.kubernetes.io/component: agent
         app.kubernetes.io/name: bailiff
         app.kubernetes.io/part-of: bailiff
-        app.kubernetes.io/component: agent
+      annotations:
+        # The controller writes no policy's status while an agent runs that lacks this.
+        bailiff.dev/reads-policy-status: "true"
     spec:
       serviceAccountName: bailiff-agent
       # Mounted below, in the agent alone: a sidecar must not have its rights.
       automountServiceAccountToken: false
-      priorityClassName: system-node-critical
+      priorityClassName: "system-node-critical"
       tolerations:
         - operator: Exists
       nodeSelector:
         kubernetes.io/os: linux
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+            - matchExpressions:
+              - key: type
+                operator: NotIn
+                values:
+                - virtual-kubelet
+              - key: eks.amazonaws.com/compute-type
+                operator: NotIn
+                values:
+                - fargate
       hostPID: true
       hostNetwork: false
       enableServiceLinks: false
       imagePullSecrets: []
       securityContext:
-        seccompProfile: {type: RuntimeDefault}
-        # The agent overrides no file permission, and reaches a non-root plugin's socket by this group.
-        supplementalGroups: [65532]
+        seccompProfile:
+          type: RuntimeDefault
+        supplementalGroups:
+        - 65532
       containers:
         - name: agent
           image: "bailiff:0.1.0"
@@ -2732,15 +2842,21 @@ spec:
               cpu: 50m
               memory: 64Mi
           securityContext:
-            runAsUser: 0
             allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
+            appArmorProfile:
+              type: Unconfined
             capabilities:
-              drop: [ALL]
-              # DAC_READ_SEARCH measures folders that belong to other users. IPC_LOCK keeps the
-              # program in memory while the node thrashes.
-              # SYS_PTRACE measures deleted files that pods have open.
-              add: [DAC_READ_SEARCH, IPC_LOCK, KILL, SYS_PTRACE]
+              add:
+              - DAC_READ_SEARCH
+              - IPC_LOCK
+              - KILL
+              - SYS_PTRACE
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+            runAsUser: 0
+            seLinuxOptions:
+              type: spc_t
           volumeMounts:
             - {name: api-access, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
             - {name: state, mountPath: /state}
@@ -2787,9 +2903,9 @@ metadata:
   name: bailiff-controller
   namespace: bailiff-system
   labels:
+    app.kubernetes.io/component: controller
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: controller
 spec:
   replicas: 2
   selector:
@@ -2800,12 +2916,11 @@ spec:
   template:
     metadata:
       labels:
+        app.kubernetes.io/component: controller
         app.kubernetes.io/name: bailiff
         app.kubernetes.io/part-of: bailiff
-        app.kubernetes.io/component: controller
     spec:
       serviceAccountName: bailiff-controller
-      priorityClassName: system-cluster-critical
       nodeSelector:
         kubernetes.io/os: linux
       # It is what relieves the pressure, so it must be able to start under it.
@@ -2813,28 +2928,43 @@ spec:
         - {key: bailiff.dev/memory-pressure, operator: Exists}
         - {key: bailiff.dev/disk-pressure, operator: Exists}
         - {key: bailiff.dev/pid-pressure, operator: Exists}
+        - {key: status-taint.cluster-autoscaler.kubernetes.io/bailiff-memory-pressure, operator: Exists}
+        - {key: status-taint.cluster-autoscaler.kubernetes.io/bailiff-disk-pressure, operator: Exists}
+        - {key: status-taint.cluster-autoscaler.kubernetes.io/bailiff-pid-pressure, operator: Exists}
       enableServiceLinks: false
       imagePullSecrets: []
       securityContext:
+        runAsGroup: 65534
         runAsNonRoot: true
         runAsUser: 65534
-        runAsGroup: 65534
-        seccompProfile: {type: RuntimeDefault}
+        seccompProfile:
+          type: RuntimeDefault
+      priorityClassName: "system-cluster-critical"
       affinity:
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
-            - weight: 100
-              podAffinityTerm:
-                topologyKey: kubernetes.io/hostname
-                labelSelector:
-                  matchLabels:
-                    app.kubernetes.io/name: bailiff
-                    app.kubernetes.io/part-of: bailiff
-                    app.kubernetes.io/component: controller
+          - podAffinityTerm:
+              labelSelector:
+                matchLabels:
+                  app.kubernetes.io/component: controller
+                  app.kubernetes.io/name: bailiff
+                  app.kubernetes.io/part-of: bailiff
+              topologyKey: kubernetes.io/hostname
+            weight: 100
       containers:
         - name: controller
           image: "bailiff:0.1.0"
           imagePullPolicy: IfNotPresent
+          resources:
+            requests:
+              cpu: 50m
+              memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
           command: [/bailiff, controller]
           args:
             - --listen=0.0.0.0:9744
@@ -2860,23 +2990,15 @@ spec:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 20
             timeoutSeconds: 5
-          resources:
-            requests:
-              cpu: 50m
-              memory: 128Mi
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: bailiff-agent-interruptions
   labels:
+    app.kubernetes.io/component: admission
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: admission
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -2932,9 +3054,9 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: bailiff-suggestions
   labels:
+    app.kubernetes.io/component: admission
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: admission
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -2966,9 +3088,9 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: bailiff-decisions
   labels:
+    app.kubernetes.io/component: admission
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: admission
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -3010,9 +3132,9 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: bailiff-agent-pods
   labels:
+    app.kubernetes.io/component: admission
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: admission
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -3038,9 +3160,9 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: bailiff-agent-records
   labels:
+    app.kubernetes.io/component: admission
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: admission
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -3060,9 +3182,9 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: bailiff-agent-events
   labels:
+    app.kubernetes.io/component: admission
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: admission
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -3084,9 +3206,9 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: bailiff-agent-node
   labels:
+    app.kubernetes.io/component: admission
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: admission
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -3098,7 +3220,7 @@ spec:
   variables:
     - name: taints
       expression: >-
-        '^bailiff[.]dev/((memory|disk|pid)-pressure|plugin-.+)$'
+        '^(bailiff[.]dev/|status-taint[.]cluster-autoscaler[.]kubernetes[.]io/bailiff-)((memory|disk|pid)-pressure|plugin-.+)$'
     - name: conditions
       expression: >-
         ['BailiffMemoryPressure', 'BailiffDiskPressure', 'BailiffPIDPressure', 'BailiffPluginPressure']
@@ -3131,9 +3253,9 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: bailiff-agent-eviction-label
   labels:
+    app.kubernetes.io/component: admission
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: admission
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -3152,9 +3274,9 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: bailiff-agent-evictions
   labels:
+    app.kubernetes.io/component: admission
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: admission
 spec:
   failurePolicy: Fail
   paramKind: {apiVersion: v1, kind: Pod}
@@ -3176,9 +3298,9 @@ kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: bailiff-agent-interruptions
   labels:
+    app.kubernetes.io/component: admission
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: admission
 spec:
   policyName: bailiff-agent-interruptions
   validationActions: [Deny]
@@ -3188,9 +3310,9 @@ kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: bailiff-suggestions
   labels:
+    app.kubernetes.io/component: admission
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: admission
 spec:
   policyName: bailiff-suggestions
   validationActions: [Deny]
@@ -3200,9 +3322,9 @@ kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: bailiff-decisions
   labels:
+    app.kubernetes.io/component: admission
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: admission
 spec:
   policyName: bailiff-decisions
   validationActions: [Deny]
@@ -3212,9 +3334,9 @@ kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: bailiff-agent-pods
   labels:
+    app.kubernetes.io/component: admission
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: admission
 spec:
   policyName: bailiff-agent-pods
   validationActions: [Deny]
@@ -3224,9 +3346,9 @@ kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: bailiff-agent-records
   labels:
+    app.kubernetes.io/component: admission
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: admission
 spec:
   policyName: bailiff-agent-records
   validationActions: [Deny]
@@ -3236,9 +3358,9 @@ kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: bailiff-agent-events
   labels:
+    app.kubernetes.io/component: admission
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: admission
 spec:
   policyName: bailiff-agent-events
   validationActions: [Deny]
@@ -3248,9 +3370,9 @@ kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: bailiff-agent-node
   labels:
+    app.kubernetes.io/component: admission
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: admission
 spec:
   policyName: bailiff-agent-node
   validationActions: [Deny]
@@ -3260,9 +3382,9 @@ kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: bailiff-agent-eviction-label
   labels:
+    app.kubernetes.io/component: admission
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: admission
 spec:
   policyName: bailiff-agent-eviction-label
   validationActions: [Deny]
@@ -3274,9 +3396,9 @@ kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: bailiff-agent-evictions
   labels:
+    app.kubernetes.io/component: admission
     app.kubernetes.io/name: bailiff
     app.kubernetes.io/part-of: bailiff
-    app.kubernetes.io/component: admission
 spec:
   policyName: bailiff-agent-evictions
   validationActions: [Deny]

@@ -14,6 +14,8 @@ mod fuzzing;
 mod model;
 mod node;
 mod plugin;
+#[cfg(test)]
+mod released;
 mod service;
 
 #[doc(hidden)]

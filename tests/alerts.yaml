@@ -193,3 +193,16 @@ tests:
             exp_annotations:
               summary: The drain of a has been blocked for half an hour.
               runbook: bailiffdrainblocked
+  - interval: 1m
+    input_series:
+      - {series: 'bailiff_self_check_failed{node="a", check="kill"}', values: 0x4 1x15}
+      - {series: 'bailiff_self_check_failed{node="a", check="layers"}', values: 0x20}
+    alert_rule_test:
+      - {alertname: BailiffSelfCheckFailed, eval_time: 11m, exp_alerts: []}
+      - alertname: BailiffSelfCheckFailed
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: a, check: kill}
+            exp_annotations:
+              summary: The agent on a fails its check kill. bailiff doctor names the chart value that mends it.
+              runbook: bailiffselfcheckfailed

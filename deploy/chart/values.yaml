@@ -1,8 +1,22 @@
+# A preset of paths and settings: kubeadm (the same as ""), kind, eks, gke, aks, cri-o, openshift,
+# k3s, rke2, k0s or microk8s. docs/platforms.md says which have been run.
+platform: ""
+
+# EvictionPolicies by name, each a spec: {default: {mode: Enforce}}.
+policies: {}
+# The spec of the ApprovalPolicy. Empty makes none.
+approvalPolicy: {}
+
+# On every object and pod.
+commonLabels: {}
+
 image:
   # Build it with deploy/Dockerfile and push it to a registry of your own.
   repository: bailiff
   # Empty means the chart's appVersion.
   tag: ""
+  # sha256:..., which takes the tag's place.
+  digest: ""
   pullPolicy: IfNotPresent
   # Names of Secrets in the release's namespace.
   pullSecrets: []
@@ -35,13 +49,16 @@ agent:
   # A folder on the node's tmpfs, where the agent's history and state outlive its pod. With "", or
   # if the agent does not run as root, they outlive only its container.
   stateDir: /run/bailiff
-  # Folders on the node. Each must exist, and is mounted read-only at the same path.
+  # Folders on the node. Each must exist, and is mounted read-only at the same path. Empty means
+  # the platform's, which by default are /var/lib/kubelet, /var/lib/containerd and /var/log/pods.
   paths:
-    nodefs: /var/lib/kubelet
-    imagefs: /var/lib/containerd
-    # Only if writable layers are on another filesystem than images.
+    nodefs: ""
+    imagefs: ""
+    # Only if writable layers are not below imagefs.
     containerfs: ""
-    podLogs: /var/log/pods
+    podLogs: ""
+  # Gives the pressure taints keys that cluster-autoscaler ignores. null means the platform's choice.
+  autoscalerTaints: null
   # The cloud's metadata server, which is called only under a policy that names a provider. Empty
   # means the address that AWS, Azure and GCP all use.
   metadataUrl: ""
@@ -58,7 +75,21 @@ agent:
       memory: 64Mi
   nodeSelector:
     kubernetes.io/os: linux
+  affinity: {}
+  # Leaves out virtual-kubelet and Fargate nodes, where the agent would stay Pending.
+  skipVirtualNodes: true
+  # The pressure taints are always tolerated.
+  tolerations:
+    - operator: Exists
+  priorityClassName: system-node-critical
   podAnnotations: {}
+  podLabels: {}
+  # A field that you give replaces the chart's field of that name.
+  podSecurityContext: {}
+  securityContext: {}
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
 
 controller:
   # One leads and the others stand by. With 0, suggestions are filed and never carried out.
@@ -70,7 +101,30 @@ controller:
   nodeSelector:
     kubernetes.io/os: linux
   tolerations: []
+  # By default the replicas prefer different nodes.
+  affinity: {}
+  # One without a labelSelector selects the controller.
+  topologySpreadConstraints: []
+  priorityClassName: system-cluster-critical
   podAnnotations: {}
+  podLabels: {}
+  # A field that you give replaces the chart's field of that name.
+  podSecurityContext: {}
+  securityContext: {}
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+
+# A ResourceQuota that names the priority classes. GKE admits no critical pod without one.
+priorityQuota: true
+
+# Lets only the ports for metrics and health be reached.
+networkPolicy:
+  enabled: false
+  # Who may reach them, as a NetworkPolicy's peers. Empty means anyone.
+  from: []
+  # Egress rules. Empty leaves egress open. They must allow the API server.
+  egress: []
 
 # Runs `bailiff cleanup` after `helm uninstall`.
 cleanupOnUninstall: true
@@ -111,6 +165,8 @@ plugins:
       memory: 32Mi
     limits:
       memory: 256Mi
+  # For every plugin's container.
+  securityContext: {}
   # The plugins that the chart runs, by name. Add your own. Each takes enabled, runAs (DaemonSet or
   # sidecar), image, command, args, resources and, for basic, tokenSecret.
   run:

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::model::{Pods, Reading, Sample, UsageSnapshot};
-use crate::node::{self, DiskScanner, Roots};
+use crate::node::{self, DiskScanner, Roots, Unseen};
 
 const CALM_PACE: Duration = Duration::from_secs(1);
 const FASTEST_PACE: Duration = Duration::from_millis(50);
@@ -24,8 +24,7 @@ const REPEAT_EVERY: Duration = Duration::from_secs(5);
 /// Each comes with what could not be read.
 pub enum DiskReading {
     Filesystems(Sample, Vec<String>),
-    /// Also with a folder that seems to be the wrong one.
-    Walk(UsageSnapshot, Vec<String>, Option<&'static str>),
+    Walk(UsageSnapshot, Vec<String>, Unseen),
 }
 
 /// Asks for walks of the pods' folders, one at a time.
@@ -141,7 +140,7 @@ pub fn start(
             // This walk answers whatever haste there was.
             let _ = hurried.try_recv();
             let (snapshot, problems) = scanner.snapshot(&pods);
-            let unseen = scanner.unseen_folder(&pods);
+            let unseen = scanner.unseen(&pods);
             if !deliver(DiskReading::Walk(snapshot, problems, unseen)) {
                 return;
             }

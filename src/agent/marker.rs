@@ -65,6 +65,7 @@ pub struct Marker {
     client: Client,
     nodes: watch::Receiver<Option<Node>>,
     metrics: Arc<Metrics>,
+    for_autoscaler: bool,
     /// What is known to be on the node.
     written: watch::Sender<Option<Marks>>,
 }
@@ -74,8 +75,9 @@ impl Marker {
         client: Client,
         nodes: watch::Receiver<Option<Node>>,
         metrics: Arc<Metrics>,
+        for_autoscaler: bool,
     ) -> Self {
-        Self { client, nodes, metrics, written: watch::Sender::new(None) }
+        Self { client, nodes, metrics, for_autoscaler, written: watch::Sender::new(None) }
     }
 
     pub fn progress(&self) -> watch::Receiver<Option<Marks>> {
@@ -124,6 +126,7 @@ impl Marker {
 
     async fn write(&self, node: Node, stale: bool, marks: &Marks) -> Result<(), CallError> {
         let (api, name) = (&Api::<Node>::all(self.client.clone()), &node.name_any());
+        let marks = if self.for_autoscaler { &marks.for_autoscaler() } else { marks };
         let mut watched = (!stale).then_some(node);
         despite_conflicts(|| {
             let watched = watched.take();

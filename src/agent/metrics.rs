@@ -11,7 +11,7 @@ use prometheus::{
 use crate::api::{Level, Mode, Signal, Unit};
 use crate::cluster::Answer;
 use crate::model::{
-    LevelState, Order, PluginTaint, Pressure, Report, Source, condition_type, one_line,
+    Check, LevelState, Order, PluginTaint, Pressure, Report, Source, condition_type, one_line,
 };
 use crate::plugin::PluginMetrics;
 use crate::service::{opts, registered};
@@ -250,6 +250,12 @@ fn gauges(report: &Report) -> prometheus::Result<Registry> {
         set(&mode, &[&each.to_string()], (report.mode == each).into());
     }
 
+    let failed = gauge("self_check_failed", "1 while the agent lacks something", &["check"])?;
+    for check in Check::ALL {
+        let has_failed = report.failed_checks.iter().any(|it| it.check == check.name());
+        set(&failed, &[check.name()], has_failed.into());
+    }
+
     if let Some(interruptions) = &report.interruptions {
         let help = "1 if the last poll of the cloud's metadata server succeeded";
         let up = gauge("interruption_feed_up", help, &["provider", "feed"])?;
@@ -303,4 +309,17 @@ fn gauges(report: &Report) -> prometheus::Result<Registry> {
         }
     }
     Ok(registry)
+}
+
+#[cfg(test)]
+#[test]
+fn every_released_metric_is_there() {
+    let interruptions =
+        serde_json::json!({"provider": "AWS", "mode": "DryRun", "feeds": [], "notices": []});
+    let report = serde_json::json!({"kubeletThreshold": 1, "interruptions": interruptions});
+    Metrics::new(&[])
+        .unwrap()
+        .render(Some(&serde_json::from_value(report).unwrap()), true)
+        .unwrap();
+    crate::released::assert_kept("agent-metrics", crate::released::noted_metrics());
 }

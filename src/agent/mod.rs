@@ -56,6 +56,7 @@ pub struct Options {
     pub metadata_url: MetadataUrl,
     pub policy_file: Option<PolicyFile>,
     pub suggest_only: bool,
+    pub autoscaler_taints: bool,
     /// The pod labels that the victim counters carry.
     pub metric_pod_labels: Vec<String>,
     pub plugins: Option<PluginOptions>,
@@ -94,7 +95,12 @@ pub async fn run(options: Options, client: Client) -> anyhow::Result<()> {
     plugins::start(&options, Some(&client), &control, metrics.plugins())?;
 
     let (node, nodes) = watch::channel(None);
-    let mut marker = marker::Marker::new(client.clone(), nodes.clone(), Arc::clone(&metrics));
+    let mut marker = marker::Marker::new(
+        client.clone(),
+        nodes.clone(),
+        Arc::clone(&metrics),
+        options.autoscaler_taints,
+    );
     let mut actor =
         actor::Actor::new(client.clone(), control.clone(), reporter.clone(), marker.progress());
     let work = async {

@@ -103,6 +103,7 @@ impl RuleBook {
 
 fn is_new(object: &Value, now: Timestamp) -> bool {
     let writes = object["metadata"]["managedFields"].as_array().into_iter().flatten();
+    let writes = writes.filter(|write| write["subresource"] != "status");
     let mut times = writes.filter_map(|write| write["time"].as_str()?.parse::<Timestamp>().ok());
     times.any(|written| now.duration_since(written) < NEW_FOR)
 }
@@ -226,6 +227,9 @@ mod tests {
         let written = json!({"metadata": {"managedFields": [{"time": "2026-01-01T00:00:00Z"}, {"time": "2026-06-01T12:00:00Z"}]}});
         assert!(is_new(&written, "2026-06-01T12:04:00Z".parse().unwrap()));
         assert!(!is_new(&written, "2026-06-01T12:06:00Z".parse().unwrap()));
+        let status = json!({"time": "2026-06-01T12:00:00Z", "subresource": "status"});
+        let counted = json!({"metadata": {"managedFields": [status]}});
+        assert!(!is_new(&counted, "2026-06-01T12:01:00Z".parse().unwrap()));
     }
 
     #[test]

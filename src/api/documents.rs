@@ -13,33 +13,21 @@ pub enum DocumentError {
     TooLarge,
     #[error("line {0} is not UTF-8 text; save the file as UTF-8")]
     NotUtf8(usize),
-    #[error("the file starts as UTF-16 but is damaged; save it as UTF-8")]
-    NotUtf16,
     #[error("the file is not valid YAML or JSON: {0}")]
     Syntax(String),
 }
 
 /// A file's text: UTF-8, or UTF-16 with a byte order mark, which PowerShell's `>` writes.
 pub fn decode_text(bytes: &[u8]) -> Result<String, DocumentError> {
-    let utf16 = |body: &[u8], unit: fn([u8; 2]) -> u16| match body.as_chunks() {
-        (pairs, []) => char::decode_utf16(pairs.iter().copied().map(unit))
-            .collect::<Result<String, _>>()
-            .map_err(|_| DocumentError::NotUtf16),
-        _ => Err(DocumentError::NotUtf16),
-    };
-    match bytes {
-        _ if bytes.len() > MAX_POLICY_FILE_BYTES => Err(DocumentError::TooLarge),
-        [0xff, 0xfe, body @ ..] => utf16(body, u16::from_le_bytes),
-        [0xfe, 0xff, body @ ..] => utf16(body, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, body @ ..] | body => {
-            let end = str::from_utf8(body).err().map(|error| error.valid_up_to());
-            match end.or_else(|| body.iter().position(|byte| *byte == 0)) {
-                Some(end) => {
-                    Err(DocumentError::NotUtf8(body[..end].split(|b| *b == b'\n').count()))
-                }
-                None => Ok(String::from_utf8_lossy(body).into_owned()),
-            }
-        }
+    if bytes.len() > MAX_POLICY_FILE_BYTES {
+        return Err(DocumentError::TooLarge);
+    }
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
+    // The YAML parser would take a NUL for the end of the file.
+    let is_bad = |c| c == '\0' || (is_damaged && c == char::REPLACEMENT_CHARACTER);
+    match text.split('\n').position(|line| line.contains(is_bad)) {
+        Some(index) => Err(DocumentError::NotUtf8(index + 1)),
+        None => Ok(text.into_owned()),
     }
 }
 

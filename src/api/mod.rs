@@ -20,6 +20,8 @@ mod selector;
 mod signal;
 mod suggestion;
 
+use std::collections::BTreeSet;
+
 pub use amount::*;
 pub use approval::*;
 pub use documents::*;
@@ -38,6 +40,7 @@ pub use policy::*;
 pub use quantity::*;
 pub use record::*;
 pub use selector::*;
+use serde_json::Value;
 pub use signal::*;
 pub use suggestion::*;
 
@@ -56,6 +59,26 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         .filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut())
         .for_each(make_null_absent);
     crds
+}
+
+/// Every field of a CRD, such as `spec.signals.*.soft`, where `*` is any entry of a map or a list.
+pub fn field_paths(crd: &CustomResourceDefinition) -> BTreeSet<String> {
+    let versions = crd.spec.versions.iter();
+    let schemas = versions.filter_map(|it| it.schema.as_ref()?.open_api_v3_schema.as_ref());
+    schemas.flat_map(|schema| paths_in(&serde_json::json!(schema))).collect()
+}
+
+/// The same for any JSON schema.
+pub fn paths_in(schema: &Value) -> BTreeSet<String> {
+    let named = schema["properties"].as_object().into_iter().flatten();
+    let entries = [&schema["items"], &schema["additionalProperties"]].into_iter();
+    let parts = (named.map(|(name, part)| (name.as_str(), part)))
+        .chain(entries.filter(|it| it.is_object()).map(|part| ("*", part)));
+    let with_those_below = |(name, part): (&str, _)| {
+        let below: Vec<_> = paths_in(part).iter().map(|path| format!("{name}.{path}")).collect();
+        below.into_iter().chain([name.to_owned()])
+    };
+    parts.flat_map(with_those_below).collect()
 }
 
 /// The API server drops a null from a field that is not nullable, as from those of built-in kinds.

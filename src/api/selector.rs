@@ -102,10 +102,12 @@ impl Requirement {
 /// Whether a raw selector field selects these labels; `None` if it is unreadable or invalid.
 /// An absent field, which indexing a `Value` gives as null, selects all.
 pub fn raw_selector_matches(field: &Value, labels: &BTreeMap<String, String>) -> Option<bool> {
-    match Option::<LabelSelector>::deserialize(field).ok()? {
-        Some(selector) => Some(selector.compile().ok()?.matches(labels)),
-        None => Some(true),
-    }
+    Some(raw_selector(field)?.matches(labels))
+}
+
+pub fn raw_selector(field: &Value) -> Option<Selector> {
+    let written = Option::<LabelSelector>::deserialize(field).ok()?;
+    written.map_or(Some(Selector::default()), |selector| selector.compile().ok())
 }
 
 fn selector_rules() -> [Value; 2] {

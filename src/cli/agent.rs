@@ -29,6 +29,9 @@ pub struct Args {
     /// Suggest where the policy says Enforce. For an agent that has no right to evict or kill
     #[arg(long)]
     suggest_only: bool,
+    /// Give NoSchedule taints keys that do not keep cluster-autoscaler from adding nodes
+    #[arg(long)]
+    autoscaler_taints: bool,
     /// Where to serve /metrics, /explain, /healthz and /readyz
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:9743")]
     listen: SocketAddr,
@@ -169,6 +172,7 @@ impl Args {
             policy_file,
             plugins: self.plugins.options()?,
             suggest_only: self.suggest_only,
+            autoscaler_taints: self.autoscaler_taints,
             metric_pod_labels: self
                 .metric_pod_labels
                 .into_iter()

@@ -10,7 +10,7 @@ use crate::cluster::{Agent, Connection, ReportError, find_agents, timed};
 use crate::model::Report;
 
 pub const DEFAULT_NAMESPACE: &str = "bailiff-system";
-const ASKED_AT_ONCE: usize = 32;
+pub const ASKED_AT_ONCE: usize = 32;
 
 /// Which cluster, and where in it bailiff is installed.
 #[derive(clap::Args)]

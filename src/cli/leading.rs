@@ -36,17 +36,23 @@ enum Rest {
 /// A line with a fault stays as it is, for the real parser to complain about.
 pub fn moved_behind_command(mut words: Vec<OsString>) -> Vec<OsString> {
     if let Ok(Line { rest: Rest::Words(rest), .. }) = Line::try_parse_from(&words)
-        && rest.first().is_some_and(uses_a_cluster)
-        && let Some(flags_and_command) = words.len().checked_sub(rest.len()).map(|at| 1..=at)
+        && let Some(names) = names_of_a_cluster_command(&rest)
+        && let Some(at) = words.len().checked_sub(rest.len())
     {
-        words[flags_and_command].rotate_right(1);
+        words[1..at + names].rotate_right(names);
     }
     words
 }
 
-fn uses_a_cluster(name: &OsString) -> bool {
-    (Cli::command().find_subcommand(name))
-        .is_some_and(|command| command.get_arguments().any(|it| it.get_id() == "kubeconfig"))
+/// How many words name the command, such as two for `policy check`, if it uses a cluster.
+fn names_of_a_cluster_command(words: &[OsString]) -> Option<usize> {
+    let top = Cli::command();
+    let mut commands = words.iter().scan(&top, |command, name| {
+        *command = command.find_subcommand(name)?;
+        Some(*command)
+    });
+    let uses_one = |it: &clap::Command| it.get_arguments().any(|it| it.get_id() == "kubeconfig");
+    commands.position(uses_one).map(|index| index + 1)
 }
 
 #[cfg(test)]
@@ -61,14 +67,15 @@ mod tests {
     /// What the command gets for a flag.
     fn values(line: &str, flag: &str) -> Vec<String> {
         let matches = parse(line).unwrap_or_else(|error| panic!("{line}: {error}"));
-        let values = matches.subcommand().unwrap().1.get_raw(flag).into_iter().flatten();
+        let innermost = std::iter::successors(Some(&matches), |it| Some(it.subcommand()?.1)).last();
+        let values = innermost.unwrap().get_raw(flag).into_iter().flatten();
         values.map(|it| it.to_str().unwrap().into()).collect()
     }
 
     #[test]
     fn every_command_that_uses_a_cluster_gets_the_flags_from_either_side() {
         let commands = "agent --standalone,controller,status,explain n,report,console,approve s,\
-                        deny s,pause,resume,drain n,cordon n,uncordon n,cleanup";
+                        deny s,pause,resume,drain n,cordon n,uncordon n,cleanup,doctor,policy check f,policy import";
         for command in commands.split(',') {
             for (words, flag, value) in [
                 ("-v=4", "v", "4"),

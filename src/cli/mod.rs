@@ -7,6 +7,7 @@ mod cleanup;
 mod console;
 mod controller;
 mod crds;
+mod doctor;
 mod drain;
 mod explain;
 mod leading;
@@ -48,6 +49,8 @@ enum Command {
     Controller(controller::Args),
     /// Show each node's headroom, policy and modes.
     Status(status::Args),
+    /// Check an install from outside, and say what mends each fault.
+    Doctor(doctor::Args),
     /// Show who would go next on a node, and why each other pod would not.
     Explain(explain::Args),
     /// Show what was evicted or would have been, beside what the kubelet and the kernel did.
@@ -97,7 +100,8 @@ impl Command {
             Self::Drain(args) => args.run().await,
             Self::Cordon(args) => args.run().await,
             Self::Uncordon(args) => args.run().await,
-            Self::Policy(command) => command.run(),
+            Self::Policy(command) => command.run().await,
+            Self::Doctor(args) => args.run().await,
             Self::Plugin(command) => command.run().await,
             Self::Report(args) => args.run().await,
             Self::Console(args) => args.run().await,
@@ -137,4 +141,19 @@ pub fn main() -> ExitCode {
             false => ExitCode::FAILURE,
         }
     })
+}
+
+#[cfg(test)]
+#[test]
+fn every_released_command_and_flag_is_there() {
+    fn flags(command: &clap::Command, path: &str) -> Vec<String> {
+        let longs = command.get_arguments().filter_map(|it| Some(format!("--{}", it.get_long()?)));
+        let shorts = command.get_arguments().filter_map(|it| Some(format!("-{}", it.get_short()?)));
+        let own = longs.chain(shorts).map(|flag| format!("{path} {flag}"));
+        let below = command
+            .get_subcommands()
+            .flat_map(|it| flags(it, &format!("{path} {}", it.get_name())));
+        own.chain(below).chain([path.into()]).collect()
+    }
+    crate::released::assert_kept("flags", flags(&Cli::command(), "bailiff"));
 }

@@ -123,8 +123,9 @@ fn state(report: &Report) -> String {
             Health::Starting | Health::Healthy => None,
         }
     });
-    let states: Vec<_> = paused
-        .into_iter()
+    let failed = report.failed_checks.iter().map(|it| format!("self-check {} failed", it.check));
+    let states: Vec<_> = failed
+        .chain(paused)
         .chain(pressed.iter().map(|resource| format!("{} pressure", resource.name())))
         .chain(ill)
         .collect();

@@ -1,24 +1,54 @@
-//! Finds bailiff's own pods, and asks the agents for their reports through the API server's pod proxy.
+//! Finds bailiff's own pods, and asks the agents for their reports through the API server.
 
+use std::error::Error;
+use std::pin::pin;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use futures::future::Either;
+use http_body_util::{BodyExt, Limited};
+use hyper::client::conn::http1::handshake;
+use hyper_util::rt::TokioIo;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
+use serde_json::Value;
+use tokio::io::DuplexStream;
+use tokio::time::timeout;
 
 use super::{CallError, each_listed, timed};
 use crate::model::Report;
 
 const OURS: &str = "app.kubernetes.io/name=bailiff,app.kubernetes.io/component";
+/// A firewall drops the proxy's packets without a word, so the other route is tried after this long.
+const PROXY_HEAD_START: Duration = Duration::from_secs(1);
+const LONGEST_REPORT: usize = 16 << 20;
+
+/// Whether the last agent to answer did so by port-forward. The next ones likely will too.
+static PROXY_FAILS: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone)]
 pub struct Agent {
     pub node: String,
-    explain_url: String,
+    namespace: String,
+    pod: String,
+    port: u16,
+}
+
+/// How an agent was reached.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    /// From the API server straight to the agent's port.
+    Proxy,
+    /// By way of the kubelet, which a firewall or a NetworkPolicy does not stop.
+    PortForward,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReportError {
-    #[error(transparent)]
-    Call(#[from] CallError),
+    #[error("{proxy}; by port-forward: {port_forward}")]
+    Unreachable { proxy: CallError, port_forward: String },
     #[error("cannot read the agent's report; is it newer than this command? {0}")]
     Unreadable(serde_json::Error),
 }
@@ -62,32 +92,96 @@ pub async fn count_running(
 }
 
 impl Agent {
-    fn of(pod: &Pod) -> Option<Self> {
+    pub fn of(pod: &Pod) -> Option<Self> {
         let spec = pod.spec.as_ref()?;
         let mut ports =
             spec.containers.iter().flat_map(|container| container.ports.iter().flatten());
         let port = ports.find(|port| port.name.as_deref() == Some("http"))?.container_port;
-        let explain_url = format!(
-            "/api/v1/namespaces/{}/pods/{}:{port}/proxy/explain",
-            pod.namespace()?,
-            pod.name_any()
-        );
-        Some(Self { node: spec.node_name.clone()?, explain_url })
+        let (node, namespace) = (spec.node_name.clone()?, pod.namespace()?);
+        Some(Self { node, namespace, pod: pod.name_any(), port: port.try_into().ok()? })
     }
 
     pub async fn report(&self, client: &Client) -> Result<Report, ReportError> {
-        self.ask(client, "").await
+        Ok(self.ask(client, "/explain").await?.0)
     }
 
     /// With the disk figures that the agent has, which spares the node a walk of its pods' folders.
-    pub async fn report_without_walk(&self, client: &Client) -> Result<Report, ReportError> {
-        self.ask(client, "?walk=false").await
+    pub async fn report_without_walk(
+        &self,
+        client: &Client,
+    ) -> Result<(Report, Route), ReportError> {
+        self.ask(client, "/explain?walk=false").await
     }
 
-    async fn ask(&self, client: &Client, query: &str) -> Result<Report, ReportError> {
-        let request = http::Request::get(format!("{}{query}", self.explain_url)).body(Vec::new());
-        let body =
-            timed(async { client.request_text(request.map_err(kube::Error::HttpError)?).await });
-        serde_json::from_str(&body.await?).map_err(ReportError::Unreadable)
+    async fn ask(&self, client: &Client, path: &str) -> Result<(Report, Route), ReportError> {
+        let head_start = if PROXY_FAILS.load(Relaxed) { Duration::ZERO } else { PROXY_HEAD_START };
+        let mut by_proxy = pin!(self.by_proxy(client, path));
+        let early = timeout(head_start, &mut by_proxy).await;
+        let mut by_port_forward = pin!(self.by_port_forward(client, path));
+        let first = match early {
+            Ok(answer) => Either::Left(answer),
+            Err(_) => tokio::select! {
+                answer = &mut by_proxy => Either::Left(answer),
+                answer = &mut by_port_forward => Either::Right(answer),
+            },
+        };
+        let unreachable = |proxy, port_forward| ReportError::Unreachable { proxy, port_forward };
+        let (body, route) = match first {
+            Either::Left(Ok(body)) => (body, Route::Proxy),
+            Either::Right(Ok(body)) => (body, Route::PortForward),
+            Either::Left(Err(proxy)) => {
+                (by_port_forward.await.map_err(|it| unreachable(proxy, it))?, Route::PortForward)
+            }
+            Either::Right(Err(why)) => {
+                (by_proxy.await.map_err(|it| unreachable(it, why))?, Route::Proxy)
+            }
+        };
+        PROXY_FAILS.store(route == Route::PortForward, Relaxed);
+        Ok((serde_json::from_str(&body).map_err(ReportError::Unreadable)?, route))
     }
+
+    async fn by_proxy(&self, client: &Client, path: &str) -> Result<String, CallError> {
+        let Self { namespace, pod, port, .. } = self;
+        get_text(client, &format!("/api/v1/namespaces/{namespace}/pods/{pod}:{port}/proxy{path}"))
+            .await
+    }
+
+    async fn by_port_forward(&self, client: &Client, path: &str) -> Result<String, String> {
+        let pods = pods(client, Some(&self.namespace));
+        let ports = [self.port];
+        let mut forwarder =
+            timed(pods.portforward(&self.pod, &ports)).await.map_err(|it| it.to_string())?;
+        let stream = forwarder.take_stream(self.port).ok_or("the port was not opened")?;
+        // Dropping the stream ends the forwarder's task.
+        let answer = timed(async { Ok(get_over(stream, path).await) }).await;
+        answer.map_err(|it| it.to_string())?.map_err(|it| it.to_string())
+    }
+}
+
+async fn get_over(
+    stream: DuplexStream,
+    path: &str,
+) -> Result<String, Box<dyn Error + Send + Sync>> {
+    let (mut sender, connection) = handshake(TokioIo::new(stream)).await?;
+    let request =
+        http::Request::get(path).header("Host", "localhost").header("Connection", "close");
+    let exchange = async move {
+        let (head, body) = sender.send_request(request.body(String::new())?).await?.into_parts();
+        let body = Limited::new(body, LONGEST_REPORT).collect().await?.to_bytes();
+        let text = String::from_utf8_lossy(&body).into_owned();
+        if head.status.is_success() { Ok(text) } else { Err(text.trim().into()) }
+    };
+    tokio::join!(exchange, connection).0
+}
+
+/// The kubelet's file and flags combined, as it has read them.
+pub async fn kubelet_configuration(client: &Client, node: &str) -> Result<Value, CallError> {
+    let text = get_text(client, &format!("/api/v1/nodes/{node}/proxy/configz")).await?;
+    let answer: Value = serde_json::from_str(&text).unwrap_or_default();
+    Ok(answer["kubeletconfig"].clone())
+}
+
+async fn get_text(client: &Client, path: &str) -> Result<String, CallError> {
+    let request = http::Request::get(path).body(Vec::new());
+    timed(async { client.request_text(request.map_err(kube::Error::HttpError)?).await }).await
 }

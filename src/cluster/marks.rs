@@ -10,8 +10,8 @@ use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 
 use super::{CallError, timed};
-use crate::api::{Resource, TaintEffect};
-use crate::model::{PLUGIN_TAINT_PREFIX, condition_types, taint_key};
+use crate::api::TaintEffect;
+use crate::model::{autoscaler_taint_key, condition_types, is_agent_taint};
 
 /// A condition that is true. One that is not is removed, so that a calm node carries nothing of ours.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,6 +26,23 @@ pub struct Condition {
 pub struct Marks {
     pub taints: BTreeSet<(String, TaintEffect)>,
     pub conditions: Vec<Condition>,
+}
+
+impl Marks {
+    /// The same marks, with keys that do not keep cluster-autoscaler from adding nodes.
+    ///
+    /// Only NoSchedule taints change. PreferNoSchedule stops no pod, and a NoExecute taint under a
+    /// new key would evict the pods that tolerate the usual one.
+    pub fn for_autoscaler(&self) -> Self {
+        let rename = |(key, effect): &(String, TaintEffect)| {
+            let renamed = autoscaler_taint_key(key).filter(|_| *effect == TaintEffect::NoSchedule);
+            (renamed.unwrap_or_else(|| key.clone()), *effect)
+        };
+        Self {
+            taints: self.taints.iter().map(rename).collect(),
+            conditions: self.conditions.clone(),
+        }
+    }
 }
 
 /// Writes only if `node` differs from `marks`. A stale `node` ends in a 409.
@@ -51,8 +68,7 @@ pub fn marks_on(node: &Node) -> impl Iterator<Item = String> {
 }
 
 fn is_ours(taint: &Taint) -> bool {
-    taint.key.starts_with(PLUGIN_TAINT_PREFIX)
-        || Resource::ALL.into_iter().any(|resource| taint.key == taint_key(resource))
+    is_agent_taint(&taint.key)
 }
 
 fn taints_patch(node: &Node, marks: &Marks) -> Option<Value> {
@@ -106,6 +122,8 @@ fn conditions_patch(node: &Node, marks: &Marks, now: &Time) -> Option<Value> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::api::Resource;
+    use crate::model::taint_key;
 
     fn node(taints: Value, conditions: Value) -> Node {
         let node = json!({"metadata": {"resourceVersion": "7"}, "spec": {"taints": taints}, "status": {"conditions": conditions}});
@@ -134,6 +152,36 @@ mod tests {
             json!([theirs, {"key": "bailiff.dev/memory-pressure", "effect": "NoSchedule"}])
         );
         assert_eq!(patch["metadata"]["resourceVersion"], "7");
+    }
+
+    #[test]
+    fn either_form_of_a_key_replaces_the_other() {
+        let taint = |key: &str| json!({"key": key, "effect": "NoSchedule"});
+        let theirs = taint("status-taint.cluster-autoscaler.kubernetes.io/bailiff-repair");
+        let usual = json!([theirs, taint("bailiff.dev/memory-pressure")]);
+        let renamed = json!([
+            theirs,
+            taint("status-taint.cluster-autoscaler.kubernetes.io/bailiff-memory-pressure")
+        ]);
+        let after = |before: &Value, marks| {
+            taints_patch(&node(before.clone(), json!([])), &marks).unwrap()["spec"]["taints"].take()
+        };
+        assert_eq!(after(&usual, memory_pressure().for_autoscaler()), renamed);
+        assert_eq!(after(&renamed, memory_pressure()), usual);
+        assert_eq!(after(&renamed, Marks::default()), json!([theirs]));
+    }
+
+    #[test]
+    fn only_a_no_schedule_taint_whose_new_key_is_valid_is_renamed() {
+        let is_renamed = |length, effect| {
+            let key = format!("bailiff.dev/plugin-{}", "x".repeat(length));
+            let marks = Marks { taints: [(key, effect)].into(), conditions: Vec::new() };
+            marks.for_autoscaler() != marks
+        };
+        assert!(is_renamed(48, TaintEffect::NoSchedule));
+        assert!(!is_renamed(49, TaintEffect::NoSchedule));
+        assert!(!is_renamed(1, TaintEffect::NoExecute));
+        assert!(!is_renamed(1, TaintEffect::PreferNoSchedule));
     }
 
     #[test]

@@ -15,6 +15,7 @@ mod list_watch;
 mod marks;
 mod objects;
 mod outbox;
+mod placement;
 mod pod_view;
 mod pod_watch;
 mod records;
@@ -23,7 +24,7 @@ mod suggestion;
 mod wire;
 
 pub use access::{am_i_allowed, is_allowed, review_token};
-pub use agents::{Agent, ReportError, count_running, find_agents};
+pub use agents::{Agent, ReportError, Route, count_running, find_agents, kubelet_configuration};
 pub use budgets::{list_budgets, read_budget};
 pub use client::{
     CallError, Connection, delete_if_there, despite_conflicts, each_listed, timed, who_am_i,
@@ -35,6 +36,7 @@ pub use events::{About, Events, Note};
 pub use lease::Election;
 pub use marks::{Condition, Marks, mark_node, marks_on};
 pub use objects::{WatchUpdate, watch_objects};
+pub use placement::Placement;
 pub use pod_watch::{PodScope, PodUpdate, watch_pods};
 pub use records::{RECORDS_PER_NODE, RecordStore, Records};
 pub use removal::{Answer, Remover, rehearse, remove};

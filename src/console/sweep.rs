@@ -29,10 +29,11 @@ pub async fn sweep(console: &Console) -> Infallible {
         let agents = restock(console, found.map_err(|error| error.to_string()));
         let ask = async |(agent, turn): (Agent, u32)| {
             sleep_until(began + SPACING * turn).await;
-            let mut summary = match agent.report_without_walk(&console.client).await {
-                Ok(report) => summarise(&report),
-                Err(error) => json!({"error": error.to_string()}),
-            };
+            let mut summary =
+                match agent.report_without_walk(&console.client).await.map(|(it, _)| it) {
+                    Ok(report) => summarise(&report),
+                    Err(error) => json!({"error": error.to_string()}),
+                };
             summary["node"] = agent.node.as_str().into();
             console.board().shelf("agents").items.insert(agent.node, summary);
         };

@@ -10,8 +10,8 @@ use crate::api::Phase;
 use crate::model::one_line;
 use crate::service::{opts, registered};
 
-const OPERATIONS: [&str; 8] =
-    ["event", "halt", "lease", "maintenance", "prune", "record", "suggestion", "watch"];
+const OPERATIONS: [&str; 9] =
+    ["event", "halt", "lease", "maintenance", "policy", "prune", "record", "suggestion", "watch"];
 const WAIT_BUCKETS: [f64; 9] = [1.0, 2.0, 5.0, 15.0, 60.0, 300.0, 900.0, 3600.0, 14_400.0];
 
 pub struct Metrics {
@@ -115,4 +115,11 @@ impl Metrics {
     pub fn render(&self) -> prometheus::Result<String> {
         TextEncoder::new().encode_to_string(&self.registry.gather())
     }
+}
+
+#[cfg(test)]
+#[test]
+fn every_released_metric_is_there() {
+    Metrics::new().unwrap();
+    crate::released::assert_kept("controller-metrics", crate::released::noted_metrics());
 }

@@ -9,6 +9,7 @@ mod cleanup;
 mod health;
 pub mod maintenance;
 mod metrics;
+mod policy_status;
 mod records;
 #[cfg(test)]
 mod simulation;
@@ -171,6 +172,7 @@ async fn term(context: &Context, namespace: &str, start: Start) -> Infallible {
         biased;
         never = watches.run(&Kind::ALL) => never,
         never = records::prune(context, namespace, cache.clone()) => never,
+        never = policy_status::reconcile(context, cache.clone()) => never,
         never = avoid::reconcile(context, cache.clone()) => never,
         never = maintenance::reconcile(context, cache.clone(), &departures) => never,
         never = approval::reconcile(context, cache, suggestions, &departures) => never,

@@ -10,6 +10,7 @@ mod proposal;
 mod record;
 mod report;
 mod sample;
+mod self_check;
 mod text;
 
 pub use budget::*;
@@ -22,4 +23,5 @@ pub use proposal::*;
 pub use record::*;
 pub use report::*;
 pub use sample::*;
+pub use self_check::*;
 pub use text::*;

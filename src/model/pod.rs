@@ -16,7 +16,7 @@ pub type Uid = Arc<str>;
 pub type Pods = BTreeMap<Uid, Arc<Pod>>;
 
 /// Names one pod for good: a namesake has another UID.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PodRef {
     pub namespace: String,
     pub name: String,

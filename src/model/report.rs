@@ -2,13 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{PluginStatus, PluginTaint, PodRef};
+use super::{FailedCheck, PluginStatus, PluginTaint, PodRef};
 use crate::api::{Accounting, Level, Method, Mode, Provider, Resource, Signal};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Report {
     pub node: String,
+    /// The agent's. Absent before self-checks were reported.
+    pub version: Option<String>,
     /// Absent under the built-in defaults.
     pub policy: Option<String>,
     pub mode: Mode,
@@ -25,7 +27,11 @@ pub struct Report {
     pub next: Option<Preview>,
     /// Those that would go first come first.
     pub pods: Vec<PodReport>,
+    /// They include the failed checks.
     pub warnings: Vec<String>,
+    pub failed_checks: Vec<FailedCheck>,
+    /// Absent on a node without swap.
+    pub free_swap: Option<u64>,
     /// The kubelet's hard memory threshold, if it can be told.
     pub kubelet_threshold: Option<u64>,
     /// How old the pods' disk figures are.

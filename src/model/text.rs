@@ -32,6 +32,14 @@ pub fn root_cause(mut error: &dyn std::error::Error) -> String {
     error.to_string()
 }
 
+/// The first few, and how many more.
+pub fn some_of(names: impl ExactSizeIterator<Item: std::fmt::Display>) -> String {
+    const SHOWN: usize = 3;
+    let more = names.len().saturating_sub(SHOWN);
+    let shown = names.take(SHOWN).map(|name| name.to_string()).collect::<Vec<_>>().join(", ");
+    if more == 0 { shown } else { format!("{shown} and {more} more") }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

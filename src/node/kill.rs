@@ -1,7 +1,7 @@
 //! Sends SIGKILL to a pod's cgroup.
 
 use std::collections::{BTreeSet, HashSet};
-use std::fs::{self, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -15,6 +15,8 @@ use super::layout::container_id;
 use crate::model::Pod;
 
 const MAX_CGROUPS: usize = 4096;
+/// A pause process holds less than 1 MiB. A sandbox that holds more than this runs the containers.
+const LARGEST_PAUSE: u64 = 16 << 20;
 /// Signalling gives up once it has had both this many rounds for new processes and this much time.
 const EXTRA_ROUNDS: usize = 8;
 const MAX_TIME: Duration = Duration::from_millis(100);
@@ -38,10 +40,19 @@ pub enum KillError {
     Hidden,
     #[error("cannot signal the pod's processes (needs CAP_KILL): {0}")]
     Refused(io::Error),
+    #[error("AppArmor or SELinux forbids the agent to signal the pod's processes")]
+    Confined,
     #[error("the pod still had new processes after {0} were killed")]
     Unfinished(usize),
     #[error(transparent)]
     Unreadable(#[from] ReadError),
+}
+
+impl KillError {
+    pub(super) fn of_signal(errno: Errno) -> Self {
+        // The kernel's own refusal is EPERM.
+        if errno == Errno::ACCESS { Self::Confined } else { Self::Refused(errno.into()) }
+    }
 }
 
 #[derive(Default)]
@@ -62,7 +73,7 @@ impl Killer {
             return Err(KillError::Gone);
         }
         let targets = match scope {
-            KillScope::WholePod => vec![cgroup],
+            KillScope::WholePod => without_monitors(hierarchy, cgroup),
             KillScope::Containers => containers(hierarchy, &cgroup, pod),
         };
         if targets.is_empty() {
@@ -76,7 +87,8 @@ impl Killer {
     }
 
     fn end(&mut self, hierarchy: &Hierarchy, mut targets: Vec<Cgroup>) -> Result<(), KillError> {
-        targets.retain(|target| write_cgroup_kill(&target.dir).is_err());
+        targets
+            .retain(|it| open_cgroup_kill(&it.dir).and_then(|mut it| it.write_all(b"1")).is_err());
         let pids = members(&targets)?;
         if pids.is_empty() {
             // v1 leaves out the processes of other PID namespaces, but also those that are exiting.
@@ -97,30 +109,49 @@ impl Killer {
     }
 }
 
+/// CRI-O may keep a monitor for each container in the pod, and needs it to learn of the exit.
+fn without_monitors(hierarchy: &Hierarchy, pod: Cgroup) -> Vec<Cgroup> {
+    let (others, monitors): (Vec<_>, Vec<_>) =
+        pod.children().partition(|name| container_id(name).is_some());
+    match monitors.is_empty() || others.is_empty() {
+        true => vec![pod],
+        false => others.iter().map(|name| hierarchy.cgroup(&pod.path.join(name))).collect(),
+    }
+}
+
 /// The pod's children without the sandbox. The API does not name the sandbox, and may not yet name a
 /// container that has restarted, so the sandbox is taken to be the smallest child that it does not name.
 fn containers(hierarchy: &Hierarchy, cgroup: &Cgroup, pod: &Pod) -> Vec<Cgroup> {
     let (mut named, mut unnamed) = (Vec::new(), Vec::new());
+    let is_empty = |cgroup: &mut Cgroup| matches!(cgroup.tasks(), Ok(0));
     for name in cgroup.children() {
         let Some(id) = container_id(&name) else { continue };
         let mut child = hierarchy.cgroup(&cgroup.path.join(&name));
         if pod.containers.iter().any(|known| known.id == id) {
             named.push(child);
-        } else if !matches!(child.tasks(), Ok(0)) {
+        } else if !is_empty(&mut child) {
             unnamed.push((child.usage().ok().flatten(), child));
+        } else if name.starts_with("crio-") {
+            // CRI-O's sandbox has no process, as a rule.
+            unnamed.push((None, child));
         }
     }
     unnamed.sort_by_key(|(usage, _)| *usage);
-    named.extend(unnamed.into_iter().skip(1).map(|(_, child)| child));
+    let mut unnamed = unnamed.into_iter().map(|(_, child)| child);
+    let mut sandbox = unnamed.next();
+    // gVisor runs every container in the sandbox, and leaves their own cgroups empty.
+    let are_hollow = !named.is_empty() && named.iter_mut().all(is_empty);
+    let is_large = |it: &mut Cgroup| it.memory().is_ok_and(|it| it.held(|_| 0) > LARGEST_PAUSE);
+    named.extend(unnamed.chain(sandbox.take_if(|it| are_hollow && is_large(it))));
     named
 }
 
-/// Kills the whole subtree at once, on cgroup v2 from Linux 5.14.
-fn write_cgroup_kill(dir: &Path) -> io::Result<()> {
-    OpenOptions::new().write(true).open(dir.join("cgroup.kill"))?.write_all(b"1")
+/// Writing to it kills the whole subtree at once, on cgroup v2 from Linux 5.14.
+pub(super) fn open_cgroup_kill(dir: &Path) -> io::Result<File> {
+    OpenOptions::new().write(true).open(dir.join("cgroup.kill"))
 }
 
-fn own_members(dir: &Path) -> Result<Vec<u32>, ReadError> {
+pub(super) fn own_members(dir: &Path) -> Result<Vec<u32>, ReadError> {
     let path = dir.join("cgroup.procs");
     let text = fs::read_to_string(&path).map_err(|cause| ReadError::new(&path, cause))?;
     let pids: Result<_, _> = text.lines().map(str::parse).collect();
@@ -167,7 +198,7 @@ pub(super) fn signal_all(
             .map(|(number, pid)| (number, pid, pidfd_open(pid, PidfdFlags::empty())))
             .collect();
         if batch.is_empty() {
-            return refusal.map_or(Ok(()), |errno: Errno| Err(KillError::Refused(errno.into())));
+            return refusal.map_or(Ok(()), |errno| Err(KillError::of_signal(errno)));
         }
         if rounds >= min_rounds && started.elapsed() > MAX_TIME {
             return Err(KillError::Unfinished(killed));

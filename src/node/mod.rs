@@ -7,6 +7,7 @@ mod file;
 mod host;
 mod kernel_memory;
 mod kill;
+mod kill_check;
 mod lately;
 mod layout;
 mod numa;
@@ -20,9 +21,10 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
-pub use disk::{DiskScanner, filesystems};
+pub use disk::{DiskScanner, Unseen, filesystems};
 pub use host::describe_host;
 pub use kill::{KillError, KillScope};
+pub use kill_check::KillObstacle;
 pub use numa::numa_rss;
 pub use processes::ProcessGroups;
 pub use reap::Reaper;

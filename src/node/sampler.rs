@@ -9,6 +9,7 @@ use super::file::{Problems, ReadError};
 use super::host::{Host, HostMemory};
 use super::kernel_memory::{Ledger, Split};
 use super::kill::{KillError, KillScope, Killer};
+use super::kill_check::{KillObstacle, check_kills};
 use super::pod_cgroup::{Leeway, PodCgroup, Surroundings};
 use super::{Roots, higher_of, layout};
 use crate::api::Signal;
@@ -186,6 +187,19 @@ impl Sampler {
             None => self.list_pods().remove(pod.uid_on_node()),
         };
         self.killer.kill(&self.hierarchy, &path.ok_or(KillError::Gone)?, pod, scope)
+    }
+
+    /// Whether the pods of the last snapshot could be killed.
+    pub fn check_kills(&self, pods: &Pods) -> Option<KillObstacle> {
+        let paths = pods.values().filter_map(|pod| {
+            Some((&pod.id, self.pods.get(pod.uid_on_node())?.cgroup.path.as_path()))
+        });
+        check_kills(&self.hierarchy, paths, rustix::process::test_kill_process)
+    }
+
+    /// The size of the machine's free swap, if it has any.
+    pub fn free_swap(&self) -> Option<u64> {
+        self.host_memory?.free_swap
     }
 
     /// What the last sample and the last snapshot could not read, and why.

@@ -67,6 +67,8 @@ pub fn registered<M: Collector + Clone + 'static>(
     metric: prometheus::Result<M>,
 ) -> prometheus::Result<M> {
     let metric = metric?;
+    #[cfg(test)]
+    crate::released::note_metric(&metric);
     registry.register(Box::new(metric.clone()))?;
     Ok(metric)
 }

@@ -26,6 +26,16 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.nodes
+      name: In-Force
+      type: integer
+    - jsonPath: .status.conditions[0].reason
+      name: Status
+      type: string
+    - jsonPath: .status.conditions[0].message
+      name: Message
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -774,9 +784,73 @@ spec:
             - fieldPath: .signals
               message: "hard.method: Kill and Restart cannot be suggested; use Evict or Delete, or give the level mode: Enforce"
               rule: "!has(self.signals) || self.signals.all(name, !(has(self.signals[name].hard) && has(self.signals[name].hard.method) && self.signals[name].hard.method in ['Kill', 'Restart']) || (has(self.signals[name].hard.mode) ? self.signals[name].hard.mode : has(self.signals[name].mode) ? self.signals[name].mode : has(self.mode) ? self.mode : 'DryRun') != 'Suggest')"
+          status:
+            description: What the controller has found. It may lag a change by some seconds.
+            properties:
+              conditions:
+                default: []
+                description: >-
+                  One condition, InForce. Its reason is InForce, PartlyShadowed, Shadowed,
+                  NoMatchingNode or Invalid.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 1
+                type: array
+              nodes:
+                default: 0
+                description: On how many nodes the policy is in force.
+                format: uint32
+                minimum: 0.0
+                type: integer
+            type: object
         required:
         - spec
         title: EvictionPolicy
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}

@@ -29,6 +29,13 @@ groups:
         annotations:
           summary: The agent on {{ $labels.node }} is down or cannot see its node.
           runbook: bailiffagentnotready
+      - alert: BailiffSelfCheckFailed
+        expr: max by (node, check) (bailiff_self_check_failed) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The agent on {{ $labels.node }} fails its check {{ $labels.check }}. bailiff doctor names the chart value that mends it.
+          runbook: bailiffselfcheckfailed
       - alert: BailiffNoVictim
         # The counter rises once for each spell, so the second part holds the alert while that lasts.
         expr: |

@@ -1,13 +1,24 @@
-{{/* A component's labels, given its name. The CLI finds agents by them, and agents spare pods that carry them. */}}
-{{- define "bailiff.labels" -}}
+{{/* A component's own labels, given its name. The CLI finds agents by them, and agents spare pods that carry them. */}}
+{{- define "bailiff.selector" -}}
 app.kubernetes.io/name: bailiff
 app.kubernetes.io/part-of: bailiff
 app.kubernetes.io/component: {{ . }}
 {{- end }}
 
+{{/* All labels of an object, given a list: root, the component, and any maps of more labels. Its own labels win. */}}
+{{- define "bailiff.labels" -}}
+{{- $labels := dict }}
+{{- range concat (list (first .).Values.commonLabels) (slice . 2) (list (include "bailiff.selector" (index . 1) | fromYaml)) }}
+{{- range $key, $value := . }}{{ $_ := set $labels $key $value }}{{ end }}
+{{- end }}
+{{- toYaml $labels }}
+{{- end }}
+
 {{- define "bailiff.image" -}}
-image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
-imagePullPolicy: {{ .Values.image.pullPolicy }}
+{{- $image := .Values.image }}
+{{- $version := ternary (print "@" $image.digest) (print ":" ($image.tag | default .Chart.AppVersion)) (not (empty $image.digest)) -}}
+image: {{ print $image.repository $version | quote }}
+imagePullPolicy: {{ $image.pullPolicy }}
 {{- end }}
 
 {{- define "bailiff.pullSecrets" -}}
@@ -42,13 +53,13 @@ livenessProbe:
   timeoutSeconds: 5
 {{- end }}
 
-{{/* The start of an admission policy and its binding, given its name. `spec` is left open. */}}
+{{/* The start of an admission policy and its binding, given root and its name. `spec` is left open. */}}
 {{- define "bailiff.admission" -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: {{ .name }}
-  labels: {{- include "bailiff.labels" "admission" | nindent 4 }}
+  labels: {{- include "bailiff.labels" (list .root "admission") | nindent 4 }}
 spec:
   policyName: {{ .name }}
   validationActions: [Deny]
@@ -60,36 +71,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: {{ .name }}
-  labels: {{- include "bailiff.labels" "admission" | nindent 4 }}
+  labels: {{- include "bailiff.labels" (list .root "admission") | nindent 4 }}
 spec:
   failurePolicy: Fail
-{{- end }}
-
-{{/* The pod of the controller, or of the cleanup, given its service account. */}}
-{{- define "bailiff.controlPod" -}}
-serviceAccountName: {{ .account }}
-priorityClassName: system-cluster-critical
-nodeSelector: {{- toYaml .root.Values.controller.nodeSelector | nindent 2 }}
-# It is what relieves the pressure, so it must be able to start under it.
-tolerations:
-  {{- range list "memory" "disk" "pid" }}
-  - {key: bailiff.dev/{{ . }}-pressure, operator: Exists}
-  {{- end }}
-  {{- with .root.Values.controller.tolerations }}
-  {{- toYaml . | nindent 2 }}
-  {{- end }}
-enableServiceLinks: false
-{{- include "bailiff.pullSecrets" .root | nindent 0 }}
-securityContext:
-  runAsNonRoot: true
-  runAsUser: 65534
-  runAsGroup: 65534
-  seccompProfile: {type: RuntimeDefault}
-{{- end }}
-
-{{- define "bailiff.noPrivileges" -}}
-securityContext:
-  allowPrivilegeEscalation: false
-  readOnlyRootFilesystem: true
-  capabilities: {drop: [ALL]}
 {{- end }}

@@ -9,7 +9,7 @@
 {{- toYaml $found }}
 {{- end }}
 
-{{/* A plugin's container, given root, name, plugin and the user that it runs as. */}}
+{{/* A plugin's container, given root, name, plugin, the user that it runs as, and whether its socket is onHostPath. */}}
 {{- define "bailiff.pluginContainer" -}}
 {{- $guarded := ne .root.Values.plugins.auth "none" -}}
 - name: plugin-{{ .name }}
@@ -31,12 +31,10 @@
     - {name: BAILIFF_PLUGIN_TOKEN_FILE, value: /var/run/bailiff/token}
     {{- end }}
   resources: {{- toYaml (.plugin.resources | default .root.Values.plugins.resources) | nindent 4 }}
-  securityContext:
-    runAsUser: {{ .user }}
-    runAsGroup: {{ .user }}
-    allowPrivilegeEscalation: false
-    readOnlyRootFilesystem: true
-    capabilities: {drop: [ALL]}
+  {{- $rights := dict "runAsUser" .user "runAsGroup" .user }}
+  {{- /* SELinux lets no ordinary container make a socket in a folder of the node's. */}}
+  {{- if .onHostPath }}{{ $_ := set $rights "seLinuxOptions" (dict "type" "spc_t") }}{{ end }}
+  {{- include "bailiff.securityContext" (dict "ours" $rights "theirs" .root.Values.plugins.securityContext) | nindent 2 }}
   volumeMounts:
     - {name: sockets-{{ .name }}, mountPath: /var/lib/bailiff/plugins}
     {{- if $guarded }}
@@ -67,7 +65,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: bailiff-plugin-{{ .name }}
-  labels: {{- include "bailiff.labels" "plugin" | nindent 4 }}
+  labels: {{- include "bailiff.labels" (list .root "plugin") | nindent 4 }}
 rules:
   - apiGroups: [bailiff.dev]
     resources: [plugins]
@@ -78,7 +76,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: bailiff-plugin-{{ .name }}
-  labels: {{- include "bailiff.labels" "plugin" | nindent 4 }}
+  labels: {{- include "bailiff.labels" (list .root "plugin") | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: bailiff-plugin-{{ .name }}}
 subjects:
   - {kind: ServiceAccount, name: {{ .account }}, namespace: {{ .root.Release.Namespace }}}

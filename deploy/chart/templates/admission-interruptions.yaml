@@ -1,4 +1,4 @@
-{{ include "bailiff.admission" (dict "name" "bailiff-agent-interruptions") }}
+{{ include "bailiff.admission" (dict "root" $ "name" "bailiff-agent-interruptions") }}
   matchConstraints:
     resourceRules:
       - apiGroups: [bailiff.dev]

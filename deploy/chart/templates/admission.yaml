@@ -1,7 +1,7 @@
 {{- $isAgent := printf "request.userInfo.username == 'system:serviceaccount:%s:bailiff-agent'" .Release.Namespace }}
 {{- /* The API server puts the node into the token of a pod. Any other token is on no node. */}}
 {{- $ownNode := "request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])" -}}
-{{ include "bailiff.admission" (dict "name" "bailiff-suggestions") }}
+{{ include "bailiff.admission" (dict "root" $ "name" "bailiff-suggestions") }}
   matchConstraints:
     resourceRules:
       - apiGroups: [bailiff.dev]
@@ -26,7 +26,7 @@
       message: only an agent, or someone who may remove the pod in that way, may suggest it
       reason: Forbidden
 ---
-{{ include "bailiff.admission" (dict "name" "bailiff-decisions") }}
+{{ include "bailiff.admission" (dict "root" $ "name" "bailiff-decisions") }}
   matchConstraints:
     resourceRules:
       - apiGroups: [bailiff.dev]
@@ -61,7 +61,7 @@
       message: an approver may set only decision, decidedBy and decisionReason, and only once
       reason: Forbidden
 ---
-{{ include "bailiff.admission" (dict "name" "bailiff-agent-pods") }}
+{{ include "bailiff.admission" (dict "root" $ "name" "bailiff-agent-pods") }}
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [DELETE]}
@@ -80,7 +80,7 @@
       message: an agent may not change a pod's metadata
       reason: Forbidden
 ---
-{{ include "bailiff.admission" (dict "name" "bailiff-agent-records") }}
+{{ include "bailiff.admission" (dict "root" $ "name" "bailiff-agent-records") }}
   matchConstraints:
     resourceRules:
       - {apiGroups: [bailiff.dev], apiVersions: ["*"], resources: [evictionrecords], operations: [CREATE, DELETE]}
@@ -93,7 +93,7 @@
       message: an agent may keep records only for its own node
       reason: Forbidden
 ---
-{{ include "bailiff.admission" (dict "name" "bailiff-agent-events") }}
+{{ include "bailiff.admission" (dict "root" $ "name" "bailiff-agent-events") }}
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], resources: [events], operations: [UPDATE]}
@@ -108,7 +108,7 @@
       message: an agent may change only its own Events
       reason: Forbidden
 ---
-{{ include "bailiff.admission" (dict "name" "bailiff-agent-node") }}
+{{ include "bailiff.admission" (dict "root" $ "name" "bailiff-agent-node") }}
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], resources: [nodes, nodes/status], operations: [UPDATE]}
@@ -118,7 +118,7 @@
   variables:
     - name: taints
       expression: >-
-        '^bailiff[.]dev/((memory|disk|pid)-pressure|plugin-.+)$'
+        '^(bailiff[.]dev/|status-taint[.]cluster-autoscaler[.]kubernetes[.]io/bailiff-)((memory|disk|pid)-pressure|plugin-.+)$'
     - name: conditions
       expression: >-
         ['BailiffMemoryPressure', 'BailiffDiskPressure', 'BailiffPIDPressure', 'BailiffPluginPressure']
@@ -154,7 +154,7 @@
     {{- end }}
 {{- if and .Values.agent.confineEvictions (not .Values.agent.suggestOnly) }}
 ---
-{{ include "bailiff.admission" (dict "name" "bailiff-agent-eviction-label") }}
+{{ include "bailiff.admission" (dict "root" $ "name" "bailiff-agent-eviction-label") }}
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE]}
@@ -168,7 +168,7 @@
 ---
 # An Eviction does not name a node, so the policy runs once for each pod of the namespace. The label
 # spares everyone else's evictions that cost.
-{{ include "bailiff.admission" (dict "name" "bailiff-agent-evictions" "paramRef" "{selector: {}, parameterNotFoundAction: Allow}") }}
+{{ include "bailiff.admission" (dict "root" $ "name" "bailiff-agent-evictions" "paramRef" "{selector: {}, parameterNotFoundAction: Allow}") }}
   paramKind: {apiVersion: v1, kind: Pod}
   matchConstraints:
     objectSelector:

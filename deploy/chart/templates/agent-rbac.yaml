@@ -3,13 +3,13 @@ kind: ServiceAccount
 metadata:
   name: bailiff-agent
   namespace: {{ .Release.Namespace }}
-  labels: {{- include "bailiff.labels" "agent" | nindent 4 }}
+  labels: {{- include "bailiff.labels" (list $ "agent") | nindent 4 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: bailiff-agent
-  labels: {{- include "bailiff.labels" "agent" | nindent 4 }}
+  labels: {{- include "bailiff.labels" (list $ "agent") | nindent 4 }}
 rules:
   - apiGroups: [""]
     resources: [pods]
@@ -70,7 +70,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: bailiff-agent
-  labels: {{- include "bailiff.labels" "agent" | nindent 4 }}
+  labels: {{- include "bailiff.labels" (list $ "agent") | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: bailiff-agent}
 subjects:
   - kind: ServiceAccount

@@ -6,40 +6,43 @@
 {{- $root := or $acts $agent.suggestAsRoot }}
 {{- $plugins := .Values.plugins }}
 {{- $sidecars := include "bailiff.plugins" (dict "root" . "runAs" "sidecar") | fromYaml }}
-{{- $disks := values $agent.paths | compact | uniq | sortAlpha -}}
+{{- $platform := include "bailiff.platform" . | fromYaml }}
+{{- $disks := values $platform.paths | compact | uniq | sortAlpha -}}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
   name: bailiff-agent
   namespace: {{ .Release.Namespace }}
-  labels: {{- include "bailiff.labels" "agent" | nindent 4 }}
+  labels: {{- include "bailiff.labels" (list $ "agent") | nindent 4 }}
 spec:
   selector:
-    matchLabels: {{- include "bailiff.labels" "agent" | nindent 6 }}
+    matchLabels: {{- include "bailiff.selector" "agent" | nindent 6 }}
   updateStrategy:
     rollingUpdate: {maxUnavailable: {{ .Values.agent.maxUnavailable }}}
   template:
     metadata:
-      labels: {{- include "bailiff.labels" "agent" | nindent 8 }}
-      {{- with $agent.podAnnotations }}
-      annotations: {{- toYaml . | nindent 8 }}
-      {{- end }}
+      labels: {{- include "bailiff.labels" (list $ "agent" $agent.podLabels) | nindent 8 }}
+      annotations:
+        # The controller writes no policy's status while an agent runs that lacks this.
+        bailiff.dev/reads-policy-status: "true"
+        {{- with $agent.podAnnotations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
     spec:
       serviceAccountName: bailiff-agent
       # Mounted below, in the agent alone: a sidecar must not have its rights.
       automountServiceAccountToken: false
-      priorityClassName: system-node-critical
-      tolerations:
-        - operator: Exists
-      nodeSelector: {{- toYaml $agent.nodeSelector | nindent 8 }}
+      {{- with (include "bailiff.priorityClasses" . | fromYaml).agent }}
+      priorityClassName: {{ quote . }}
+      {{- end }}
+      {{- include "bailiff.agentPlacement" . | nindent 6 }}
       hostPID: {{ $signal }}
       hostNetwork: {{ $agent.hostNetwork }}
       enableServiceLinks: false
       {{- include "bailiff.pullSecrets" . | nindent 6 }}
-      securityContext:
-        seccompProfile: {type: RuntimeDefault}
-        # The agent overrides no file permission, and reaches a non-root plugin's socket by this group.
-        supplementalGroups: [65532]
+      {{- /* The agent overrides no file permission, and reaches a non-root plugin's socket by this group. */}}
+      {{- $pod := dict "seccompProfile" (dict "type" "RuntimeDefault") "supplementalGroups" (list 65532) }}
+      securityContext: {{- include "bailiff.override" (dict "ours" $pod "theirs" $agent.podSecurityContext) | nindent 8 }}
       containers:
         - name: agent
           {{- include "bailiff.image" . | nindent 10 }}
@@ -50,13 +53,16 @@ spec:
             {{- if $agent.suggestOnly }}
             - --suggest-only
             {{- end }}
+            {{- if $platform.autoscalerTaints }}
+            - --autoscaler-taints
+            {{- end }}
             - --state-dir=/state
             - --cgroup-root=/host/cgroup
             - --proc-root={{ ternary "/proc" "/host/proc" $signal }}
-            - {{ print "--nodefs-path=" $agent.paths.nodefs | quote }}
-            - {{ print "--imagefs-path=" $agent.paths.imagefs | quote }}
-            - {{ print "--pod-logs-path=" $agent.paths.podLogs | quote }}
-            {{- with $agent.paths.containerfs }}
+            - {{ print "--nodefs-path=" $platform.paths.nodefs | quote }}
+            - {{ print "--imagefs-path=" $platform.paths.imagefs | quote }}
+            - {{ print "--pod-logs-path=" $platform.paths.podLogs | quote }}
+            {{- with $platform.paths.containerfs }}
             - {{ print "--containerfs-path=" . | quote }}
             {{- end }}
             {{- with $agent.metadataUrl }}
@@ -77,24 +83,27 @@ spec:
             - name: NODE_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
             {{- include "bailiff.env" . | nindent 12 }}
+            {{- with $agent.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
           ports:
             - {name: http, containerPort: 9743}
           {{- include "bailiff.probes" . | nindent 10 }}
           resources: {{- toYaml $agent.resources | nindent 12 }}
-          securityContext:
-            runAsUser: {{ ternary 0 65534 $root }}
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
-              {{- if $root }}
-              # DAC_READ_SEARCH measures folders that belong to other users. IPC_LOCK keeps the
-              # program in memory while the node thrashes.
-              {{- if $inspects }}
-              # SYS_PTRACE measures deleted files that pods have open.
-              {{- end }}
-              add: [DAC_READ_SEARCH, IPC_LOCK{{ if $signal }}, KILL{{ end }}{{ if $inspects }}, SYS_PTRACE{{ end }}]
-              {{- end }}
+          {{- $rights := dict "runAsUser" (ternary 0 65534 $root) }}
+          {{- if $root }}
+          {{- /* To measure other users' folders, and to stay in memory while the node thrashes. */}}
+          {{- $add := list "DAC_READ_SEARCH" "IPC_LOCK" }}
+          {{- if $signal }}{{ $add = append $add "KILL" }}{{ end }}
+          {{- /* To measure deleted files that pods have open. */}}
+          {{- if $inspects }}{{ $add = append $add "SYS_PTRACE" }}{{ end }}
+          {{- $_ := set $rights "capabilities" (dict "add" $add "drop" (list "ALL")) }}
+          {{- /* SELinux keeps an ordinary container from other pods' processes, cgroups and folders. */}}
+          {{- $_ := set $rights "seLinuxOptions" (dict "type" "spc_t") }}
+          {{- end }}
+          {{- /* The runtime's AppArmor profile may signal only processes that have the same profile. */}}
+          {{- if $signal }}{{ $_ := set $rights "appArmorProfile" (dict "type" "Unconfined") }}{{ end }}
+          {{- include "bailiff.securityContext" (dict "ours" $rights "theirs" $agent.securityContext) | nindent 10 }}
           volumeMounts:
             - {name: api-access, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
             - {name: state, mountPath: /state}
@@ -117,6 +126,9 @@ spec:
             {{- end }}
             {{- range $name, $_ := $sidecars }}
             - {name: sockets-{{ $name }}, mountPath: /plugins/sidecars/{{ $name }}, readOnly: true}
+            {{- end }}
+            {{- with $agent.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
             {{- end }}
         {{- range $name, $plugin := $sidecars }}
         {{- include "bailiff.pluginContainer" (dict "root" $ "name" $name "plugin" $plugin "user" 65532) | nindent 8 }}
@@ -162,4 +174,7 @@ spec:
         - name: sockets-{{ $name }}
           emptyDir: {medium: Memory}
         {{- include "bailiff.pluginToken" (dict "root" $ "name" $name "plugin" $plugin) | nindent 8 }}
+        {{- end }}
+        {{- with $agent.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
         {{- end }}

@@ -3,7 +3,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: bailiff-approver
-  labels: {{- include "bailiff.labels" "approver" | nindent 4 }}
+  labels: {{- include "bailiff.labels" (list $ "approver") | nindent 4 }}
 rules:
   - apiGroups: [bailiff.dev]
     resources: [evictionsuggestions]

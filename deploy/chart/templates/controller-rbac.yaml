@@ -3,13 +3,13 @@ kind: ServiceAccount
 metadata:
   name: bailiff-controller
   namespace: {{ .Release.Namespace }}
-  labels: {{- include "bailiff.labels" "controller" | nindent 4 }}
+  labels: {{- include "bailiff.labels" (list $ "controller") | nindent 4 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: bailiff-controller
-  labels: {{- include "bailiff.labels" "controller" | nindent 4 }}
+  labels: {{- include "bailiff.labels" (list $ "controller") | nindent 4 }}
 rules:
   - apiGroups: [""]
     resources: [pods]
@@ -33,6 +33,9 @@ rules:
   - apiGroups: [bailiff.dev]
     resources: [evictionpolicies, approvalpolicies]
     verbs: [list, watch]
+  - apiGroups: [bailiff.dev]
+    resources: [evictionpolicies/status]
+    verbs: [patch]
   - apiGroups: [bailiff.dev]
     resources: [evictionpauses]
     verbs: [list, watch, create]
@@ -82,7 +85,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: bailiff-controller
-  labels: {{- include "bailiff.labels" "controller" | nindent 4 }}
+  labels: {{- include "bailiff.labels" (list $ "controller") | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: bailiff-controller}
 subjects:
   - kind: ServiceAccount
@@ -94,7 +97,7 @@ kind: Role
 metadata:
   name: bailiff-controller
   namespace: {{ .Release.Namespace }}
-  labels: {{- include "bailiff.labels" "controller" | nindent 4 }}
+  labels: {{- include "bailiff.labels" (list $ "controller") | nindent 4 }}
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -109,7 +112,7 @@ kind: RoleBinding
 metadata:
   name: bailiff-controller
   namespace: {{ .Release.Namespace }}
-  labels: {{- include "bailiff.labels" "controller" | nindent 4 }}
+  labels: {{- include "bailiff.labels" (list $ "controller") | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: bailiff-controller}
 subjects:
   - kind: ServiceAccount

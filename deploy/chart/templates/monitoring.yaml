@@ -1,5 +1,5 @@
 {{- $monitoring := .Values.monitoring }}
-{{- $ours := include "bailiff.labels" "monitoring" | fromYaml }}
+{{- $ours := include "bailiff.labels" (list $ "monitoring") | fromYaml }}
 {{- with $monitoring.podMonitor }}
 {{- if .enabled }}
 apiVersion: monitoring.coreos.com/v1

@@ -3,7 +3,7 @@
 {{- end }}
 {{- range $name, $plugin := include "bailiff.plugins" (dict "root" . "runAs" "DaemonSet") | fromYaml }}
 {{- $account := print "bailiff-plugin-" $name }}
-{{- $this := dict "root" $ "name" $name "plugin" $plugin "account" $account "user" 0 }}
+{{- $this := dict "root" $ "name" $name "plugin" $plugin "account" $account "user" 0 "onHostPath" true }}
 {{- include "bailiff.pluginGrant" $this }}
 ---
 apiVersion: v1
@@ -11,7 +11,7 @@ kind: ServiceAccount
 metadata:
   name: {{ $account }}
   namespace: {{ $.Release.Namespace }}
-  labels: {{- include "bailiff.labels" "plugin" | nindent 4 }}
+  labels: {{- include "bailiff.labels" (list $ "plugin") | nindent 4 }}
 automountServiceAccountToken: false
 ---
 apiVersion: apps/v1
@@ -19,24 +19,22 @@ kind: DaemonSet
 metadata:
   name: {{ $account }}
   namespace: {{ $.Release.Namespace }}
-  labels: {{- include "bailiff.labels" "plugin" | nindent 4 }}
+  labels: {{- include "bailiff.labels" (list $ "plugin") | nindent 4 }}
 spec:
   selector:
     matchLabels:
-      {{- include "bailiff.labels" "plugin" | nindent 6 }}
+      {{- include "bailiff.selector" "plugin" | nindent 6 }}
       bailiff.dev/plugin: {{ quote $name }}
   updateStrategy:
     rollingUpdate: {maxUnavailable: 10%}
   template:
     metadata:
       labels:
-        {{- include "bailiff.labels" "plugin" | nindent 8 }}
+        {{- include "bailiff.labels" (list $ "plugin" $.Values.agent.podLabels) | nindent 8 }}
         bailiff.dev/plugin: {{ quote $name }}
     spec:
       serviceAccountName: {{ $account }}
-      tolerations:
-        - operator: Exists
-      nodeSelector: {{- toYaml $.Values.agent.nodeSelector | nindent 8 }}
+      {{- include "bailiff.agentPlacement" $ | nindent 6 }}
       enableServiceLinks: false
       {{- include "bailiff.pullSecrets" $ | nindent 6 }}
       securityContext:

@@ -3,7 +3,7 @@ kind: Role
 metadata:
   name: bailiff-records
   namespace: {{ .Release.Namespace }}
-  labels: {{- include "bailiff.labels" "records" | nindent 4 }}
+  labels: {{- include "bailiff.labels" (list $ "records") | nindent 4 }}
 rules:
   - apiGroups: [bailiff.dev]
     resources: [evictionrecords]
@@ -14,7 +14,7 @@ kind: RoleBinding
 metadata:
   name: bailiff-records
   namespace: {{ .Release.Namespace }}
-  labels: {{- include "bailiff.labels" "records" | nindent 4 }}
+  labels: {{- include "bailiff.labels" (list $ "records") | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: bailiff-records}
 subjects:
   {{- range list "bailiff-agent" "bailiff-controller" }}

@@ -35,6 +35,8 @@ pub fn kill_all(
     let results = struck.into_iter().map(|(is_removed, pod, killed)| {
         match is_removed.then(|| sampler.kill(pod, KillScope::WholePod)) {
             None | Some(Err(KillError::Gone)) => killed,
+            // Only the sandbox was refused, and the kubelet ends that when the pod is removed.
+            Some(Err(KillError::Confined | KillError::Refused(_))) if killed.is_ok() => killed,
             Some(rest) => rest.map(|pids| reaper.reap(pids, Duration::ZERO)),
         }
     });

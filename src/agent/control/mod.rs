@@ -1,7 +1,7 @@
 //! The rest of the agent's way to the control loop. Nothing here can make that thread wait.
 
 mod kill;
-mod sensors;
+mod self_check;
 mod thread;
 
 use std::path::PathBuf;
@@ -19,7 +19,7 @@ use super::metrics::Metrics;
 use super::rules::Rules;
 use crate::cluster::Marks;
 use crate::decide::{Event, Kill, Notice, PluginInput};
-use crate::model::{Moment, Order, Outcome, Report, Uid};
+use crate::model::{FailedCheck, Moment, Order, Outcome, Report, Uid};
 use crate::node::Reaper;
 
 const NEWS_QUEUE: usize = 1024;
@@ -86,8 +86,8 @@ pub enum NotReady {
     NoRules,
     #[error("waiting for this node's pods from the API server")]
     NoPods,
-    #[error("cannot see {0}")]
-    Blind(&'static str),
+    #[error("{0}")]
+    Failed(FailedCheck),
 }
 
 /// When the control loop last finished a turn.

@@ -10,7 +10,7 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 
 use super::kill::kill_all;
-use super::sensors::SensorHealth;
+use super::self_check::SelfCheck;
 use super::{ForPlugins, Kubelet, Message, News, NotReady, Outlets, Recount, Target};
 use crate::agent::checkpoint::Checkpoints;
 use crate::agent::disks::{DiskReading, Walker};
@@ -52,7 +52,9 @@ pub struct Worker {
     kubelet: Kubelet,
     kernel_watermarks: Option<u64>,
     policy_warning: Option<String>,
-    sensors: SensorHealth,
+    checks: SelfCheck,
+    filesystem_problems: Vec<String>,
+    walk_problems: Vec<String>,
     told_problems: BTreeSet<String>,
     waiting: Waiting,
 }
@@ -80,6 +82,8 @@ impl Worker {
                 )
             }
         };
+        let has_kubelet = matches!(source, PodSource::Node { .. });
+        let checks = SelfCheck::new(has_kubelet, has_kubelet && !options.suggest_only);
         Self {
             node_name: options.node_name.clone(),
             engine: Engine::new(Start { own_namespace, ..start }),
@@ -91,7 +95,9 @@ impl Worker {
             outlets,
             kubelet: Kubelet::default(),
             policy_warning: None,
-            sensors: SensorHealth::default(),
+            checks,
+            filesystem_problems: Vec::new(),
+            walk_problems: Vec::new(),
             told_problems: BTreeSet::new(),
             waiting: Waiting::default(),
         }
@@ -145,13 +151,12 @@ impl Worker {
                 self.sampler.set_kubelet_minor(kubelet.minor_version);
             }
             Message::Disks(DiskReading::Filesystems(sample, problems)) => {
-                self.sensors.filesystem_problems = problems;
+                self.filesystem_problems = problems;
                 self.handle(Event::Sample(Feed::Disks, sample));
             }
-            Message::Disks(DiskReading::Walk(snapshot, problems, unseen_folder)) => {
+            Message::Disks(DiskReading::Walk(snapshot, problems, unseen)) => {
                 self.walker.finished();
-                (self.sensors.walk_problems, self.sensors.misses_folder) =
-                    (problems, unseen_folder);
+                (self.walk_problems, self.checks.unseen) = (problems, unseen);
                 self.handle(Event::Usage(Feed::Disks, Arc::new(snapshot)));
             }
             Message::ForPlugins(walk_every, reply) => {
@@ -228,7 +233,11 @@ impl Worker {
                 snapshot
             }
         };
-        self.sensors.note(&snapshot, &self.engine.inputs().pods);
+        let pods = &self.engine.inputs().pods;
+        self.checks.note(&snapshot, pods);
+        if !hurry && self.checks.is_kill_check_due(snapshot.sample.at) {
+            self.checks.note_kill_check(self.sampler.check_kills(pods), snapshot.sample.at);
+        }
         // The kubelet takes its hard threshold off what it offers, but not off the cgroup's limit.
         let limit_and_offer = self.sampler.pods_memory_limit().zip(self.kubelet.allocatable);
         let kubelet_threshold =
@@ -263,11 +272,14 @@ impl Worker {
                 .as_ref()
                 .is_some_and(|it| it.sample.at < than)
         };
-        let looked_for = recount == Some(Recount::DisksToo) || self.sensors.misses_folder.is_some();
+        let looked_for = recount == Some(Recount::DisksToo) || self.checks.unseen.folder.is_some();
         let walk_every =
             for_plugins.map(|(every, _)| *every).or(looked_for.then_some(REWALK_AFTER));
         let read_every = for_plugins.map(|_| Duration::ZERO).or(recount.map(|_| RECOUNT_AFTER));
         let walks = walk_every.is_some_and(|every| is_older(Feed::Disks, turn_began - every));
+        if recount.is_some() {
+            self.checks.repeat_kill_check();
+        }
         if read_every.is_some_and(|every| is_older(Feed::Cgroups, turn_began - every)) {
             self.read_cgroups(false);
         }
@@ -284,6 +296,7 @@ impl Worker {
         self.outlets.check_journal(journalled);
         for (kill, result) in kills.into_iter().zip(results) {
             if result.is_err() {
+                self.checks.repeat_kill_check();
                 self.handle(Event::Outcome(kill.order.id, Outcome::KillFailed));
             }
             self.outlets.tell(News::Killed { kill, error: result.err().map(|it| it.to_string()) });
@@ -296,7 +309,7 @@ impl Worker {
             Some(Awaited::Pods) => Err(NotReady::NoPods),
             None => Ok(()),
         };
-        let fitness = readiness.clone().and_then(|()| self.sees_all());
+        let fitness = readiness.clone().and_then(|()| self.checks.readiness(self.engine.inputs()));
         let _ = self.outlets.fitness.send_replace(fitness);
         // A stored pod lacks the bytes that plugins are sent.
         if let Some((_, reply)) = self.waiting.plugins.take().filter(|_| readiness.is_ok())
@@ -318,19 +331,19 @@ impl Worker {
         }
     }
 
-    fn sees_all(&self) -> Result<(), NotReady> {
-        self.sensors.check(self.engine.inputs(), matches!(self.source, PodSource::Node { .. }))
-    }
-
     fn problems(&self) -> BTreeSet<String> {
-        let on_disks = self.sensors.filesystem_problems.iter().chain(&self.sensors.walk_problems);
-        let blind = self.sees_all().err().map(|why| why.to_string());
-        self.sampler.problems().into_iter().chain(on_disks.cloned()).chain(blind).collect()
+        let on_disks = self.filesystem_problems.iter().chain(&self.walk_problems);
+        let failed = self.checks.failed(self.engine.inputs());
+        let failed = failed.iter().map(ToString::to_string);
+        self.sampler.problems().into_iter().chain(on_disks.cloned()).chain(failed).collect()
     }
 
     fn report(&self, awaited: Option<NotReady>) -> Report {
         let mut report = self.engine.explain(Moment::now());
         report.node.clone_from(&self.node_name);
+        report.version = Some(env!("CARGO_PKG_VERSION").into());
+        report.failed_checks = self.checks.failed(self.engine.inputs());
+        report.free_swap = self.sampler.free_swap();
         let resumed = awaited.map(|why| format!("guarding from the checkpoint, and {why}"));
         report
             .warnings

@@ -1,5 +1,6 @@
 //! EvictionPolicy: its fields, their defaults, the rules they obey and the files it comes in.
 
+mod coverage;
 mod defaults;
 mod file;
 mod interruptions;
@@ -15,17 +16,17 @@ use std::collections::BTreeMap;
 
 use kube::Resource;
 use kube::api::ObjectMeta;
+use kube::core::{Selector, SelectorExt};
 use serde::Deserialize;
 use serde_json::Value;
 
+pub use self::coverage::*;
 pub use self::defaults::LEAST_GRACE;
 pub use self::file::*;
 pub use self::interruptions::InterruptionsSpec;
 pub use self::plugin::{PluginSpec, check_plugin_name};
 pub use self::spec::*;
-use super::{
-    EffectivePolicy, NameKind, PluginPolicy, PolicyError, raw_selector_matches, read_strictly,
-};
+use super::{EffectivePolicy, NameKind, PluginPolicy, PolicyError, raw_selector, read_strictly};
 
 /// The derived `Deserialize` would let a field beside `spec` pass unnoticed.
 #[derive(Deserialize)]
@@ -35,12 +36,14 @@ struct Envelope {
     kind: Option<String>,
     metadata: ObjectMeta,
     spec: EvictionPolicySpec,
+    #[serde(default, rename = "status")]
+    _status: serde::de::IgnoredAny,
 }
 
 impl EvictionPolicy {
     /// Reads a raw object, and refuses unknown fields. [`Self::effective`] checks the rest.
     pub fn from_value(value: Value) -> Result<Self, PolicyError> {
-        let Envelope { api_version, kind, metadata, spec } = read_strictly(&value)?;
+        let Envelope { api_version, kind, metadata, spec, .. } = read_strictly(&value)?;
         for (path, written, expected) in
             [("apiVersion", api_version, Self::api_version(&())), ("kind", kind, Self::kind(&()))]
         {
@@ -52,7 +55,7 @@ impl EvictionPolicy {
             Some(name) => NameKind::Object.check("metadata.name", name)?,
             None => return Err(PolicyError::new("metadata.name", "is missing")),
         }
-        Ok(Self { metadata, spec })
+        Ok(Self { metadata, spec, status: None })
     }
 
     /// Validates the policy, and fills in what it inherits or leaves to the defaults.
@@ -90,11 +93,16 @@ pub fn winning_policy<'a>(
     policies: impl IntoIterator<Item = &'a Value>,
     node_labels: &BTreeMap<String, String>,
 ) -> Option<&'a Value> {
-    let selects = |spec: &Value| {
-        spec.is_object() && raw_selector_matches(&spec["nodeSelector"], node_labels) == Some(true)
-    };
-    policies.into_iter().filter(|policy| selects(&policy["spec"])).min_by_key(|&policy| {
-        let priority = policy["spec"]["priority"].as_i64().unwrap_or(0);
-        (Reverse(priority), policy["metadata"]["name"].as_str())
-    })
+    let selects = |policy: &&Value| selector_of(policy).is_some_and(|it| it.matches(node_labels));
+    policies.into_iter().filter(selects).min_by_key(|policy| rank(policy))
+}
+
+/// `None` if it is at fault.
+fn selector_of(policy: &Value) -> Option<Selector> {
+    raw_selector(&policy["spec"]["nodeSelector"]).filter(|_| policy["spec"].is_object())
+}
+
+/// The least wins.
+fn rank(policy: &Value) -> (Reverse<i64>, Option<&str>) {
+    (Reverse(policy["spec"]["priority"].as_i64().unwrap_or(0)), policy["metadata"]["name"].as_str())
 }

@@ -6,7 +6,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{InterruptionsSpec, PluginSpec, plugin, rules};
+use super::{EvictionPolicyStatus, InterruptionsSpec, PluginSpec, plugin, rules};
 use crate::api::{
     Accounting, Amount, GoDuration, LabelSelector, Level, Method, Mode, NameKind, Signal,
 };
@@ -18,11 +18,20 @@ use crate::api::{
     version = "v1alpha1",
     kind = "EvictionPolicy",
     category = "bailiff",
+    status = "EvictionPolicyStatus",
     doc = "Says when pods are evicted from a set of nodes, and how. One policy governs each node.",
     printcolumn(name = "Mode", type_ = "string", json_path = ".spec.mode"),
     printcolumn(name = "Priority", type_ = "integer", json_path = ".spec.priority"),
     printcolumn(name = "Nodes", type_ = "string", json_path = ".spec.nodeSelector"),
-    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(name = "In-Force", type_ = "integer", json_path = ".status.nodes"),
+    printcolumn(name = "Status", type_ = "string", json_path = ".status.conditions[0].reason"),
+    printcolumn(
+        name = "Message",
+        type_ = "string",
+        json_path = ".status.conditions[0].message",
+        priority = 1
+    )
 )]
 #[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "a map")]
 #[schemars(extend("x-kubernetes-validations" = rules::for_spec()))]

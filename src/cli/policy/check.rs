@@ -6,11 +6,14 @@ use std::path::PathBuf;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
+use super::outlook::outlook;
 use crate::api::{
-    EffectivePolicy, EvictionPolicy, InterruptionPolicy, Level, LevelPolicy, Provider, Signal,
-    Threshold, Unit, show_duration,
+    EffectivePolicy, EvictionPolicy, InterruptionPolicy, Level, LevelPolicy, PolicyCoverage,
+    Provider, Signal, Threshold, Unit, show_duration,
 };
 use crate::cli::output::{Output, print_text, table};
+use crate::cluster::Connection;
+use crate::model::one_line;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,20 +22,31 @@ pub struct Args {
     /// Print a list for programs to read.
     #[arg(short, long)]
     output: Option<Output>,
+    /// Do not ask the cluster for its nodes and its other policies.
+    #[arg(long)]
+    offline: bool,
+    #[command(flatten)]
+    connection: Connection,
+    #[arg(short, long, hide = true)]
+    namespace: Option<String>,
 }
 
 impl Args {
-    pub fn run(self) -> anyhow::Result<()> {
+    pub async fn run(self) -> anyhow::Result<()> {
         let values = super::read_policy_file(&self.file)?;
-        let policies = values.into_iter().map(Checked::new).collect::<Result<Vec<_>, _>>()?;
+        let outlook = outlook((!self.offline).then_some(&self.connection), &values).await;
+        let mut policies = values.into_iter().map(Checked::new).collect::<Result<Vec<_>, _>>()?;
+        for policy in &mut policies {
+            policy.coverage = outlook.coverage.get(&policy.written.name_any()).cloned();
+        }
         match self.output {
             Some(output) => {
                 output.print(&policies.iter().map(Checked::data).collect::<Vec<_>>())?
             }
             None => print_text(&policies.iter().map(Checked::text).collect::<Vec<_>>().join("\n"))?,
         }
-        for warning in policies.iter().flat_map(Checked::warnings) {
-            eprintln!("warning: {warning}");
+        for warning in policies.iter().flat_map(Checked::warnings).chain(outlook.warnings) {
+            eprintln!("warning: {}", one_line(&warning));
         }
         Ok(())
     }
@@ -42,6 +56,8 @@ struct Checked {
     written: EvictionPolicy,
     effective: EffectivePolicy,
     nodes: String,
+    /// `None` without a cluster.
+    coverage: Option<PolicyCoverage>,
 }
 
 impl Checked {
@@ -51,7 +67,7 @@ impl Checked {
             Some(selector) => selector.compile()?.to_string(),
             None => "all".to_owned(),
         };
-        Ok(Self { effective: written.effective()?, written, nodes })
+        Ok(Self { effective: written.effective()?, written, nodes, coverage: None })
     }
 
     fn levels(&self) -> impl Iterator<Item = (Signal, Level, &LevelPolicy)> {
@@ -72,6 +88,10 @@ impl Checked {
         let settings = [
             ["Policy:", &format!("{} (valid)", self.written.name_any())],
             ["Nodes:", &self.nodes],
+            [
+                "Once applied:",
+                self.coverage.as_ref().map_or("not known without a cluster", |it| &it.message),
+            ],
             ["Priority:", &self.written.spec.priority.unwrap_or(0).to_string()],
             ["Mode:", &policy.mode.to_string()],
             ["Memory accounting:", &policy.accounting.to_string()],
@@ -151,6 +171,7 @@ impl Checked {
         json!({
             "name": policy.name,
             "nodeSelector": self.written.spec.node_selector,
+            "coverage": self.coverage,
             "priority": self.written.spec.priority.unwrap_or(0),
             "mode": policy.mode,
             "memoryAccounting": policy.accounting,

@@ -1,7 +1,8 @@
-//! `bailiff policy`: works on files, and needs no cluster.
+//! `bailiff policy`: works on files, with or without a cluster.
 
 mod check;
 mod import;
+mod outlook;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -11,21 +12,22 @@ use std::process::ExitCode;
 use anyhow::Context;
 use serde_json::Value;
 
+pub use self::import::{Kubelet, running_kubelet};
 use crate::api::{MAX_POLICY_FILE_BYTES, parse_policies};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Validate a file of policies, and print each with its defaults filled in.
-    Check(check::Args),
+    /// Validate a file of policies, and print each with its defaults and the nodes that it would govern.
+    Check(Box<check::Args>),
     /// Print a DryRun policy that follows a kubelet's eviction settings, a step ahead of them.
-    Import(import::Args),
+    Import(Box<import::Args>),
 }
 
 impl Command {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
-            Self::Check(args) => args.run()?,
-            Self::Import(args) => args.run()?,
+            Self::Check(args) => args.run().await?,
+            Self::Import(args) => args.run().await?,
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -33,6 +33,13 @@ pub enum ConnectError {
     OtherVersion(String),
 }
 
+impl ConnectError {
+    /// Whether no cluster is set up at all, as against one that cannot be used.
+    pub fn is_no_cluster(&self) -> bool {
+        matches!(self, Self::Config(ConfigError::NoCluster(_) | ConfigError::NoneSelected))
+    }
+}
+
 impl Connection {
     pub async fn connect(&self) -> Result<Client, Box<ConnectError>> {
         self.connect_and_name().await.map(|(client, _)| client)

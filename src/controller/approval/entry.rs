@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::fit::Placement;
 use crate::api::InFlight;
+use crate::cluster::Placement;
 use crate::cluster::Suggestion;
 use crate::model::Uid;
 

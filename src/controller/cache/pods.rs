@@ -72,7 +72,7 @@ impl PodIndex {
         self.by_node.get(node)
     }
 
-    pub(super) fn in_namespace<'a>(
+    pub fn in_namespace<'a>(
         &'a self,
         namespace: &str,
     ) -> impl Iterator<Item = &'a Arc<Pod>> + use<'a> {

@@ -74,6 +74,11 @@ impl Policies {
         self.by_node.insert(node.into(), NodePolicy { winner, in_force, paused_by });
     }
 
+    /// Each as of the last change to its spec.
+    pub fn all(&self) -> impl Iterator<Item = &Value> {
+        self.raw.values()
+    }
+
     pub fn has_pauses(&self) -> bool {
         !self.pauses.is_empty()
     }

@@ -5,10 +5,11 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 use super::filters::DrainContext;
-use super::stage::{Stage, some_of};
+use super::stage::Stage;
 use crate::api::{NodeMaintenanceStatus, PodState};
 use crate::controller::after;
 use crate::controller::cache::Kind;
+use crate::model::some_of;
 
 /// Longer than the six minutes after which Kubernetes detaches a volume by force.
 const DETACH_LIMIT: Duration = Duration::from_mins(10);

@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::stage::some_of;
 use crate::api::CountOrShare;
 use crate::controller::cache::{ClusterCache, Contact, NodeView};
+use crate::model::some_of;
 
 const DEFAULT_SHARE: CountOrShare = CountOrShare::Share { per_million: 100_000 };
 const CONTROL_PLANE: [&str; 2] =

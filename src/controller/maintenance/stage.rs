@@ -1,7 +1,5 @@
 //! Where a NodeMaintenance stands: the reasons of its Drained condition.
 
-use std::fmt::Display;
-
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime, Time};
 use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
@@ -98,14 +96,6 @@ pub fn stored_micros(time: Timestamp) -> MicroTime {
 /// Other people's text, made fit for a status.
 pub fn bounded(text: &str) -> String {
     clipped(&one_line(text), MAX_TEXT / 2).into()
-}
-
-/// The first few, and how many more.
-pub fn some_of(names: impl ExactSizeIterator<Item: Display>) -> String {
-    const SHOWN: usize = 3;
-    let more = names.len().saturating_sub(SHOWN);
-    let shown = names.take(SHOWN).map(|name| name.to_string()).collect::<Vec<_>>().join(", ");
-    if more == 0 { shown } else { format!("{shown} and {more} more") }
 }
 
 /// The pods of which `new` says something that `old` did not.

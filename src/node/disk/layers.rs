@@ -61,11 +61,19 @@ impl Layers {
             });
         }
         // CRI-O and Docker do not put the container's id in the mount point.
-        for process in process_directories(&roots.proc) {
+        let own = roots.proc.join("self");
+        for process in [own.clone()].into_iter().chain(process_directories(&roots.proc)) {
             if unowned.iter().all(|layer| layer.container_id.is_some()) {
                 break;
             }
-            let Some((uid, id)) = mounts::container_of(&process) else { continue };
+            // In our cgroup namespace, the cgroups of our own pod do not name it.
+            let ours = || match process == own {
+                true => Some(String::new()),
+                false => mounts::sidecar_of(&process),
+            };
+            let container =
+                mounts::container_of(&process).or_else(|| Some((String::new(), ours()?)));
+            let Some((uid, id)) = container else { continue };
             if self.knows(&uid, &id) {
                 continue;
             }
@@ -133,6 +141,8 @@ impl Layer {
         }
         let upper =
             PathBuf::from(mount.super_options.get("upperdir")?.as_ref()?.replace("\\040", " "));
+        // Where the options would not fit a page, CRI-O writes `<id>/diff` for `<id>/merged`.
+        let upper = mount.mount_point.ancestors().nth(2).unwrap_or(Path::new("")).join(upper);
         let folder = [roots.containerfs(), &roots.imagefs].into_iter().find_map(|root| {
             let below = upper.strip_prefix(root).ok()?;
             let descends = below.components().all(|part| matches!(part, Component::Normal(_)));

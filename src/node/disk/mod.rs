@@ -24,7 +24,8 @@ use super::file::{Problems, ReadError};
 use super::{Roots, higher_of};
 use crate::api::Signal;
 use crate::model::{
-    Coverage, DiskUsage, Moment, Pod, Pods, Reading, Sample, Usage, UsageSnapshot, one_line,
+    Coverage, DiskUsage, Moment, NodePart, Pod, PodRef, Pods, Reading, Sample, Usage,
+    UsageSnapshot, one_line,
 };
 
 /// Once a snapshot has taken this long, each pod that is left gets only a moment. A slower one would
@@ -94,6 +95,16 @@ pub struct DiskScanner {
     layers: Arc<Mutex<Layers>>,
     pub(super) searcher: Searcher,
     pub(super) limits: Limits,
+    lacking_layer: Option<PodRef>,
+}
+
+/// What the last snapshot looked for and did not find.
+#[derive(Default)]
+pub struct Unseen {
+    /// It shows nothing of any running pod, so it is the wrong one.
+    pub folder: Option<NodePart>,
+    /// A running pod whose writable layer is not among the host's mounts.
+    pub layer_of: Option<PodRef>,
 }
 
 impl DiskScanner {
@@ -103,6 +114,7 @@ impl DiskScanner {
             layers: Arc::default(),
             searcher: Searcher::default(),
             limits: Limits::default(),
+            lacking_layer: None,
         }
     }
 
@@ -116,6 +128,7 @@ impl DiskScanner {
         let mut problems = Problems::default();
         let before = sample(&self.roots, &mut problems);
         if pods.is_empty() {
+            self.lacking_layer = None;
             return (UsageSnapshot::new(before, HashMap::new()), problems.lines());
         }
         problems.check("pods' logs are not counted", device(&self.roots.pod_logs));
@@ -141,14 +154,11 @@ impl DiskScanner {
         shared.note_containerds_records(roots);
         let layers = shared.clone();
         drop(shared);
-        if pods.values().any(|pod| layers.lacks_one_of(pod))
-            && problems.check("writable layers are not counted", noted).is_some()
-        {
-            problems.add(format!(
-                "some writable layers are not counted: {} shows no overlay below {} for them",
-                roots.proc.join("1/mountinfo").display(),
-                roots.containerfs().display()
-            ));
+        // The agent's own pod is exempt, and cannot always be told from its cgroup.
+        let lacking = pods.values().filter(|pod| layers.lacks_one_of(pod) && !pod.is_agent());
+        self.lacking_layer = lacking.map(|pod| &pod.id).min().cloned();
+        if self.lacking_layer.is_some() {
+            problems.check("writable layers are not counted", noted);
         }
         let devices =
             [&roots.nodefs, &roots.imagefs, roots.containerfs()].map(|it| device(it).ok());
@@ -162,8 +172,11 @@ impl DiskScanner {
         Findings { devices, deleted: self.searcher.search(&roots.proc, pods, disks), layers }
     }
 
-    /// A folder that shows nothing of any running pod at the last snapshot, so is the wrong one.
-    pub fn unseen_folder(&self, pods: &Pods) -> Option<&'static str> {
+    pub fn unseen(&self, pods: &Pods) -> Unseen {
+        Unseen { folder: self.unseen_folder(pods), layer_of: self.lacking_layer.clone() }
+    }
+
+    fn unseen_folder(&self, pods: &Pods) -> Option<NodePart> {
         let running = || pods.values().filter(|pod| !pod.containers.is_empty());
         // A folder that we may not enter is there all the same.
         let is_in =
@@ -171,9 +184,9 @@ impl DiskScanner {
         let Roots { nodefs, pod_logs, .. } = &self.roots;
         running().next()?;
         if !running().any(|pod| is_in(nodefs, format!("pods/{}", pod.uid_on_node()))) {
-            Some("the pods' volumes (--nodefs-path)")
+            Some(NodePart::Volumes)
         } else if !running().any(|pod| is_in(pod_logs, log_folder(pod))) {
-            Some("the pods' logs (--pod-logs-path)")
+            Some(NodePart::Logs)
         } else {
             None
         }

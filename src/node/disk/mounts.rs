@@ -46,3 +46,12 @@ pub fn container_of(process: &Path) -> Option<(String, String)> {
     };
     KernelFile::new(process.join("cgroup")).parse(|text| text.lines().find_map(in_line)).ok()
 }
+
+/// The container id of a process in another container of our own pod, whose path is `/../NAME`.
+pub fn sidecar_of(process: &Path) -> Option<String> {
+    let in_line = |line: &str| {
+        let name = line.strip_prefix("0::/../")?.split('/').next().filter(|name| *name != "..")?;
+        layout::container_id(name).map(String::from)
+    };
+    KernelFile::new(process.join("cgroup")).parse(|text| text.lines().find_map(in_line)).ok()
+}

@@ -106,9 +106,9 @@ fn a_layer_without_the_id_in_its_path_is_found_by_the_device_of_a_process_root()
     // Another pod's process in a cgroup named like ours, and one of ours on an overlay of its own making.
     process(20, &format!("/kubepods.slice/kubepods-podb.slice/crio-b.scope/{our_cgroup}"), 51);
     process(21, &format!("/kubepods.slice/{our_cgroup}"), 99);
-    let (usage, problems) = scan(&mut DiskScanner::new(&node.roots), &["app"]);
-    assert_eq!(usage, Some(unreadable()));
-    assert_mentions(&problems, "some writable layers are not counted");
+    let mut scanner = DiskScanner::new(&node.roots);
+    assert_eq!(scan(&mut scanner, &["app"]).0, Some(unreadable()));
+    assert!(scanner.unseen(&Pods::new()).layer_of.is_some());
 
     process(22, &format!("/../../../{our_cgroup}/container"), 50);
     assert_eq!(total(&mut DiskScanner::new(&node.roots), &["app"]), Some((1, 2)));
@@ -123,8 +123,10 @@ fn a_layer_outside_the_runtimes_directory_is_refused() {
     let inside = |name| node.roots.imagefs.join(name);
     for upper in [outside, inside("../outside"), inside("link"), inside("")] {
         node.proc("1/mountinfo", &overlay(50, "/run/app/rootfs", &upper));
-        let (usage, problems) = scan(&mut DiskScanner::new(&node.roots), &["app"]);
-        assert_eq!((usage.and_then(|usage| usage.disk), problems.len()), (None, 1), "{upper:?}");
+        let mut scanner = DiskScanner::new(&node.roots);
+        let (usage, problems) = scan(&mut scanner, &["app"]);
+        let complaints = problems.len() + scanner.unseen(&Pods::new()).layer_of.iter().count();
+        assert_eq!((usage.and_then(|usage| usage.disk), complaints), (None, 1), "{upper:?}");
     }
 }
 

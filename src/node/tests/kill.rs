@@ -2,9 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use rustix::io::Errno;
+use rustix::process::Pid;
+
 use super::*;
-use crate::node::kill::KillError;
-use crate::node::kill::signal_all;
+use crate::node::cgroup::Hierarchy;
+use crate::node::kill::{KillError, signal_all};
+use crate::node::kill_check::check_kills;
 use crate::node::{KillScope, Sampler};
 
 fn node_with_pod(version: Version) -> (FakeNode, String) {
@@ -59,6 +63,63 @@ fn killing_containers_spares_the_sandbox_but_not_a_restarted_container() {
         kill(&node, KillScope::Containers).unwrap();
         assert_eq!(children.map(was_killed), [false, true, true, false], "{style}");
     }
+}
+
+#[test]
+fn under_cri_o_an_empty_sandbox_hides_no_container_and_the_monitors_live() {
+    for scope in [KillScope::Containers, KillScope::WholePod] {
+        let (node, cgroup) = node_with_pod(Version::V2);
+        add_empty(&node, &format!("{cgroup}/crio-sandbox"));
+        let children = ["crio-restarted.scope", "crio-conmon-restarted.scope"]
+            .map(|name| start_in(&node, &format!("{cgroup}/{name}"), MI));
+        kill(&node, scope).unwrap();
+        assert_eq!(children.map(was_killed), [true, false], "{scope:?}");
+    }
+}
+
+fn add_empty(node: &FakeNode, cgroup: &str) {
+    node.charge(cgroup, anon(0));
+    node.set(cgroup, "pids.current", 0);
+    write(&node.path(cgroup, "cgroup.procs"), "");
+}
+
+#[test]
+fn a_sandbox_that_runs_the_containers_is_killed_for_them_and_a_pause_process_is_not() {
+    for (sandbox_mib, dies) in [(300, true), (1, false)] {
+        let (node, cgroup) = node_with_pod(Version::V2);
+        add_empty(&node, &format!("{cgroup}/app"));
+        let sandbox = start_in(&node, &format!("{cgroup}/sandbox"), sandbox_mib * MI);
+        kill(&node, KillScope::Containers).unwrap();
+        assert_eq!(was_killed(sandbox), dies);
+    }
+}
+
+#[test]
+fn the_check_foresees_each_kind_of_failure_and_harms_nothing() {
+    let (node, cgroup) = node_with_pod(Version::V2);
+    let children =
+        ["pause", "app/container"].map(|it| start_in(&node, &format!("{cgroup}/{it}"), MI));
+    let check = |refused: &[&Child], errno| {
+        let signal = |pid: Pid| {
+            let is_refused = refused.iter().any(|it| Pid::from_child(it) == pid);
+            if is_refused { Err(errno) } else { rustix::process::test_kill_process(pid) }
+        };
+        let (id, hierarchy) = (pod(UID).id, Hierarchy::detect(&node.roots.cgroup));
+        let found = check_kills(&hierarchy, [(&id, Path::new(&cgroup))].into_iter(), signal);
+        found.map(|it| (it.error, it.is_total))
+    };
+    let [pause, app] = &children;
+    assert!(check(&[], Errno::PERM).is_none());
+    assert!(matches!(check(&[pause], Errno::ACCESS), Some((KillError::Confined, false))));
+    assert!(matches!(check(&[pause, app], Errno::PERM), Some((KillError::Refused(_), true))));
+    for child in ["pause", "app/container"] {
+        node.set(&format!("{cgroup}/{child}"), "cgroup.procs", 0);
+    }
+    assert!(matches!(check(&[], Errno::PERM), Some((KillError::Hidden, true))));
+    write(&node.path(&cgroup, "cgroup.kill"), "");
+    assert!(check(&[], Errno::PERM).is_none());
+    assert_eq!(fs::read_to_string(node.path(&cgroup, "cgroup.kill")).unwrap(), "");
+    assert_eq!(children.map(was_killed), [false, false]);
 }
 
 #[test]

@@ -33,6 +33,42 @@ fn a_pod_whose_layer_is_not_found_has_a_lower_bound() {
     assert_eq!(snapshot.pods[UID].coverage, Coverage::Unreadable);
 }
 
+#[test]
+fn under_cri_o_a_relative_layer_is_found_and_the_agents_own_are_not_missed() {
+    let node = FakeNode::new(Version::V2);
+    let store = node.roots.imagefs.join("overlay");
+    let mut table = String::new();
+    for (minor, process, cgroup) in [
+        (50, "self", "/".to_owned()),
+        (51, "7", "/../crio-sidecar.scope/container".into()),
+        (
+            52,
+            "8",
+            format!("/../../kubepods-burstable-pod{}.slice/crio-app.scope", UID.replace('-', "_")),
+        ),
+    ] {
+        fill(&store.join(format!("{minor}/diff/file")), 2);
+        let (at, upper) = (store.join(format!("{minor}/merged")), format!("{minor}/diff"));
+        table += &overlay(minor, at.to_str().unwrap(), Path::new(&upper));
+        node.proc(&format!("{process}/mountinfo"), &overlay(minor, "/", Path::new(&upper)));
+        node.proc(&format!("{process}/cgroup"), &format!("0::{cgroup}\n"));
+    }
+    node.proc("1/mountinfo", &table);
+    let mut scanner = DiskScanner::new(&node.roots);
+    assert!(!scanner.layer_watch().look(), "every layer has an owner");
+    assert_eq!(total(&mut scanner, &["app"]), Some((2, 2)));
+
+    let labels = [("name", "bailiff"), ("component", "agent")]
+        .map(|(key, value)| (format!("app.kubernetes.io/{key}"), value.to_owned()));
+    let other = Pod { containers: vec![Default::default()], ..pod("other") };
+    let agent = Pod { labels: labels.into(), ..other.clone() };
+    for (pod, is_missed) in [(agent, false), (other, true)] {
+        let pods = pods([pod]);
+        scanner.snapshot(&pods);
+        assert_eq!(scanner.unseen(&pods).layer_of.is_some(), is_missed);
+    }
+}
+
 fn leaf(key: &str, value: &[u8]) -> Vec<u8> {
     let element = [0, 16, key.len() as u32, value.len() as u32].map(u32::to_ne_bytes).concat();
     [&page_header(2)[..], &element, key.as_bytes(), value].concat()

@@ -1,57 +1,65 @@
 //! The kubelet's eviction flags: finding them in a file, and what they set.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, bail};
 
-use super::settings::{BySignal, Settings};
+use super::settings::{BySignal, Setting, Settings};
 use crate::model::clipped;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Flag {
-    Hard,
-    Soft,
-    SoftGrace,
-    MaxPodGrace,
-    MinimumReclaim,
-    Transition,
-    EnforceAllocatable,
-}
+/// Flags that are given together.
+pub type FlagList = Vec<(Setting, String)>;
 
-const NAMES: [(&str, Flag); 7] = [
-    ("eviction-hard", Flag::Hard),
-    ("eviction-soft", Flag::Soft),
-    ("eviction-soft-grace-period", Flag::SoftGrace),
-    ("eviction-max-pod-grace-period", Flag::MaxPodGrace),
-    ("eviction-minimum-reclaim", Flag::MinimumReclaim),
-    ("eviction-pressure-transition-period", Flag::Transition),
-    ("enforce-node-allocatable", Flag::EnforceAllocatable),
-];
 const QUOTES: [char; 2] = ['"', '\''];
 
-/// The flags in a shell script, an environment file, a systemd unit or a k3s configuration.
+/// The flags of each command in a shell script, an environment file or a systemd unit.
 ///
 /// Each of these nests quotes in its own way, so this looks for the names and does not parse the
 /// file. A value that it misreads is no list of known signals, and is refused later.
-pub fn find(text: &str) -> anyhow::Result<Vec<(Flag, String)>> {
+pub fn in_script(text: &str) -> anyhow::Result<Vec<FlagList>> {
     let lines = text.split(['\r', '\n']).map(str::trim);
     let code = lines.filter(|line| !line.is_empty() && !line.starts_with(['#', ';']));
     let code: Vec<_> = code.map(|line| line.split(" #").next().unwrap_or(line)).collect();
     // What is left of backslashes escapes a quote or a `<`. systemd writes % as %%.
     let code = code.join("\n").replace("\\\n", " ").replace('\\', "").replace("%%", "%");
+    code.lines().map(in_command).collect()
+}
 
+/// Commands that set different flags build one command line. One that sets a flag anew is another
+/// answer, as in the branches of an `if`.
+pub fn join(commands: Vec<FlagList>) -> Vec<FlagList> {
+    let (mut first, mut others) = (FlagList::new(), Vec::new());
+    let mut seen = BTreeMap::<Setting, Vec<String>>::new();
+    for command in commands {
+        let mut own = BTreeMap::<Setting, Vec<String>>::new();
+        command.iter().for_each(|(flag, value)| own.entry(*flag).or_default().push(value.clone()));
+        if own.iter().any(|(flag, values)| seen.get(flag).is_some_and(|it| it != values)) {
+            others.push(command);
+        } else {
+            first.extend(command.into_iter().filter(|(flag, _)| !seen.contains_key(flag)));
+            seen.extend(own);
+        }
+    }
+    others.insert(0, first);
+    others.retain(|flags| !flags.is_empty());
+    others
+}
+
+fn in_command(code: &str) -> anyhow::Result<FlagList> {
     let in_word = |c: char| c.is_alphanumeric() || c == '-' || c == '_';
     let mut found = Vec::new();
-    let mut rest = code.as_str();
+    let mut rest = code;
     while let Some(start) = rest.find(in_word) {
         let word;
         rest = &rest[start..];
         (word, rest) = rest.split_at(rest.find(|c| !in_word(c)).unwrap_or(rest.len()));
-        let name = word.trim_start_matches('-').replace('_', "-");
-        if let Some((_, flag)) = NAMES.iter().find(|(known, _)| *known == name) {
+        // Without dashes in front, as in k3s's `eviction-hard=`, a name alone is only prose.
+        let is_set = word.starts_with("--") || rest.starts_with(['=', ':']);
+        let flag = Setting::named(word).filter(|it| is_set && *it != Setting::MergeDefaults);
+        if let Some(flag) = flag {
             let value;
             (value, rest) = split_value(rest).with_context(|| format!("{word} has no value"))?;
-            found.push((*flag, value.to_owned()));
+            found.push((flag, value.to_owned()));
         } else if word.starts_with("--eviction") {
             bail!("the kubelet has no flag {}", clipped(word, 100));
         }
@@ -85,7 +93,7 @@ fn split_value(text: &str) -> Option<(&str, &str)> {
 /// As in the kubelet, a flag replaces the file's whole map, and a repeat of it adds to that.
 pub fn apply(
     mut settings: Settings,
-    flags: impl IntoIterator<Item = (Flag, String)>,
+    flags: impl IntoIterator<Item = (Setting, String)>,
 ) -> anyhow::Result<Settings> {
     let mut seen = BTreeSet::new();
     for (flag, value) in flags {
@@ -95,26 +103,28 @@ pub fn apply(
             add_pairs(map.insert(earlier.unwrap_or_default()), &value, separator)
         };
         match flag {
-            Flag::Hard => {
+            Setting::Hard => {
                 // The kubelet merges its defaults into the file's map, which is now gone.
                 settings.merge_default_eviction_settings = None;
                 add(&mut settings.eviction_hard, '<')?;
             }
-            Flag::Soft => add(&mut settings.eviction_soft, '<')?,
-            Flag::SoftGrace => add(&mut settings.eviction_soft_grace_period, '=')?,
-            Flag::MinimumReclaim => add(&mut settings.eviction_minimum_reclaim, '=')?,
-            Flag::MaxPodGrace => {
+            Setting::Soft => add(&mut settings.eviction_soft, '<')?,
+            Setting::SoftGrace => add(&mut settings.eviction_soft_grace_period, '=')?,
+            Setting::MinimumReclaim => add(&mut settings.eviction_minimum_reclaim, '=')?,
+            Setting::MaxPodGrace => {
                 let seconds = value.parse().ok().with_context(|| {
                     let value = clipped(&value, 100);
                     format!("--eviction-max-pod-grace-period: {value:?} is not a number of seconds")
                 })?;
                 settings.eviction_max_pod_grace_period = Some(seconds);
             }
-            Flag::Transition => settings.eviction_pressure_transition_period = Some(value),
-            Flag::EnforceAllocatable => {
+            Setting::Transition => settings.eviction_pressure_transition_period = Some(value),
+            Setting::EnforceAllocatable => {
+                settings.enforce_node_allocatable.take_if(|_| first);
                 let scopes = settings.enforce_node_allocatable.get_or_insert_default();
                 scopes.extend(value.split(',').map(|scope| scope.trim().to_owned()));
             }
+            Setting::MergeDefaults => {}
         }
     }
     Ok(settings)

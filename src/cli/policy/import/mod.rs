@@ -1,8 +1,10 @@
 //! `bailiff policy import`: from a kubelet's settings to a policy.
 
 mod flags;
+mod fragments;
 mod kubelet;
 mod render;
+mod search;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -11,19 +13,24 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use anyhow::{Context, bail};
+use kube::Client;
 
-use self::flags::Flag;
-use self::kubelet::Kubelet;
-use self::settings::Settings;
-use crate::api::{decode_text, parse_policies};
+pub use self::kubelet::Kubelet;
+use self::settings::{Setting, Settings};
+use crate::api::{NameKind, decode_text, parse_policies};
 use crate::cli::output::print_text;
+use crate::cluster::{Connection, kubelet_configuration};
+use crate::model::clipped;
 
 #[derive(clap::Args)]
 #[command(arg_required_else_help = true)]
 pub struct Args {
-    /// A KubeletConfiguration, the answer of /configz, or a file that holds the kubelet's flags,
-    /// such as a systemd unit; - is standard input. Flags given here override it.
+    /// Any file that holds a kubelet's configuration or its flags; - is standard input. Flags given
+    /// here override it.
     file: Option<PathBuf>,
+    /// Ask this node's running kubelet instead. It needs `get` on nodes/proxy.
+    #[arg(long, value_name = "NAME", conflicts_with = "file")]
+    node: Option<String>,
     /// As for the kubelet: 'memory.available<500Mi,nodefs.available<10%'.
     #[arg(long, value_name = "THRESHOLDS")]
     eviction_hard: Vec<String>,
@@ -42,23 +49,28 @@ pub struct Args {
     /// As for the kubelet: 5m.
     #[arg(long, value_name = "DURATION")]
     eviction_pressure_transition_period: Vec<String>,
+    #[command(flatten)]
+    connection: Connection,
+    #[arg(short, long, hide = true)]
+    namespace: Option<String>,
 }
 
 impl Args {
-    pub fn run(self) -> anyhow::Result<()> {
-        let settings = match &self.file {
-            Some(path) => {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let settings = match (&self.file, &self.node) {
+            (None, Some(node)) => from_node(&self.connection.connect().await?, node).await?,
+            (Some(path), _) => {
                 from_file(&super::read_bounded(path)?).with_context(|| super::source_name(path))?
             }
-            None => Settings::default(),
+            (None, None) => Settings::default(),
         };
         let given = [
-            (Flag::Hard, self.eviction_hard),
-            (Flag::Soft, self.eviction_soft),
-            (Flag::SoftGrace, self.eviction_soft_grace_period),
-            (Flag::MaxPodGrace, self.eviction_max_pod_grace_period),
-            (Flag::MinimumReclaim, self.eviction_minimum_reclaim),
-            (Flag::Transition, self.eviction_pressure_transition_period),
+            (Setting::Hard, self.eviction_hard),
+            (Setting::Soft, self.eviction_soft),
+            (Setting::SoftGrace, self.eviction_soft_grace_period),
+            (Setting::MaxPodGrace, self.eviction_max_pod_grace_period),
+            (Setting::MinimumReclaim, self.eviction_minimum_reclaim),
+            (Setting::Transition, self.eviction_pressure_transition_period),
         ];
         let given = given
             .into_iter()
@@ -73,28 +85,58 @@ impl Args {
     }
 }
 
+/// What a node's kubelet goes by.
+pub async fn running_kubelet(client: &Client, node: &str) -> anyhow::Result<Kubelet> {
+    Kubelet::new(from_node(client, node).await?)
+}
+
+async fn from_node(client: &Client, node: &str) -> anyhow::Result<Settings> {
+    NameKind::Object.check("--node", node)?;
+    let configuration = kubelet_configuration(client, node).await;
+    let configuration =
+        configuration.with_context(|| format!("cannot ask the kubelet of {node}"))?;
+    anyhow::ensure!(configuration.is_object(), "the kubelet of {node} gave no configuration");
+    Ok(Settings::read(&configuration)?)
+}
+
 fn from_file(bytes: &[u8]) -> anyhow::Result<Settings> {
     let text = decode_text(bytes)?;
-    if let Some(mut settings) = Settings::from_configuration(&text)? {
-        if !flags::find(&text).is_ok_and(|found| found.is_empty()) {
-            let why = "the file also holds the kubelet's flags, which override its configuration \
-                       and were not read; give them to this command too";
-            settings.warnings.push(why.to_owned());
+    let search::Found { configurations, flag_lists, mut warnings } = search::search(&text)?;
+    let as_settings = |(place, list): &(String, flags::FlagList)| {
+        let settings = flags::apply(Settings::default(), list.clone());
+        anyhow::Ok((place.clone(), settings.with_context(|| place.clone())?))
+    };
+    only_answer(flag_lists.iter().map(as_settings).collect::<Result<_, _>>()?)?;
+    let mut settings = match (only_answer(configurations)?, flag_lists.into_iter().next()) {
+        (None, None) => bail!(
+            "holds no KubeletConfiguration and no --eviction-* flag; ask the kubelet with --node, or \
+             import the file that its --config names, often /var/lib/kubelet/config.yaml"
+        ),
+        (Some((_, settings)), None) => settings,
+        (None, Some((_, list))) => {
+            if text.contains("--config") {
+                warnings.push("the file named by the kubelet's --config was not read".to_owned());
+            }
+            flags::apply(Settings::default(), list)?
         }
-        return Ok(settings);
-    }
-    let found = flags::find(&text)?;
-    if found.is_empty() {
-        bail!(
-            "holds no KubeletConfiguration and no --eviction-* flag; import the file that the \
-             kubelet's --config names, often /var/lib/kubelet/config.yaml"
-        );
-    }
-    let mut settings = flags::apply(Settings::default(), found)?;
-    if text.contains("--config") {
-        settings.warnings.push("the file named by the kubelet's --config was not read".to_owned());
-    }
+        (Some((file, settings)), Some((place, list))) => {
+            warnings.push(format!(
+                "the flags at {place} override the configuration at {file}; both were taken to be one node's"
+            ));
+            flags::apply(settings, list)?
+        }
+    };
+    settings.warnings = warnings;
     Ok(settings)
+}
+
+fn only_answer(answers: Vec<(String, Settings)>) -> anyhow::Result<Option<(String, Settings)>> {
+    let mut answers = answers.into_iter();
+    let Some(first) = answers.next() else { return Ok(None) };
+    let Some(other) = answers.find(|(_, it)| *it != first.1) else { return Ok(Some(first)) };
+    let [first, other] =
+        [first, other].map(|(place, it)| format!("{place} ({})", clipped(&it.to_string(), 300)));
+    bail!("holds two different answers, at {first} and at {other}; import one at a time")
 }
 
 fn convert(settings: Settings) -> anyhow::Result<render::Imported> {

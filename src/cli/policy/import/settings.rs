@@ -1,27 +1,68 @@
-//! A kubelet's eviction settings as written, and reading them from its configuration file.
+//! A kubelet's eviction settings as written, and their names in each spelling.
 
 use std::collections::BTreeMap;
 
-use anyhow::bail;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::api::{parse_documents, parse_duration, read_strictly};
+use crate::api::{PolicyError, parse_duration, read_strictly};
 use crate::model::clipped;
 
 /// Values by signal name.
 pub type BySignal = BTreeMap<String, Value>;
 
-const FIELDS: [&str; 6] = [
-    "evictionHard",
-    "evictionSoft",
-    "evictionSoftGracePeriod",
-    "evictionMaxPodGracePeriod",
-    "evictionMinimumReclaim",
-    "evictionPressureTransitionPeriod",
-];
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Setting {
+    Hard,
+    Soft,
+    SoftGrace,
+    MaxPodGrace,
+    MinimumReclaim,
+    Transition,
+    EnforceAllocatable,
+    MergeDefaults,
+}
 
-#[derive(Debug, Default, Deserialize)]
+impl Setting {
+    const FIELDS: [(Self, &str); 8] = [
+        (Self::Hard, "evictionHard"),
+        (Self::Soft, "evictionSoft"),
+        (Self::SoftGrace, "evictionSoftGracePeriod"),
+        (Self::MaxPodGrace, "evictionMaxPodGracePeriod"),
+        (Self::MinimumReclaim, "evictionMinimumReclaim"),
+        (Self::Transition, "evictionPressureTransitionPeriod"),
+        (Self::EnforceAllocatable, "enforceNodeAllocatable"),
+        (Self::MergeDefaults, "mergeDefaultEvictionSettings"),
+    ];
+
+    /// Its name in a KubeletConfiguration.
+    pub fn field(self) -> &'static str {
+        Self::FIELDS[self as usize].1
+    }
+
+    /// Tools write `eviction-hard`, `kubelet_eviction_hard` or `evictionMaxPodGracePeriodSeconds`.
+    pub fn named(key: &str) -> Option<Self> {
+        let key = letters(key);
+        let key = key.strip_suffix("seconds").unwrap_or(&key);
+        let found = Self::FIELDS.iter().find(|(_, field)| key.ends_with(&letters(field)));
+        found.map(|(setting, _)| *setting)
+    }
+
+    /// Whether a text is worth a closer look.
+    pub fn may_be_in(text: &str) -> bool {
+        let text = letters(text);
+        ["eviction", "kubeletconfiguration", "enforcenodeallocatable"]
+            .iter()
+            .any(|it| text.contains(it))
+    }
+}
+
+/// A name without its case and punctuation.
+pub fn letters(name: &str) -> String {
+    name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect()
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "a KubeletConfiguration")]
 pub struct Settings {
     pub eviction_hard: Option<BySignal>,
@@ -37,43 +78,12 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// `None` if the text holds no KubeletConfiguration, and so may be a file of flags.
-    pub fn from_configuration(text: &str) -> anyhow::Result<Option<Self>> {
-        let marks = ["KubeletConfiguration", "\"kubeletconfig\""].iter().chain(&FIELDS);
-        if !marks.into_iter().any(|mark| text.contains(mark)) {
-            return Ok(None);
-        }
-        let documents = match parse_documents(text) {
-            Ok(documents) => documents,
-            // A systemd unit, say, whose comments speak of the configuration.
-            Err(_) if text.contains("--eviction-") && !text.contains("apiVersion") => {
-                return Ok(None);
-            }
-            Err(error) => return Err(error.into()),
-        };
-        let mut found = Vec::new();
-        for mut document in documents {
-            if let Some(inner) = document.get_mut("kubeletconfig") {
-                found.push(inner.take());
-            } else if let Some(inner) = document["data"]["kubelet"].as_str() {
-                // The ConfigMap in which kubeadm keeps it.
-                found.extend(parse_documents(inner)?);
-            } else if is_configuration(&document) {
-                found.push(document);
-            }
-        }
-        match &found[..] {
-            [] => Ok(None),
-            [configuration] => Self::read(configuration).map(Some),
-            _ => bail!("holds {} KubeletConfigurations; import one at a time", found.len()),
-        }
-    }
-
-    fn read(configuration: &Value) -> anyhow::Result<Self> {
+    /// From a KubeletConfiguration, in which the kubelet takes each name only as it is spelt.
+    pub fn read(configuration: &Value) -> Result<Self, PolicyError> {
         let mut settings: Self = read_strictly(configuration)?;
         let keys = configuration.as_object().into_iter().flat_map(|fields| fields.keys());
         for key in keys.filter(|key| key.to_lowercase().starts_with("evict")) {
-            if !FIELDS.contains(&key.as_str()) {
+            if !Setting::FIELDS.iter().any(|(_, field)| field == key) {
                 let key = clipped(key, 100);
                 settings
                     .warnings
@@ -88,10 +98,12 @@ impl Settings {
     }
 }
 
-/// A fragment without a kind counts too, since that is how settings are passed around.
-fn is_configuration(document: &Value) -> bool {
-    match document["kind"].as_str() {
-        Some(kind) => kind == "KubeletConfiguration",
-        None => FIELDS.iter().any(|field| document.get(field).is_some()),
+/// Only what is set.
+impl std::fmt::Display for Settings {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let all = serde_json::json!(self);
+        let set = all.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+        let set: Vec<_> = set.map(|(name, value)| format!("{name}: {value}")).collect();
+        f.write_str(&if set.is_empty() { "the defaults".into() } else { set.join(", ") })
     }
 }

@@ -71,6 +71,78 @@ fn every_form_of_the_same_settings_gives_the_same_policy() {
 }
 
 #[test]
+fn the_settings_are_found_by_their_shape_in_any_tools_file() {
+    let configuration = "kind: KubeletConfiguration\nevictionHard:\n  memory.available: 400Mi\n";
+    let encoded = base64::Engine::encode(&base64::prelude::BASE64_STANDARD, configuration);
+    let flag = "memory.available<400Mi";
+    for text in [
+        "[settings.kubernetes.eviction-hard]\n\"memory.available\" = \"400Mi\"".to_owned(),
+        "kind: Pool\nspec: {a: [{kubelet: {evictionHard: {memory.available: 400Mi}}}]}".into(),
+        "kubelet: {evictionHard: {memoryAvailable: 400Mi}, evictionSoft: null}".into(),
+        "kubelet_eviction_hard: {memory_available: 400Mi}".into(),
+        format!("spec: {{kubelet: {{evictionHard: {flag}}}}}"),
+        format!("extraArgs: {{eviction-hard: [{flag}], v: 2}}"),
+        format!("extraArgs: [{{name: v, value: '2'}}, {{name: eviction-hard, value: {flag}}}]"),
+        json!([{"Component": "kubelet", "Key": "eviction-hard", "Value": flag}]).to_string(),
+        json!([{"op": "add", "path": "/evictionHard", "value": {"memory.available": "400Mi"}}]).to_string(),
+        json!({"command": ["kubelet", "--eviction-hard", flag, "--v=2"]}).to_string(),
+        json!({"patches": [configuration], "again": configuration}).to_string(),
+        json!({"files": [{"content": encoded}]}).to_string(),
+        json!({"source": format!("data:text/plain;base64,{encoded}")}).to_string(),
+        json!({"a": json!({"b": format!("#!/bin/sh\nstart --args '--eviction-hard={flag}'")}).to_string()}).to_string(),
+        json!({"about": "sets evictionHard, or eviction-hard", "evictionHard": {"memory.available": "400Mi"},
+            "metadata": {"managedFields": [{"f:evictionHard": {"f:memory.available": {}}}]}}).to_string(),
+        format!("#!/bin/bash\ncat >/etc/kubelet.yaml <<EOF\n{configuration}EOF\necho done: $?\n"),
+        format!("Content-Type: multipart/mixed; boundary=B\n\n--B\nContent-Type: x\n\n{configuration}\n--B--\n"),
+        "#!/bin/sh\njq '.evictionHard = {\"memory.available\": \"400Mi\"}' a >b".into(),
+        "resource \"pool\" \"a\" {\n  eviction_hard = {\n    \"memory.available\" = \"400Mi\"\n  }\n}".into(),
+        format!("minikube start --extra-config=kubelet.eviction-hard=\"{flag}\""),
+        format!("KUBELET_EVICTION_HARD='{flag}'"),
+    ] {
+        assert_eq!(hard(&text, "memory.available"), "600Mi", "{text}");
+    }
+}
+
+#[test]
+fn flags_override_the_configuration_beside_them_and_leave_the_rest() {
+    let text = "kubelet:
+  extraArgs: {eviction-pressure-transition-period: 2m, eviction-soft: 'memory.available<2Gi'}
+  extraConfig:
+    evictionHard: {memory.available: 1Gi}
+    evictionSoft: {pid.available: 9}
+    evictionSoftGracePeriod: {memory.available: 1m}";
+    let spec = spec(text);
+    let memory = &spec["signals"]["memory.available"];
+    assert_eq!(
+        (&memory["hard"]["threshold"], &memory["soft"]["for"]),
+        (&json!("1229Mi"), &json!("1m"))
+    );
+    assert_eq!(spec["transitionPeriod"], "2m");
+    assert_eq!(spec["signals"]["pid.available"], json!({"enabled": false}));
+}
+
+#[test]
+fn two_different_answers_are_refused_and_both_are_named() {
+    let args = |amount| format!("args: {{eviction-hard: memory.available<{amount}}}");
+    let map = |amount| format!("evictionHard: {{memory.available: {amount}}}");
+    let flag = |amount| format!("kubelet --eviction-hard=memory.available<{amount}");
+    for (text, places) in [
+        (
+            format!("{}\n---\n{}", args("1Gi"), args("2Gi")),
+            ["[document 1].args", "[document 2].args"],
+        ),
+        (format!("pools: [{{{}}}, {{{}}}]", map("1Gi"), map("2Gi")), ["pools[0]", "pools[1]"]),
+        (format!("if big; then\n{}\nelse\n{}\nfi", flag("1Gi"), flag("2Gi")), ["", ""]),
+        (format!("A=\"{}\"\nB=\"{}\"", flag("1Gi"), flag("2Gi")), ["", ""]),
+        (format!("#!/bin/sh\ncat <<A\n{}\nA\ncat <<B\n{}\nB", map("1Gi"), map("2Gi")), ["", ""]),
+    ] {
+        let error = format!("{:#}", import(&text).err().expect(&text));
+        let wanted = ["two different answers", "1Gi", "2Gi"].into_iter().chain(places);
+        wanted.for_each(|words| assert!(error.contains(words), "{text}: {error}"));
+    }
+}
+
+#[test]
 fn a_partial_map_drops_the_defaults_unless_they_are_merged() {
     let partial = "evictionHard: {pid.available: 1Ki, nodefs.available: 0%}\n";
     assert_eq!(hard(partial, "pid.available"), 1229);
@@ -88,7 +160,7 @@ fn a_partial_map_drops_the_defaults_unless_they_are_merged() {
 #[test]
 fn a_flag_replaces_the_map_in_the_file() {
     let file = from_file(b"evictionHard: {memory.available: 1Gi}").unwrap();
-    let settings = flags::apply(file, [(Flag::Hard, "pid.available<10%".to_owned())]).unwrap();
+    let settings = flags::apply(file, [(Setting::Hard, "pid.available<10%".to_owned())]).unwrap();
     assert_eq!(json!(settings.eviction_hard), json!({"pid.available": "10%"}));
 }
 
@@ -115,7 +187,11 @@ fn warns_of_what_does_not_carry_over() {
         ("kind: KubeletConfiguration\nevictionhard: {}", "\"evictionhard\" is no field"),
         (
             "nodeRegistration: {kubeletExtraArgs: {eviction-hard: memory.available<4Gi}}\n---\nkind: KubeletConfiguration",
-            "also holds the kubelet's flags",
+            "override the configuration at [document 2]",
+        ),
+        (
+            "eviction_hard: {memory.available: 1Gi}\neviction_hard_control_plane: {}",
+            "control_plane was not read",
         ),
         ("--config=/a --eviction-hard=memory.available<1Gi", "--config was not read"),
         (
@@ -141,6 +217,10 @@ fn refuses_what_the_kubelet_would() {
         ("--eviction-hard=$THRESHOLDS", "SIGNAL<VALUE"),
         ("--eviction-hard --v=2", "has no value"),
         ("--eviction-hrad=memory.available<1Gi", "no flag --eviction-hrad"),
+        (
+            "#!/bin/sh\njq '.evictionHard.\"memory.available\"=1' --eviction-soft=",
+            "line 2 sets evictionHard",
+        ),
         ("KUBELET_ARGS=--v=2", "holds no KubeletConfiguration"),
     ] {
         let error = format!("{:#}", import(text).err().expect(text));

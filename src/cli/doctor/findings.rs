@@ -1,0 +1,94 @@
+//! What the doctor has found. The same finding on many nodes is one line.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+
+use serde::Serialize;
+
+use crate::model::{one_line, some_of};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum Severity {
+    /// bailiff does not do what it is set to do.
+    Fault,
+    Warning,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Finding {
+    severity: Severity,
+    check: &'static str,
+    problem: String,
+    remedy: String,
+}
+
+#[derive(Serialize)]
+pub struct WithSubjects<'a> {
+    #[serde(flatten)]
+    finding: &'a Finding,
+    subjects: &'a BTreeSet<String>,
+}
+
+/// Each with the nodes or objects that it is about.
+#[derive(Default)]
+pub struct Findings(BTreeMap<Finding, BTreeSet<String>>);
+
+impl Findings {
+    pub fn add(
+        &mut self,
+        severity: Severity,
+        check: &'static str,
+        subject: &str,
+        problem: impl Display,
+        remedy: &str,
+    ) {
+        let finding =
+            Finding { severity, check, problem: problem.to_string(), remedy: remedy.into() };
+        self.0.entry(finding).or_default().insert(subject.into());
+    }
+
+    pub fn fault(
+        &mut self,
+        check: &'static str,
+        subject: &str,
+        problem: impl Display,
+        remedy: &str,
+    ) {
+        self.add(Severity::Fault, check, subject, problem, remedy);
+    }
+
+    pub fn warning(
+        &mut self,
+        check: &'static str,
+        subject: &str,
+        problem: impl Display,
+        remedy: &str,
+    ) {
+        self.add(Severity::Warning, check, subject, problem, remedy);
+    }
+
+    pub fn unchecked(&mut self, check: &'static str, why: impl Display) {
+        let remedy = "run the doctor again, with the rights that the manual lists";
+        self.warning(check, "cluster", format!("this was not checked: {why}"), remedy);
+    }
+
+    pub fn has_fault(&self) -> bool {
+        self.0.keys().any(|it| it.severity == Severity::Fault)
+    }
+
+    /// Faults first.
+    pub fn sorted(&self) -> Vec<WithSubjects<'_>> {
+        self.0.iter().map(|(finding, subjects)| WithSubjects { finding, subjects }).collect()
+    }
+
+    pub fn text(&self) -> String {
+        let lines =
+            self.0.iter().map(|(Finding { severity, check, problem, remedy }, subjects)| {
+                let (subjects, problem) =
+                    (some_of(subjects.iter()), problem.trim().trim_end_matches('.'));
+                one_line(&format!("{severity:?} ({check}) {subjects}: {problem}. Remedy: {remedy}"))
+                    + "\n"
+            });
+        lines.chain((!self.has_fault()).then(|| "No fault was found.\n".into())).collect()
+    }
+}
