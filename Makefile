@@ -8,15 +8,16 @@ SHELL = bash
 export RUSTC_WORKSPACE_WRAPPER = $(CURDIR)/deploy/link-statically
 CARGO_TEST = cargo test --locked --workspace
 SCRIPTS = .ci/run deploy/build-root deploy/manifests tests/all tests/demo tests/lab/install tests/lab/lab
-SCRIPTS += examples/rolling-reboot.sh tests/bench/drain tests/lab/vm-init tests/package tests/install-packages
+SCRIPTS += examples/rolling-reboot.sh tests/bench/drain tests/package tests/install-packages
 SCRIPTS += examples/approver.sh plugins/disk-overuse/build tests/lab/python-root deploy/link-statically
-SCRIPTS += tests/released/simulate
+SCRIPTS += tests/released/simulate tests/released/build tests/released/check-out
+SCRIPTS += tests/lab/vm-system tests/lab/debian-root tests/images
 PYTHON = PATH="$(CURDIR)/target/python/venv/bin:$$PATH"
 TOOLS = PATH="$$PATH:$$(tests/lab/lab tools)"
 PYTHON_SOURCES = $(wildcard proto/* plugins/disk-overuse/*.* tests/cluster/plugins/*.p*)
 
 .PHONY: build test unit-test cluster-build cluster-test vm-test lint manifests image-root release-root demo
-.PHONY: simulate simulate-release
+.PHONY: image-test simulate simulate-release
 .PHONY: bench bench-victims bench-programs bench-race bench-vm bench-decide bench-drain bench-scale
 
 build:
@@ -36,9 +37,13 @@ simulate-release:
 	SIMULATION_RUNS=$${SIMULATION_RUNS:-1000} tests/released/simulate
 
 # The tests are run without cargo, which would wait for any other build.
-cluster-build: image-root target/python/built
+cluster-build: target/released/image/bailiff image-root target/python/built
 	$(CARGO_TEST) --test cluster --no-run --message-format json-render-diagnostics >target/cluster.json
 	cp "$$(grep -o '/[^"]*/deps/cluster-[0-9a-f]*' target/cluster.json | tail -n 1)" target/cluster-tests
+
+# What the test of an upgrade begins with.
+target/released/image/bailiff:
+	tests/released/build target/released
 
 # Every test starts at once and then waits for a free node.
 cluster-test: cluster-build
@@ -48,16 +53,19 @@ vm-test: LAB = tests/lab/lab with vm
 vm-test: cluster-build
 	$(LAB) target/cluster-tests vm::$(ONLY)
 
+image-test: cluster-build
+	tests/images
+
 lint: target/python/built
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo clippy --locked --workspace --test cluster -- -D warnings
-	$(PYTHON) ruff format --no-cache --check plugins tests/cluster/plugins tests/bench tests/console
-	$(PYTHON) ruff check --no-cache plugins tests/cluster/plugins tests/bench tests/console
+	$(PYTHON) ruff format --no-cache --check plugins tests/cluster/plugins tests/bench tests/console tests/lab
+	$(PYTHON) ruff check --no-cache plugins tests/cluster/plugins tests/bench tests/console tests/lab
 	$(PYTHON) MYPYPATH=target/python/stubs mypy --cache-dir target/python/mypy plugins/disk-overuse
-	$(PYTHON) mypy --cache-dir target/python/mypy tests/bench
+	$(PYTHON) mypy --cache-dir target/python/mypy tests/bench tests/lab/conda_install.py
 	shellcheck --external-sources --check-sourced $(SCRIPTS)
-	$(TOOLS) helm lint --strict deploy/chart
+	$(TOOLS) helm lint --strict --kube-version 1.34.0 deploy/chart
 	$(TOOLS) actionlint .github/workflows/*.yaml
 	$(TOOLS) cargo-deny --locked check --hide-inclusion-graph bans licenses
 
@@ -79,8 +87,8 @@ target/python/built: target/python/venv/installed tests/lab/python-root $(PYTHON
 	mkdir -p $(@D)/stubs && cp $(@D)/root/plugin/*_pb2* $(@D)/stubs
 	touch $@
 
-demo: image-root
-	tests/lab/lab with 1 tests/demo
+demo:
+	tests/demo
 
 release-root:
 	deploy/build-root target/image

@@ -167,6 +167,7 @@ fn pressure_on_many_nodes_halts_rules_but_not_people() {
 fn bad_suggestions_end_with_their_reason_and_old_ones_are_pruned() {
     let court = Court::on_one_node("bad-suggestions");
     let node = court.paper_nodes(1).remove(0);
+    court.admit_critical_pods();
     let mut critical = ruled("approve", Court::paper_pod("critical", &node));
     critical["spec"]["priorityClassName"] = "system-cluster-critical".into();
     court.apply([critical, ruled("approve", Court::paper_pod("web", &node))]);

@@ -135,6 +135,7 @@ fn two_leaks_at_once_cost_those_two() {
 #[test]
 fn a_leak_in_an_exempt_pod_costs_no_pod() {
     let scene = Scene::on_one_node("exempt-leak");
+    scene.admit_critical_pods();
     scene.policy(kill_at_300_mib());
     scene.start([Hog::ballast(900), Hog::new("other", "mem 300 0")]);
     scene

@@ -21,10 +21,8 @@ fn the_api_server_accepts_the_charts_other_shape() {
     let rendered =
         template("agent.kill=cgroup,agent.paths.containerfs=/layers,agent.metricPodLabels={a,b}")
             .succeeds();
-    assert_mentions(
-        &rendered,
-        &["hostPID: false", "[DAC_READ_SEARCH, IPC_LOCK]", "-path=/layers", "-labels=a,b"],
-    );
+    assert_mentions(&rendered, &["hostPID: false", "-path=/layers", "-labels=a,b"]);
+    assert!(!rendered.contains("- KILL") && !rendered.contains("Unconfined"));
     dry_run().arg("-").input(rendered).succeeds();
 
     assert_mentions(&template("agent.kill=gently").fails(), &["kill", "signal", "cgroup"]);
@@ -59,7 +57,7 @@ fn assert_nothing_is_left(court: &Court) {
     let node = get("/api/v1/nodes/node2").unwrap();
     assert!(!node["metadata"]["annotations"].to_string().contains("bailiff"), "{node}");
     assert!(!node["status"]["conditions"].to_string().contains("Maintenance"), "{node}");
-    assert!(court.pods().iter().all(|pod| pod["metadata"]["annotations"].is_null()));
+    assert!(!json!(court.pods()).to_string().contains("deletion-cost"));
     assert_eq!(kubectl("get nodemaintenances --output name").succeeds(), "");
     assert_eq!((court.marks(), replicas(court), cordoned("node2")), (vec![], "1".into(), true));
     assert_eq!(bailiff("cleanup").succeeds(), "nothing of bailiff's is left\n");
@@ -106,7 +104,7 @@ fn neither_helm_nor_cleanup_leaves_anything_behind_and_a_blind_agent_says_so() {
     assert_eq!(bailiff("cleanup").exits(0), rehearsal.replace(" (dry run)", ""));
     assert_mentions(&rehearsal, &["removed BailiffMemoryPressure", "kubectl uncordon node2"]);
     assert_nothing_is_left(&court);
-    let kinds = "serviceaccounts,roles,rolebindings,clusterroles,poddisruptionbudgets,\
+    let kinds = "resourcequotas,serviceaccounts,roles,rolebindings,clusterroles,poddisruptionbudgets,\
                  validatingadmissionpolicies,validatingadmissionpolicybindings";
     system(&format!("delete {kinds} --selector app.kubernetes.io/name=bailiff"));
 }

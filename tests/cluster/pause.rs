@@ -10,6 +10,7 @@ fn a_pause_lifts_taints_and_binds_new_agents_until_it_is_resumed() {
     let scene = Scene::on_whole_cluster("pause");
     scene.policy(kill_at_300_mib());
     // Pressure with nobody to take: the node's only pod is one that is never a victim.
+    scene.admit_critical_pods();
     let critical = Hog::new("critical", "mem 1780 0");
     scene.start([critical.with("priorityClassName", "system-cluster-critical")]);
     scene.await_marks(&[TAINT, "BailiffMemoryPressure"]);

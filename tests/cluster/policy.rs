@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use crate::support::{
-    Agent, Hog, MIB, Scene, assert_mentions, enforce_hard, items, kubectl, until,
+    Agent, Hog, MIB, Scene, assert_mentions, bailiff, enforce_hard, eventually, get, items,
+    kubectl, until,
 };
 
 const SIGNAL: &str = "allocatableMemory.available";
@@ -97,4 +98,72 @@ fn a_policy_that_itself_puts_a_node_past_a_threshold_only_counts_at_first() {
     assert!(before_the_change.elapsed() >= Duration::from_secs(30));
     scene.await_gone("grower");
     assert_eq!(scene.untouched_pods(), ["ballast"]);
+}
+
+#[test]
+fn a_policy_says_where_it_is_in_force_and_policy_check_says_so_beforehand() {
+    let scene = Scene::on_one_node("coverage");
+    let named = |suffix: &str, spec| {
+        let mut policy = scene.policy_manifest(spec);
+        policy["metadata"]["name"] = format!("{}-{suffix}", scene.namespace).into();
+        policy
+    };
+    let mut idle = named("idle", json!({}));
+    idle["spec"]["nodeSelector"] = json!({"matchLabels": {"pool": "none"}});
+    let policies = [named("first", json!({"priority": 1})), named("second", json!({})), idle];
+    let file = json!({"apiVersion": "v1", "kind": "List", "items": policies}).to_string();
+    let foreseen = bailiff("policy check - --output json").input(file).json();
+
+    scene.apply(policies.clone());
+    let status_of = |policy: &Value, reason: &str| {
+        let name = policy["metadata"]["name"].as_str().unwrap();
+        eventually(&format!("{name} is {reason}"), || {
+            let stored = get(&format!("/apis/bailiff.dev/v1alpha1/evictionpolicies/{name}"))?;
+            (stored["status"]["conditions"][0]["reason"] == reason)
+                .then(|| stored["status"].clone())
+        })
+    };
+    for (index, (nodes, reason)) in
+        [(1, "InForce"), (0, "Shadowed"), (0, "NoMatchingNode")].into_iter().enumerate()
+    {
+        let status = status_of(&policies[index], reason);
+        let message = &status["conditions"][0]["message"];
+        assert_eq!(
+            foreseen[index]["coverage"],
+            json!({"nodes": nodes, "reason": reason, "message": message})
+        );
+        assert_eq!(status["nodes"], nodes);
+    }
+    let first = format!("evictionpolicy {}-first", scene.namespace);
+    let table = kubectl(&format!("get {first}")).succeeds();
+    assert!(
+        table.contains("IN-FORCE") && table.split_whitespace().rev().take(2).eq(["InForce", "1"]),
+        "{table}"
+    );
+    // With its status, it is still a policy to the agent and to the command.
+    bailiff("policy check -")
+        .input(kubectl(&format!("get {first} --output yaml")).succeeds())
+        .succeeds();
+    let agent = scene.agent();
+    agent.clone().reset();
+    until("a new agent has read it", || {
+        let new = scene.agent();
+        new.pod != agent.pod && new.explain()["policy"] == policies[0]["metadata"]["name"]
+    });
+
+    let mut broken = levels(json!({"soft": {"threshold": "200Mi"}}));
+    broken["priority"] = 1.into();
+    scene.apply([named("first", broken)]);
+    assert_mentions(&status_of(&policies[0], "Invalid").to_string(), &["soft.threshold"]);
+}
+
+#[test]
+fn policy_import_asks_the_running_kubelet() {
+    let scene = Scene::on_one_node("import");
+    let imported = bailiff(&format!("policy import --node {}", scene.node)).succeeds();
+    let policy: Value = serde_saphyr::from_str(&imported).unwrap();
+    // The lab sets the first, and leaves the second at the kubelet's 100Mi.
+    assert_eq!(policy["spec"]["transitionPeriod"], "5s");
+    assert_eq!(policy["spec"]["signals"]["memory.available"]["hard"]["threshold"], "300Mi");
+    assert_mentions(&bailiff("policy import --node nowhere").exits(1), &["nowhere", "not found"]);
 }

@@ -161,6 +161,8 @@ fn an_agent_is_kept_to_its_own_node_and_cannot_decide() {
     let condition = |kind| json!({"status": {"conditions": [{"type": kind, "status": "False"}]}});
     agent.patch(&own, ours.clone()).succeeds();
     agent.patch(&own, taint("bailiff.dev/plugin-x", "NoSchedule")).succeeds();
+    let for_autoscaler = "status-taint.cluster-autoscaler.kubernetes.io/bailiff-disk-pressure";
+    agent.patch(&own, taint(for_autoscaler, "NoSchedule")).succeeds();
     agent.patch(&own, condition("BailiffDiskPressure")).succeeds();
     refused(agent.patch(&format!("node/{other}"), ours), "only its own node");
     for (patch, why) in [

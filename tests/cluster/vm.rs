@@ -1,11 +1,13 @@
-//! A whole machine with cgroup v2 and PSI. `make vm-test` runs these on the lab's emulated node.
+//! A whole machine with systemd, AppArmor, cgroup v2 and PSI. `make vm-test` runs these on the lab's emulated node.
 //!
 //! It has 2 GiB of memory and 2,000 PIDs, of which the system takes about 300 MiB and 250.
 
 use serde_json::{Value, json};
 
 use crate::figures::{apart, find};
-use crate::support::{Hog, MIB, Scene, assert_mentions, enforce_hard, kubectl, until};
+use crate::support::{
+    Hog, MIB, Scene, assert_mentions, bailiff, enforce_hard, kubectl, program, until,
+};
 
 fn machine(name: &str) -> Scene {
     let scene = Scene::on_one_node(name);
@@ -45,6 +47,12 @@ fn reader(name: &str, mib: u32, rate: u32) -> Hog {
 fn the_figures_agree_and_a_leak_and_a_fork_bomb_are_stopped_whatever_the_clock_does() {
     let scene = machine("machine");
     assert_mentions(&scene.sh("grep cgroup2 /proc/mounts").succeeds(), &["nsdelegate"]);
+    let node =
+        "ls /sys/fs/cgroup; containerd --version; cat /sys/kernel/security/apparmor/profiles";
+    assert_mentions(
+        &scene.sh(node).succeeds(),
+        &["kubepods.slice", "containerd/v2", "cri-containerd.apparmor.d (enforce)"],
+    );
     let mut spec = enforce_hard("pid.available", json!({"threshold": 1000}));
     let soft = json!({"threshold": "1500Mi", "for": "1h"});
     spec["signals"]["memory.available"] = json!({"soft": soft, "hard": {"threshold": "300Mi"}});
@@ -155,4 +163,41 @@ fn a_host_process_or_a_victim_that_will_not_die_costs_no_other_pod() {
         (scene.untouched_pods(), scene.victims(&[])),
         (vec!["entitled".into(), "other".into()], 1.0)
     );
+}
+
+#[test]
+fn an_agent_that_apparmor_confines_says_so_and_both_ways_of_the_chart_can_kill() {
+    let scene = machine("apparmor");
+    let install = |values: &str| {
+        program("tests/lab/install", &format!("--set controller.replicas=0{values}"))
+    };
+    scene.afterwards(install(""));
+    let failed = || scene.agent().metric("bailiff_self_check_failed", &[]);
+    let leak = |name: &str, privileged: bool| {
+        let mut hog =
+            Hog::new(name, "mem 700 0").with("tolerations", json!([{"operator": "Exists"}]));
+        hog.spec["containers"][0]["securityContext"] = json!({"privileged": privileged});
+        scene.launch([hog]);
+        scene.await_gone(name);
+        until("the kill is told of", || {
+            ["Killed", "KillFailed"]
+                .iter()
+                .any(|it| scene.pods_with_event(it).contains(&name.into()))
+        });
+        scene.events(&format!("Pod/{name}"), "KillFailed").concat()
+    };
+    kill_after_losing(&scene, 400);
+    assert_eq!((leak("free", true), failed()), (String::new(), 0.0));
+
+    install(",agent.securityContext.appArmorProfile.type=RuntimeDefault").succeeds();
+    until("the check has failed", || failed() == 1.0);
+    let remedy = "agent.securityContext.appArmorProfile.type=Unconfined";
+    assert_mentions(&bailiff("status").succeeds(), &["self-check kill failed", "AppArmor", remedy]);
+    assert_mentions(&bailiff("doctor").exits(1), &["Fault (self-check) vm", remedy]);
+    assert_mentions(&leak("privileged", true), &["AppArmor or SELinux forbids"]);
+    // Its sandbox is refused too, which is no failure of the kill.
+    assert_eq!(leak("ordinary", false), "");
+
+    install(",agent.kill=cgroup").succeeds();
+    assert_eq!((leak("by-cgroup", true), failed()), (String::new(), 0.0));
 }

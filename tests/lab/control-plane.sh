@@ -39,6 +39,23 @@ rules:
 YAML
 }
 
+# As on GKE, a pod of a critical class is admitted only where a quota names that class.
+write_admission_config() {
+  cat >"$state/admission.yaml" <<YAML
+apiVersion: apiserver.config.k8s.io/v1
+kind: AdmissionConfiguration
+plugins:
+  - name: ResourceQuota
+    configuration:
+      apiVersion: apiserver.config.k8s.io/v1
+      kind: ResourceQuotaConfiguration
+      limitedResources:
+        - resource: pods
+          matchScopes:
+            - {scopeName: PriorityClass, operator: In, values: [system-node-critical, system-cluster-critical]}
+YAML
+}
+
 component() { daemon "$1" nsenter --net="/run/netns/$name" "$@"; }
 
 etcd=http://127.0.0.1:2379
@@ -54,6 +71,7 @@ address add $api/24 dev br0
 IP
   write_certificates
   write_audit_policy
+  write_admission_config
   add_user admin admin system:masters
   for node in "$@"; do add_user "$node" "system:node:$node" system:nodes; done
 
@@ -74,6 +92,7 @@ start_api_server() {
     --tls-cert-file "$state/tls.crt" --tls-private-key-file "$state/tls.key" \
     --token-auth-file "$state/tokens.csv" --authorization-mode Node,RBAC \
     --enable-admission-plugins NodeRestriction --allow-privileged \
+    --admission-control-config-file "$state/admission.yaml" \
     --audit-policy-file "$state/audit.yaml" --audit-log-path "$state/audit.log" \
     --service-account-issuer https://kubernetes.default.svc \
     --service-account-key-file "$state/ca.key" --service-account-signing-key-file "$state/ca.key" \

@@ -40,8 +40,12 @@ pack_base_images() {
 load_image() {
   local dir
   [[ $1 =~ ^[a-z0-9][a-zA-Z0-9._/:-]*$ ]] || die "'$1' is not an image name"
-  [[ -d $2 ]] || die "'$2' is not a folder"
-  pack "$1" "$2"
+  if [[ -d $2 ]]; then
+    pack "$1" "$2"
+  else
+    archive=$state/images/${1//[\/:]/_}.tar
+    cp "$2" "$archive" || die "'$2' is neither a folder nor an archive"
+  fi
   if alive vm; then
     in_vm sh -ec "wget -qO /image.tar http://$api:9781/${archive##*/}
       ctr --namespace k8s.io images import /image.tar >/dev/null; rm /image.tar"

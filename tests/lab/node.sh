@@ -65,7 +65,7 @@ init_node() {
   mount --make-rshared /
   cni_config "$1" >"$dir/cni/lab.conflist"
   runtime_config "$conda/lib/cni" "$dir/cni" >"$dir/containerd.toml"
-  { kubelet_config && reservation && echo "staticPodPath: $dir/manifests"; } >"$dir/kubelet.yaml"
+  { kubelet_config cgroupfs && reservation && echo "staticPodPath: $dir/manifests"; } >"$dir/kubelet.yaml"
 
   containerd --config "$dir/containerd.toml" >"$dir/containerd.log" 2>&1 &
   until ctr version &>/dev/null; do
@@ -124,6 +124,7 @@ cni = { bin_dir = "$1", conf_dir = "$2" }
 TOML
 }
 
+# kubelet_config CGROUP_DRIVER
 kubelet_config() {
   cat <<YAML
 apiVersion: kubelet.config.k8s.io/v1beta1
@@ -131,7 +132,7 @@ kind: KubeletConfiguration
 authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
 authorization: {mode: AlwaysAllow}
 containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
-cgroupDriver: cgroupfs
+cgroupDriver: $1
 failCgroupV1: false
 failSwapOn: false
 resolvConf: ""

@@ -26,13 +26,15 @@ install_host_programs() {
 
 install_conda_packages() {
   [[ ! -e $conda/complete ]] || return 0
-  command -v micromamba >/dev/null ||
-    die "needs micromamba on PATH, to fetch Kubernetes, etcd, runc and Helm from conda-forge;" \
-      "see https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
   say "installing ${conda_packages[*]} into $conda"
   rm -rf "$conda"
-  micromamba create --yes --quiet --prefix "$conda" --channel conda-forge \
-    "${conda_packages[@]}" >&2 || die "micromamba could not install the packages"
+  if command -v micromamba >/dev/null; then
+    micromamba create --yes --quiet --prefix "$conda" --channel conda-forge "${conda_packages[@]}"
+  else
+    python3 -m venv --clear "$cache/rattler" &&
+      "$cache/rattler/bin/pip" install --quiet --disable-pip-version-check 'py-rattler>=0.15,<1' &&
+      "$cache/rattler/bin/python" "$here/conda_install.py" "$conda" "${conda_packages[@]}"
+  fi >&2 || die "could not install these packages from conda-forge"
   touch "$conda/complete"
 }
 

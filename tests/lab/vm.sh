@@ -1,76 +1,123 @@
 # shellcheck shell=bash
-# The node "vm": a whole machine under QEMU, with its own kernel, clock, cgroup v2 and PSI.
-# Tests that exhaust a machine run there. vm-init is its PID 1.
+# The node "vm": a whole machine under QEMU, with its own kernel, clock, cgroup v2 and PSI. Tests
+# that exhaust a machine run there. It is set up as users' nodes are: Debian with systemd, the
+# systemd cgroup driver, containerd 2 and AppArmor.
 
 vm_address=10.96.0.99
 vm_mib=${LAB_VM_MIB:-2048}
-vm_modules=(virtio_ring virtio virtio_pci_modern_dev virtio_pci_legacy_dev virtio_pci virtio_blk
-  failover net_failover virtio_net overlay llc stp bridge veth)
-vm_tools=$cache/vm-1
+vm_swap_mib=${LAB_VM_SWAP_MIB:-0}
+vm_runtime=${LAB_VM_RUNTIME:-runc}
+vm_tools=$cache/qemu-1
+vm_system=$cache/vm-system-$(cksum <"$here/vm-system" | cut -d' ' -f1)
 
 # Unpacked, not installed: installing QEMU can make apt remove other packages.
 install_vm_packages() {
-  local kernel lacking
-  [[ ! -e $vm_tools/complete ]] || return 0
+  local lacking
   [[ $(uname -m) == x86_64 ]] || die "the vm node needs an x86-64 host"
-  require_apt qemu-system-x86 linux-image-cloud-amd64
-  kernel=$(apt-cache depends linux-image-cloud-amd64 | awk '/Depends/ {print $2; exit}')
-  [[ -n $kernel ]] || die "the vm node needs Debian's linux-image-cloud-amd64, which apt cannot find"
+  [[ $vm_runtime =~ ^(runc|crun)$ && $vm_swap_mib =~ ^[0-9]+$ ]] ||
+    die "LAB_VM_RUNTIME must be runc or crun, and LAB_VM_SWAP_MIB a whole number"
+  if [[ ! -e $vm_system/complete ]]; then
+    say "building a Debian system in $vm_system"
+    "$here/vm-system" "$vm_system" >&2 || die "cannot build the vm node's system"
+  fi
+  [[ ! -e $vm_tools/complete ]] || return 0
+  require_apt qemu-system-x86
   mapfile -t lacking < <(apt-get install --simulate --no-install-recommends qemu-system-x86 |
     awk '/^Inst/ {print $2}')
-  unpack_debs "$vm_tools" "$kernel" qemu-system-{x86,common,data} seabios "${lacking[@]}"
+  unpack_debs "$vm_tools" qemu-system-{x86,common,data} seabios "${lacking[@]}"
 }
 
 build_initrd() {
-  local root=$state/vm/initrd module
+  local root=$state/vm/initrd
   cp -a "$state/rootfs" "$root"
-  for module in "${vm_modules[@]}"; do
-    find "$vm_tools" -name "$module.ko*" -exec cp {} "$root/" \;
-  done
-  install /dev/stdin "$root/init" <<SH
+  cp -r "$vm_system/boot-modules" "$root/modules"
+  install /dev/stdin "$root/init" <<'SH'
 #!/bin/sh
 mkdir -p /dev /disk
 mount -t devtmpfs dev /dev
-for module in ${vm_modules[*]}; do insmod /\$module.ko*; done
+for module in /modules/*; do insmod "$module"; done
 until [ -e /dev/vda ]; do sleep 0.1; done
-mount -t ext4 /dev/vda /disk && exec switch_root /disk /init
+mount -t ext4 /dev/vda /disk && exec switch_root /disk /usr/lib/systemd/systemd
 SH
   (cd "$root" && find . | bin/cpio -o -H newc 2>/dev/null) >"$state/vm/initrd.cpio"
 }
 
+# vm_service NAME: writes a unit from standard input, and enables it.
+vm_service() {
+  local units=$state/vm/root/etc/systemd/system
+  cat >"$units/$1.service"
+  ln -s "../$1.service" "$units/multi-user.target.wants/"
+}
+
+write_vm_services() {
+  # The shell is for `lab node vm`. Only the lab's own network reaches it.
+  vm_service lab <<UNIT
+[Service]
+ExecStartPre=sh -ec 'ip address replace $vm_address/24 dev eth0; ip link set eth0 up; ip route replace default via $api'
+ExecStartPre=-mount /dev/vdb /spare
+ExecStartPre=-swapon /dev/vdd
+ExecStart=busybox nc -l -l -p 23 -e /bin/sh
+TasksMax=infinity
+Restart=always
+UNIT
+  vm_service kubelet <<UNIT
+[Unit]
+Wants=containerd.service
+After=lab.service containerd.service
+[Service]
+ExecStartPre=sh -ec 'for image in /images/*.tar; do ctr --namespace k8s.io images import \$\$image; done'
+ExecStart=kubelet --config /etc/kubelet.yaml --kubeconfig /etc/kubeconfig --node-ip $vm_address
+StandardOutput=append:/var/log/kubelet.log
+Restart=always
+UNIT
+}
+
 build_root_disk() {
-  local dir=$state/vm root=$state/vm/root library
-  cp -a "$state/rootfs" "$root"
-  mkdir -p "$root"/{proc,sys,dev,run,etc/cni,spare,usr/bin,var/log,"$state"}
-  cp "$debs"/usr/bin/{containerd,containerd-shim-runc-v2,ctr} "$conda"/bin/{kubelet,runc} \
-    "$conda"/lib/cni/{bridge,host-local,loopback} "$root/usr/bin/"
-  # Where they are looked for here: conda-forge's programs find theirs beside themselves.
-  for library in $(ldd "$debs"/usr/bin/containerd "$conda"/bin/{kubelet,runc} "$conda"/lib/cni/bridge \
-    2>/dev/null | grep -oE '/[^ ]+\.so[^ ]*' | sort -u); do
-    install -D "$library" "$root/lib/x86_64-linux-gnu/${library##*/}"
-  done
-  install -D {,"$root"}/lib64/ld-linux-x86-64.so.2
+  local dir=$state/vm root=$state/vm/root
+  cp -a "$vm_system/root" "$root"
+  mkdir -p "$root"/{etc/{cni/net.d,containerd},opt/cni/bin,spare,"$state"}
+  cp "$conda"/bin/{kubelet,runc} "$state"/rootfs/bin/{busybox,hog} "$root/usr/bin/"
+  ln -s busybox "$root/usr/bin/wget"
+  cp "$conda"/lib/cni/{bridge,host-local,loopback} "$root/opt/cni/bin/"
   cp -r "$state/images" "$root/"
   cp "$state/ca.crt" "$root$state/"
   cp "$state/vm.conf" "$root/etc/kubeconfig"
-  install "$here/vm-init" "$root/init"
-  echo 'root:x:0:0::/:/bin/sh' >"$root/etc/passwd"
-  touch "$root/etc/"{hosts,resolv.conf}
-  cni_config 99 >"$root/etc/cni/lab.conflist"
-  runtime_config /usr/bin /etc/cni >"$root/etc/containerd.toml"
-  kubelet_config >"$root/etc/kubelet.yaml"
-  mkfs.ext4 -q -d "$root" "$dir/root.img" 4G >/dev/null
+  openssl rand -hex 16 >"$root/etc/machine-id"
+  # Few enough for an emulated fork bomb to reach.
+  echo 'kernel.pid_max = 2000' >"$root/etc/sysctl.d/99-lab.conf"
+  cni_config 99 >"$root/etc/cni/net.d/lab.conflist"
+  cat >"$root/etc/containerd/config.toml" <<TOML
+version = 3
+[plugins."io.containerd.cri.v1.images"]
+pinned_images = { sandbox = "lab.local/pause:1" }
+[plugins."io.containerd.cri.v1.runtime"]
+cni = { bin_dirs = ["/opt/cni/bin"] }
+[plugins."io.containerd.cri.v1.runtime".containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+options = { SystemdCgroup = true, BinaryName = "$vm_runtime" }
+TOML
+  kubelet_config systemd >"$root/etc/kubelet.yaml"
+  ((vm_swap_mib == 0)) || echo 'memorySwap: {swapBehavior: LimitedSwap}' >>"$root/etc/kubelet.yaml"
+  write_vm_services
+  mkfs.ext4 -q -d "$root" "$dir/root.img" 6G >/dev/null
   rm -r "$root"
 }
 
 # Beside the root it gets /spare, a filesystem that a test may freeze, and /dev/vdc, a slow blank disk.
 start_vm() {
-  local dir=$state/vm libraries=$vm_tools/usr/lib/x86_64-linux-gnu
+  local dir=$state/vm libraries=$vm_tools/usr/lib/x86_64-linux-gnu swap=() clock
   mkdir "$dir"
   build_initrd
   build_root_disk
   mkfs.ext4 -q "$dir/spare.img" 32M >/dev/null
   truncate --size 4G "$dir/blank.img"
+  if ((vm_swap_mib > 0)); then
+    truncate --size "${vm_swap_mib}M" "$dir/swap.img"
+    mkswap "$dir/swap.img" &>/dev/null
+    swap=(-drive "file=$dir/swap.img,format=raw,if=virtio,cache=unsafe")
+  fi
+  # On a busy machine the guest cannot calibrate its TSC, and falls back on a slow emulated clock.
+  clock="tsc=reliable no_timer_check tsc_early_khz=$(awk '/MHz/ {printf "%d", $4 * 1000; exit}' /proc/cpuinfo)"
   ip -netns "$name" -batch - <<IP
 tuntap add vm mode tap
 link set vm master br0 up
@@ -82,15 +129,15 @@ IP
     env LD_LIBRARY_PATH="$libraries:$vm_tools/lib/x86_64-linux-gnu" QEMU_MODULE_DIR="$libraries/qemu" \
     "$vm_tools/usr/bin/qemu-system-x86_64" -L "$vm_tools/usr/share/qemu" -L "$vm_tools/usr/share/seabios" \
     -accel "${LAB_VM_ACCEL:-tcg}" -smp 2 -m "$vm_mib" -nographic -vga none -no-reboot \
-    -kernel "$vm_tools"/boot/vmlinuz-* -initrd "$dir/initrd.cpio" \
-    -append 'console=ttyS0 loglevel=5 panic=-1 mitigations=off' \
+    -kernel "$vm_system/vmlinuz" -initrd "$dir/initrd.cpio" \
+    -append "console=ttyS0 loglevel=5 panic=-1 mitigations=off net.ifnames=0 nowatchdog $clock" \
     -drive "file=$dir/root.img,format=raw,if=virtio,cache=unsafe" \
     -drive "file=$dir/spare.img,format=raw,if=virtio,cache=unsafe" \
-    -drive "file=$dir/blank.img,format=raw,if=virtio,throttling.bps-read=$((200 << 20))" \
+    -drive "file=$dir/blank.img,format=raw,if=virtio,throttling.bps-read=$((200 << 20))" "${swap[@]}" \
     -netdev tap,id=lab,ifname=vm,script=no,downscript=no -device virtio-net-pci,netdev=lab,romfile=
 }
 
-# Runs a command through the shell that vm-init offers, with no input. Its errors come as output.
+# Runs a command through the shell that lab.service offers, with no input. Its errors come as output.
 in_vm() {
   local word line status=255 command=
   alive vm || die "there is no vm node"

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::{SYSTEM_NAMESPACE, eventually, fetch, get, items, kubectl, lab_file, on_node};
 
+#[derive(Clone)]
 pub struct Agent {
     pub pod: String,
     node: String,

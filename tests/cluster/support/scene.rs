@@ -260,6 +260,17 @@ impl Scene {
         name
     }
 
+    /// The lab's API server, like GKE's, admits a critical pod only under a quota.
+    pub fn admit_critical_pods(&self) {
+        let classes = ["system-node-critical", "system-cluster-critical"];
+        let scope = json!({"scopeName": "PriorityClass", "operator": "In", "values": classes});
+        let spec = json!({"hard": {"pods": "100"}, "scopeSelector": {"matchExpressions": [scope]}});
+        self.apply([json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "critical"}, "spec": spec})]);
+        let mut probe = Hog::new("probe", "idle").with("priorityClassName", classes[0]).pod();
+        probe["metadata"]["namespace"] = self.namespace.as_str().into();
+        until("the quota is in force", || apply(&probe).arg("--dry-run=server").output().is_ok());
+    }
+
     /// The victims that the node's agent has counted, among the series that have `labels`.
     pub fn victims(&self, labels: &[(&str, &str)]) -> f64 {
         self.agent().metric("bailiff_victims_total", labels)
