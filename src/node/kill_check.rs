@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rustix::io::Errno;
-use rustix::process::Pid;
+use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 
 use super::cgroup::Hierarchy;
 use super::kill::{KillError, open_cgroup_kill, own_members};
@@ -19,7 +19,7 @@ pub struct KillObstacle {
     pub is_total: bool,
 }
 
-/// Opens `cgroup.kill` without writing to it. Failing that, it sends signal 0 to one process of
+/// Opens `cgroup.kill` without writing to it. Failing that, it signals one process of
 /// each container and sandbox: a security module judges each by its own profile.
 pub fn check_kills<'a>(
     hierarchy: &Hierarchy,
@@ -44,6 +44,19 @@ pub fn check_kills<'a>(
     // Cgroup v1 shows no process that is exiting either, so one that is seen clears the rest.
     let (pod, error) = first.filter(|(_, it)| !(any_works && matches!(it, KillError::Hidden)))?;
     Some(KillObstacle { pod, error, is_total: !any_works })
+}
+
+/// Sends a signal that the kernel checks and then discards, because the process ignores it.
+/// Signal 0 is only the last resort, since AppArmor's profiles allow that where they forbid a kill.
+pub fn signal_harmlessly(pid: Pid) -> Result<(), Errno> {
+    let status = procfs::process::Process::new(pid.as_raw_pid()).and_then(|it| it.status());
+    let noticed =
+        status.ok().filter(|it| it.tracerpid == 0).map_or(u64::MAX, |it| it.sigcgt | it.sigblk);
+    let is_ignored = |signal: &Signal| noticed & 1 << (signal.as_raw() - 1) == 0;
+    match [Signal::URG, Signal::WINCH].into_iter().find(is_ignored) {
+        Some(signal) => kill_process(pid, signal),
+        None => test_kill_process(pid),
+    }
 }
 
 /// `None` if the cgroup has no process to try.

@@ -9,7 +9,7 @@ use super::file::{Problems, ReadError};
 use super::host::{Host, HostMemory};
 use super::kernel_memory::{Ledger, Split};
 use super::kill::{KillError, KillScope, Killer};
-use super::kill_check::{KillObstacle, check_kills};
+use super::kill_check::{KillObstacle, check_kills, signal_harmlessly};
 use super::pod_cgroup::{Leeway, PodCgroup, Surroundings};
 use super::{Roots, higher_of, layout};
 use crate::api::Signal;
@@ -194,7 +194,7 @@ impl Sampler {
         let paths = pods.values().filter_map(|pod| {
             Some((&pod.id, self.pods.get(pod.uid_on_node())?.cgroup.path.as_path()))
         });
-        check_kills(&self.hierarchy, paths, rustix::process::test_kill_process)
+        check_kills(&self.hierarchy, paths, signal_harmlessly)
     }
 
     /// The size of the machine's free swap, if it has any.

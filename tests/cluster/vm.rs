@@ -93,6 +93,10 @@ fn thrashing_is_ended_but_not_hot_cache_or_a_stall_at_a_pods_own_limit() {
     let is_past =
         |memory: &Value| memory["kubeletAvailable"].as_f64().unwrap() / MIB < threshold.into();
 
+    // The multi-generational LRU, which is Debian's default, never calls cache that is only read active.
+    let generations = |on: char| scene.sh(&format!("echo {on} >/sys/kernel/mm/lru_gen/enabled"));
+    scene.afterwards(generations('y'));
+    generations('n').succeeds();
     // Slowly, since a busy core hides a stall on the other one.
     scene.start([reader("cached", 500, 60)]);
     until("the working set is past the threshold", || is_past(&memory(&scene)));
@@ -105,6 +109,7 @@ fn thrashing_is_ended_but_not_hot_cache_or_a_stall_at_a_pods_own_limit() {
     });
     assert_eq!(scene.victims(&[]), 0.0);
     scene.kubectl("delete pods cached confined").succeeds();
+    generations('y').succeeds();
 
     scene.launch([Hog::new("small", "mem 10 0"), reader("thrasher", 2500, 0)]);
     assert_mentions(&scene.await_event("Pod/thrasher", "Killed"), &["thrashing"]);

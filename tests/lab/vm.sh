@@ -57,7 +57,6 @@ ExecStartPre=sh -ec 'ip address replace $vm_address/24 dev eth0; ip link set eth
 ExecStartPre=-mount /dev/vdb /spare
 ExecStartPre=-swapon /dev/vdd
 ExecStart=busybox nc -l -l -p 23 -e /bin/sh
-TasksMax=infinity
 Restart=always
 UNIT
   vm_service kubelet <<UNIT

@@ -47,9 +47,10 @@ impl SelfCheck {
     }
 
     pub fn is_kill_check_due(&self, now: Moment) -> bool {
-        let has_failed = self.obstacle.is_some();
+        // It is not ready meanwhile, so it looks more often.
+        let is_harmless = self.obstacle.as_ref().is_some_and(|it| it.is_total);
         self.may_kill
-            && self.kill_checked.is_none_or(|at| has_failed || now >= at + KILL_CHECK_EVERY)
+            && self.kill_checked.is_none_or(|at| is_harmless || now >= at + KILL_CHECK_EVERY)
     }
 
     pub fn repeat_kill_check(&mut self) {

@@ -8,7 +8,7 @@ use rustix::process::Pid;
 use super::*;
 use crate::node::cgroup::Hierarchy;
 use crate::node::kill::{KillError, signal_all};
-use crate::node::kill_check::check_kills;
+use crate::node::kill_check::{check_kills, signal_harmlessly};
 use crate::node::{KillScope, Sampler};
 
 fn node_with_pod(version: Version) -> (FakeNode, String) {
@@ -102,7 +102,7 @@ fn the_check_foresees_each_kind_of_failure_and_harms_nothing() {
     let check = |refused: &[&Child], errno| {
         let signal = |pid: Pid| {
             let is_refused = refused.iter().any(|it| Pid::from_child(it) == pid);
-            if is_refused { Err(errno) } else { rustix::process::test_kill_process(pid) }
+            if is_refused { Err(errno) } else { signal_harmlessly(pid) }
         };
         let (id, hierarchy) = (pod(UID).id, Hierarchy::detect(&node.roots.cgroup));
         let found = check_kills(&hierarchy, [(&id, Path::new(&cgroup))].into_iter(), signal);
@@ -120,6 +120,21 @@ fn the_check_foresees_each_kind_of_failure_and_harms_nothing() {
     assert!(check(&[], Errno::PERM).is_none());
     assert_eq!(fs::read_to_string(node.path(&cgroup, "cgroup.kill")).unwrap(), "");
     assert_eq!(children.map(was_killed), [false, false]);
+}
+
+#[test]
+fn the_check_sends_no_signal_that_a_process_would_notice() {
+    use std::io::{BufRead, BufReader};
+    use std::process::{Command, Stdio};
+    for caught in ["URG", "URG WINCH"] {
+        let script = format!("trap 'exit 9' {caught}; echo; read line; sleep 0");
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &script]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut child = shell.spawn().unwrap();
+        BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
+        signal_harmlessly(Pid::from_child(&child)).unwrap();
+        assert_eq!(child.wait().unwrap().code(), Some(0), "{caught}");
+    }
 }
 
 #[test]
