@@ -93,7 +93,8 @@ fn thrashing_is_ended_but_not_hot_cache_or_a_stall_at_a_pods_own_limit() {
     let is_past =
         |memory: &Value| memory["kubeletAvailable"].as_f64().unwrap() / MIB < threshold.into();
 
-    // The multi-generational LRU, which is Debian's default, never calls cache that is only read active.
+    // Under the multi-generational LRU, Debian's default, these readers stay out of the working set
+    // for long, and stall the node by less than a tenth.
     let generations = |on: char| scene.sh(&format!("echo {on} >/sys/kernel/mm/lru_gen/enabled"));
     scene.afterwards(generations('y'));
     generations('n').succeeds();
@@ -109,7 +110,6 @@ fn thrashing_is_ended_but_not_hot_cache_or_a_stall_at_a_pods_own_limit() {
     });
     assert_eq!(scene.victims(&[]), 0.0);
     scene.kubectl("delete pods cached confined").succeeds();
-    generations('y').succeeds();
 
     scene.launch([Hog::new("small", "mem 10 0"), reader("thrasher", 2500, 0)]);
     assert_mentions(&scene.await_event("Pod/thrasher", "Killed"), &["thrashing"]);
@@ -191,6 +191,8 @@ fn an_agent_that_apparmor_confines_says_so_and_both_ways_of_the_chart_can_kill()
         });
         scene.events(&format!("Pod/{name}"), "KillFailed").concat()
     };
+    // With no pod that it could kill, the confined agent would not become ready.
+    scene.start([Hog::new("other", "idle")]);
     kill_after_losing(&scene, 400);
     assert_eq!((leak("free", true), failed()), (String::new(), 0.0));
 
