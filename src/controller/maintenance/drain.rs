@@ -201,7 +201,7 @@ impl DrainPass<'_> {
             SurgeStep::Waiting(why) => return PodSituation::Waiting(why),
             SurgeStep::Blocked(obstacle) => return PodSituation::Blocked(vec![obstacle]),
             SurgeStep::Declined(why) => self.warnings.push(why),
-            SurgeStep::Covered(scaling) => (paced, scale_down) = (false, scaling),
+            SurgeStep::Covered(scaling) => (paced, scale_down) = (false, scaling.map(|it| *it)),
             SurgeStep::NotNeeded => {}
         }
         // A refused pod's turn lapses meanwhile, so that the other replicas can leave.

@@ -71,7 +71,7 @@ pub enum SurgeStep {
     Waiting(String),
     Blocked(Obstacle),
     /// The second replica is Ready. Without a scaling that would remove the pod, it is evicted.
-    Covered(Option<Scaling>),
+    Covered(Option<Box<Scaling>>),
 }
 
 fn siblings<'a>(cache: &'a ClusterCache, pod: &'a Pod) -> impl Iterator<Item = &'a Pod> {
@@ -197,7 +197,7 @@ impl<'a> Surges<'a> {
                     let version = deployment.version.clone();
                     let back = Scaling { surge, mark: None, replicas: Some(1), version };
                     Some(SurgeStep::Covered(
-                        (Mark::is_on(&pod.annotations) && one_replica_set).then_some(back),
+                        (Mark::is_on(&pod.annotations) && one_replica_set).then(|| back.into()),
                     ))
                 }
                 (_, 2) => Some(waiting()),
