@@ -69,6 +69,8 @@ fn in_command(code: &str) -> anyhow::Result<FlagList> {
 
 /// Splits the text after a flag's name into its value and the rest.
 fn split_value(text: &str) -> Option<(&str, &str)> {
+    // The name may be a quoted key, as in a template of JSON.
+    let text = text.strip_prefix(QUOTES).filter(|it| it.starts_with(':')).unwrap_or(text);
     let text = match text.strip_prefix('=') {
         Some(text) => text,
         None => Some(text.strip_prefix(':').unwrap_or(text).trim_start_matches([' ', '\t']))

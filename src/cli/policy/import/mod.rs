@@ -120,9 +120,9 @@ fn from_file(bytes: &[u8]) -> anyhow::Result<Settings> {
             flags::apply(Settings::default(), list)?
         }
         (Some((file, settings)), Some((place, list))) => {
-            warnings.push(format!(
+            warnings.extend((place != file).then(|| format!(
                 "the flags at {place} override the configuration at {file}; both were taken to be one node's"
-            ));
+            )));
             flags::apply(settings, list)?
         }
     };

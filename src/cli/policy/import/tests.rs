@@ -97,6 +97,7 @@ fn the_settings_are_found_by_their_shape_in_any_tools_file() {
         "#!/bin/sh\njq '.evictionHard = {\"memory.available\": \"400Mi\"}' a >b".into(),
         "resource \"pool\" \"a\" {\n  eviction_hard = {\n    \"memory.available\" = \"400Mi\"\n  }\n}".into(),
         format!("minikube start --extra-config=kubelet.eviction-hard=\"{flag}\""),
+        format!("{{\"--eviction-hard\": \"{flag}\", {{{{ more }}}} : ]"),
         format!("KUBELET_EVICTION_HARD='{flag}'"),
     ] {
         assert_eq!(hard(&text, "memory.available"), "600Mi", "{text}");
