@@ -66,7 +66,7 @@ fn it_finds_no_fault_in_a_good_install_and_names_each_fault_of_a_bad_one() {
 
     assert_mentions(
         &bailiff("doctor --as nobody").exits(0),
-        &["this was not checked", "forbidden"],
+        &["not everything was checked", "forbidden"],
     );
     assert_mentions(
         &bailiff("doctor --namespace default").exits(1),

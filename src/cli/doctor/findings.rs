@@ -7,6 +7,8 @@ use serde::Serialize;
 
 use crate::model::{one_line, some_of};
 
+const UNCHECKED: &str = "this was not checked";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum Severity {
     /// bailiff does not do what it is set to do.
@@ -69,7 +71,7 @@ impl Findings {
 
     pub fn unchecked(&mut self, check: &'static str, why: impl Display) {
         let remedy = "run the doctor again, with the rights that the manual lists";
-        self.warning(check, "cluster", format!("this was not checked: {why}"), remedy);
+        self.warning(check, "cluster", format!("{UNCHECKED}: {why}"), remedy);
     }
 
     pub fn has_fault(&self) -> bool {
@@ -89,6 +91,10 @@ impl Findings {
                 one_line(&format!("{severity:?} ({check}) {subjects}: {problem}. Remedy: {remedy}"))
                     + "\n"
             });
-        lines.chain((!self.has_fault()).then(|| "No fault was found.\n".into())).collect()
+        let summary = match self.0.keys().any(|it| it.problem.starts_with(UNCHECKED)) {
+            true => "No fault was found, but not everything was checked.\n",
+            false => "No fault was found.\n",
+        };
+        lines.chain((!self.has_fault()).then(|| summary.into())).collect()
     }
 }
