@@ -24,7 +24,7 @@ struct Arrival {
     round: u8,
     /// It came after the drain began.
     is_late: bool,
-    /// The drain has waited for it, and goes on doing so once it has finished.
+    /// The drain has waited for it, and goes on doing so if it finishes while it terminates.
     was_awaited: bool,
 }
 
@@ -61,7 +61,8 @@ impl Returns {
         for classified in pods {
             let pod = classified.pod;
             let mut arrival = known.remove(pod.uid()).unwrap_or_else(|| self.arrive(classified));
-            if arrival.is_late && classified.counts() && pod.finished && !arrival.was_awaited {
+            let is_leaving = pod.terminating && arrival.was_awaited;
+            if arrival.is_late && classified.counts() && pod.finished && !is_leaving {
                 let owner = owner_of(pod);
                 warnings
                     .push(format!("leaving the finished pods that {owner} adds during the drain"));
@@ -75,7 +76,7 @@ impl Returns {
             if arrival.is_late && !classified.counts() {
                 classified.warnings.clear();
             }
-            arrival.was_awaited = classified.counts() && (pod.terminating || !pod.finished);
+            arrival.was_awaited = classified.counts();
             self.pods.insert(pod.uid().clone(), arrival);
         }
         self.has_begun = true;
