@@ -1,5 +1,6 @@
 """`scale.py BINARY NODES...` measures the controller at each size, smallest first."""
 
+import fileinput
 import json
 import math
 import os
@@ -71,7 +72,8 @@ def cpu_seconds(process: Path) -> float:
 
 
 def calls_by_controller() -> int:
-    with (STATE / "audit.log").open() as log:
+    # The API server begins a new file every 100 MB.
+    with fileinput.input(sorted(STATE.glob("audit*.log"))) as log:
         return sum(':bailiff-controller"' in line and "/leases" not in line for line in log)
 
 

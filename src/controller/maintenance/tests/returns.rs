@@ -72,6 +72,9 @@ fn the_failed_pods_of_a_daemon_set_cost_one_eviction_and_one_warning() {
         assert_eq!(if index == 9 { cluster.crash() } else { &mut cluster }.after(1), NOBODY);
         cluster.expect(Stage::Drained, "");
     }
+    cluster.put(Pod { terminating: true, ..failed(20) });
+    assert_eq!(cluster.after(1), NOBODY);
+    cluster.expect(Stage::Drained, "");
     let warning = "leaving the finished pods that DaemonSet shop/ds adds during the drain";
     assert_eq!(cluster.status().warnings, [warning]);
 }
