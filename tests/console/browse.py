@@ -125,7 +125,7 @@ def a_drain_is_previewed_followed_and_ended(page):
     kubectl("delete pod spared --force")
     expect(card).to_contain_text("1 of 1 pods gone")
     expect(page.get_by_role("article").filter(has_text=f"{NAMESPACE}-1")).to_contain_text(
-        "budget guarded"
+        "PDB guarded: 0 of 1 replicas are Ready"
     )
     shoot(page, "maintenance")
     press(page, "button", f"End the maintenance of {PAPER_NODE}")
