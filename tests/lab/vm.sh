@@ -7,12 +7,9 @@ vm_address=10.96.0.99
 vm_mib=${LAB_VM_MIB:-2048}
 vm_swap_mib=${LAB_VM_SWAP_MIB:-0}
 vm_runtime=${LAB_VM_RUNTIME:-runc}
-vm_tools=$cache/qemu-1
 vm_system=$cache/vm-system-$(cksum <"$here/vm-system" | cut -d' ' -f1)
 
-# Unpacked, not installed: installing QEMU can make apt remove other packages.
 install_vm_packages() {
-  local lacking
   [[ $(uname -m) == x86_64 ]] || die "the vm node needs an x86-64 host"
   [[ $vm_runtime =~ ^(runc|crun)$ && $vm_swap_mib =~ ^[0-9]+$ ]] ||
     die "LAB_VM_RUNTIME must be runc or crun, and LAB_VM_SWAP_MIB a whole number"
@@ -20,11 +17,6 @@ install_vm_packages() {
     say "building a Debian system in $vm_system"
     "$here/vm-system" "$vm_system" >&2 || die "cannot build the vm node's system"
   fi
-  [[ ! -e $vm_tools/complete ]] || return 0
-  require_apt qemu-system-x86
-  mapfile -t lacking < <(apt-get install --simulate --no-install-recommends qemu-system-x86 |
-    awk '/^Inst/ {print $2}')
-  unpack_debs "$vm_tools" qemu-system-{x86,common,data} seabios "${lacking[@]}"
 }
 
 build_initrd() {
@@ -104,7 +96,8 @@ TOML
 
 # Beside the root it gets /spare, a filesystem that a test may freeze, and /dev/vdc, a slow blank disk.
 start_vm() {
-  local dir=$state/vm libraries=$vm_tools/usr/lib/x86_64-linux-gnu swap=() clock
+  local dir=$state/vm qemu=$vm_system/qemu/usr swap=() clock
+  local libraries=$qemu/lib/x86_64-linux-gnu
   mkdir "$dir"
   build_initrd
   build_root_disk
@@ -125,8 +118,8 @@ IP
   daemon images nsenter --net="/run/netns/$name" \
     "$state/rootfs/bin/httpd" -f -p "$api:9781" -h "$state/images"
   daemon vm nsenter --net="/run/netns/$name" \
-    env LD_LIBRARY_PATH="$libraries:$vm_tools/lib/x86_64-linux-gnu" QEMU_MODULE_DIR="$libraries/qemu" \
-    "$vm_tools/usr/bin/qemu-system-x86_64" -L "$vm_tools/usr/share/qemu" -L "$vm_tools/usr/share/seabios" \
+    env QEMU_MODULE_DIR="$libraries/qemu" "$libraries/ld-linux-x86-64.so.2" --library-path "$libraries" \
+    "$qemu/bin/qemu-system-x86_64" -L "$qemu/share/qemu" -L "$qemu/share/seabios" \
     -accel "${LAB_VM_ACCEL:-tcg}" -smp 2 -m "$vm_mib" -nographic -vga none -no-reboot \
     -kernel "$vm_system/vmlinuz" -initrd "$dir/initrd.cpio" \
     -append "console=ttyS0 loglevel=5 panic=-1 mitigations=off net.ifnames=0 nowatchdog $clock" \
