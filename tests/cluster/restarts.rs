@@ -43,7 +43,7 @@ fn restart_agent(scene: &Scene, signal: &str) {
 
 #[test]
 fn a_new_agent_pod_kills_a_leak_with_no_hold_although_the_policy_is_young() {
-    let scene = Scene::on_one_node("upgrade");
+    let scene = Scene::on_one_node("replaced");
     let leak = stage(&scene);
     let old = agent_pid(&scene);
     scene.agent().replace();
