@@ -18,9 +18,8 @@ use tokio::io::DuplexStream;
 use tokio::time::timeout;
 
 use super::{CallError, each_listed, timed};
-use crate::model::Report;
+use crate::model::{Component, Report};
 
-const OURS: &str = "app.kubernetes.io/name=bailiff,app.kubernetes.io/component";
 /// A firewall drops the proxy's packets without a word, so the other route is tried after this long.
 const PROXY_HEAD_START: Duration = Duration::from_secs(1);
 const LONGEST_REPORT: usize = 16 << 20;
@@ -64,7 +63,7 @@ pub async fn find_agents(
     namespace: Option<&str>,
     node: Option<&str>,
 ) -> Result<Vec<Agent>, CallError> {
-    let mut params = ListParams::default().labels(&format!("{OURS}=agent"));
+    let mut params = ListParams::default().labels(&Component::selector(&[Component::Agent]));
     params.field_selector = node.map(|node| format!("spec.nodeName={node}"));
     let mut agents = Vec::new();
     each_listed(&pods(client, namespace), params, |pod| {
@@ -81,7 +80,8 @@ pub async fn count_running(
     client: &Client,
     namespace: Option<&str>,
 ) -> Result<(usize, usize), CallError> {
-    let params = ListParams::default().labels(&format!("{OURS} in (agent,controller)"));
+    let ours = Component::selector(&[Component::Agent, Component::Controller]);
+    let params = ListParams::default().labels(&ours);
     let (mut running, mut staying) = (0, 0);
     each_listed(&pods(client, namespace), params.fields("status.phase=Running"), |pod| {
         running += 1;

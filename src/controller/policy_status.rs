@@ -15,6 +15,7 @@ use super::cache::{ClusterCache, Kind};
 use super::{Context, after};
 use crate::api::{EvictionPolicy, EvictionPolicyStatus, PolicyCoverage, coverage};
 use crate::cluster::{timed, untyped};
+use crate::model::Component;
 
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 /// Every agent's watch gets each write. So while only counts change, writes rest this long for each node.
@@ -60,7 +61,10 @@ fn changes(
     written: &mut Written,
     now: Timestamp,
 ) -> Vec<(String, String, EvictionPolicyStatus)> {
-    let mut agents = cache.pods.in_namespace(&cache.own_namespace).filter(|pod| pod.is_agent());
+    let mut agents = cache
+        .pods
+        .in_namespace(&cache.own_namespace)
+        .filter(|pod| pod.is_labelled_as(Component::Agent));
     if cache.freshness.lack(&[Kind::Pods, Kind::Nodes, Kind::Policies]).is_some()
         || agents.any(|pod| pod.is_staying() && !pod.annotations.contains_key(READS_STATUS))
     {

@@ -73,12 +73,6 @@ impl Pod {
         }
     }
 
-    /// By its labels, which anyone can copy.
-    pub fn is_agent(&self) -> bool {
-        let has = |key: &str, value: &str| self.labels.get(key).is_some_and(|is| is == value);
-        has("app.kubernetes.io/name", "bailiff") && has("app.kubernetes.io/component", "agent")
-    }
-
     pub fn protection(&self, protect: &Protection) -> Option<Protected> {
         if [&self.labels, &self.annotations]
             .iter()

@@ -1,6 +1,7 @@
 //! The words that the other modules share.
 
 mod budget;
+mod component;
 mod exemption;
 mod moment;
 mod order;
@@ -14,6 +15,7 @@ mod self_check;
 mod text;
 
 pub use budget::*;
+pub use component::*;
 pub use exemption::*;
 pub use moment::*;
 pub use order::*;

@@ -66,7 +66,7 @@ fn it_finds_no_fault_in_a_good_install_and_names_each_fault_of_a_bad_one() {
 
     assert_mentions(
         &bailiff("doctor --as nobody").exits(0),
-        &["not everything was checked", "forbidden"],
+        &["not everything was checked", "forbidden", "(pauses)", "(policies)"],
     );
     assert_mentions(
         &bailiff("doctor --namespace default").exits(1),
@@ -101,6 +101,6 @@ fn the_commands_work_where_the_api_server_cannot_reach_the_agents_port() {
     );
     assert_mentions(
         &findings(),
-        &["node1, node2, node3 and 1 more: its agent answers only by port-forward"],
+        &["node1, node2, node3 and 1 more: its agent answered by port-forward"],
     );
 }

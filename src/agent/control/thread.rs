@@ -233,11 +233,8 @@ impl Worker {
                 snapshot
             }
         };
-        let pods = &self.engine.inputs().pods;
-        self.checks.note(&snapshot, pods);
-        if !hurry && self.checks.is_kill_check_due(snapshot.sample.at) {
-            self.checks.note_kill_check(self.sampler.check_kills(pods), snapshot.sample.at);
-        }
+        let read_at = snapshot.sample.at;
+        self.checks.note(&snapshot, &self.engine.inputs().pods);
         // The kubelet takes its hard threshold off what it offers, but not off the cgroup's limit.
         let limit_and_offer = self.sampler.pods_memory_limit().zip(self.kubelet.allocatable);
         let kubelet_threshold =
@@ -246,6 +243,11 @@ impl Worker {
         self.handle(Event::Reserves(Reserves { kubelet_threshold, kernel_watermarks }));
         self.handle(Event::Usage(Feed::Cgroups, Arc::new(snapshot)));
 
+        // After the decision, so that it delays no kill.
+        if !hurry && self.checks.is_kill_check_due(read_at) {
+            let obstacle = self.sampler.check_kills(&self.engine.inputs().pods);
+            self.checks.note_kill_check(obstacle, read_at);
+        }
         let problems = self.problems();
         for problem in problems.difference(&self.told_problems) {
             self.outlets.tell(News::Problem(problem.clone()));

@@ -21,7 +21,8 @@ pub fn check(node: &str, answer: &Result<(Report, Route), ReportError>, findings
     };
     if *route == Route::PortForward {
         let remedy = "for quicker answers, let the API server reach port 9743 of the pods";
-        findings.warning("reach", node, "its agent answers only by port-forward", remedy);
+        let problem = "its agent answered by port-forward; the direct way is blocked or slow";
+        findings.warning("reach", node, problem, remedy);
     }
     let own = env!("CARGO_PKG_VERSION");
     if report.version.as_deref() != Some(own) {

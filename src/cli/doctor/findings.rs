@@ -7,8 +7,6 @@ use serde::Serialize;
 
 use crate::model::{one_line, some_of};
 
-const UNCHECKED: &str = "this was not checked";
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum Severity {
     /// bailiff does not do what it is set to do.
@@ -31,9 +29,12 @@ pub struct WithSubjects<'a> {
     subjects: &'a BTreeSet<String>,
 }
 
-/// Each with the nodes or objects that it is about.
 #[derive(Default)]
-pub struct Findings(BTreeMap<Finding, BTreeSet<String>>);
+pub struct Findings {
+    /// Each with the nodes or objects that it is about.
+    found: BTreeMap<Finding, BTreeSet<String>>,
+    is_incomplete: bool,
+}
 
 impl Findings {
     pub fn add(
@@ -46,7 +47,7 @@ impl Findings {
     ) {
         let finding =
             Finding { severity, check, problem: problem.to_string(), remedy: remedy.into() };
-        self.0.entry(finding).or_default().insert(subject.into());
+        self.found.entry(finding).or_default().insert(subject.into());
     }
 
     pub fn fault(
@@ -71,27 +72,28 @@ impl Findings {
 
     pub fn unchecked(&mut self, check: &'static str, why: impl Display) {
         let remedy = "run the doctor again, with the rights that the manual lists";
-        self.warning(check, "cluster", format!("{UNCHECKED}: {why}"), remedy);
+        self.warning(check, "cluster", format!("this was not checked: {why}"), remedy);
+        self.is_incomplete = true;
     }
 
     pub fn has_fault(&self) -> bool {
-        self.0.keys().any(|it| it.severity == Severity::Fault)
+        self.found.keys().any(|it| it.severity == Severity::Fault)
     }
 
     /// Faults first.
     pub fn sorted(&self) -> Vec<WithSubjects<'_>> {
-        self.0.iter().map(|(finding, subjects)| WithSubjects { finding, subjects }).collect()
+        self.found.iter().map(|(finding, subjects)| WithSubjects { finding, subjects }).collect()
     }
 
     pub fn text(&self) -> String {
         let lines =
-            self.0.iter().map(|(Finding { severity, check, problem, remedy }, subjects)| {
+            self.found.iter().map(|(Finding { severity, check, problem, remedy }, subjects)| {
                 let (subjects, problem) =
                     (some_of(subjects.iter()), problem.trim().trim_end_matches('.'));
                 one_line(&format!("{severity:?} ({check}) {subjects}: {problem}. Remedy: {remedy}"))
                     + "\n"
             });
-        let summary = match self.0.keys().any(|it| it.problem.starts_with(UNCHECKED)) {
+        let summary = match self.is_incomplete {
             true => "No fault was found, but not everything was checked.\n",
             false => "No fault was found.\n",
         };

@@ -28,6 +28,7 @@ use super::output::{Output, print_text};
 use super::policy::running_kubelet;
 use crate::api::{CoverageReason, EvictionPause, EvictionPolicy, coverage};
 use crate::cluster::{Agent, CallError, each_listed, timed, untyped};
+use crate::model::Component;
 
 const OLDEST_KUBERNETES: u32 = 31;
 const SAME_VERSION: &str = "upgrade the chart, the image and this command to one version";
@@ -64,8 +65,10 @@ impl Args {
             .list("nodes", Api::<Node>::all(doctor.client.clone()), ListParams::default())
             .await;
         doctor.check_install(&self.install, nodes.as_deref().unwrap_or_default()).await;
-        if let Some(nodes) = &nodes {
-            doctor.check_policies(nodes).await;
+        doctor.check_pauses().await;
+        match &nodes {
+            Some(nodes) => doctor.check_policies(nodes).await,
+            None => doctor.findings.unchecked("policies", "the nodes could not be listed"),
         }
         match self.output {
             Some(output) => output.print(&doctor.findings.sorted())?,
@@ -80,9 +83,8 @@ struct Doctor {
     findings: Findings,
 }
 
-fn ours(component: &str) -> ListParams {
-    let labels = format!("app.kubernetes.io/name=bailiff,app.kubernetes.io/component={component}");
-    ListParams::default().labels(&labels)
+fn of(component: Component) -> ListParams {
+    ListParams::default().labels(&Component::selector(&[component]))
 }
 
 fn has_flag(pod: &PodSpec, flag: &str) -> bool {
@@ -125,7 +127,9 @@ impl Doctor {
             Some(namespace) => Api::namespaced(client.clone(), namespace),
             None => Api::all(client.clone()),
         };
-        let Some(daemon_sets) = self.list("agents", api, ours("agent")).await else { return };
+        let Some(daemon_sets) = self.list("agents", api, of(Component::Agent)).await else {
+            return;
+        };
         let Some(daemon_set) = daemon_sets.first() else {
             let problem = format!("there is no DaemonSet of agents {}", install.searched());
             return self.findings.fault("agents", "cluster", problem, "install the chart");
@@ -148,7 +152,7 @@ impl Doctor {
         self.check_autoscaler(&agent).await;
 
         let pods = Api::<Pod>::namespaced(client.clone(), &namespace);
-        let Some(pods) = self.list("agents", pods, ours("agent")).await else { return };
+        let Some(pods) = self.list("agents", pods, of(Component::Agent)).await else { return };
         let warnings = ListParams::default().fields("type=Warning");
         let events =
             self.list("agents", Api::<Event>::namespaced(client, &namespace), warnings).await;
@@ -160,7 +164,7 @@ impl Doctor {
     /// Returns the controller's pod, if there should be one.
     async fn check_controller(&mut self, namespace: &str, agent: &PodSpec) -> Option<PodSpec> {
         let api = Api::<Deployment>::namespaced(self.client.clone(), namespace);
-        let deployment = self.list("controller", api, ours("controller")).await?.pop();
+        let deployment = self.list("controller", api, of(Component::Controller)).await?.pop();
         let Some(spec) = deployment.and_then(|it| it.spec).filter(|it| it.replicas != Some(0))
         else {
             let problem = "there is no controller, so no suggestion or drain is carried out";
@@ -237,17 +241,18 @@ impl Doctor {
         }
     }
 
-    async fn check_policies(&mut self, nodes: &[Node]) {
-        let (all, client) = (ListParams::default, self.client.clone());
-        for pause in
-            self.list("pauses", untyped::<EvictionPause>(&client), all()).await.unwrap_or_default()
-        {
+    async fn check_pauses(&mut self) {
+        let api = untyped::<EvictionPause>(&self.client);
+        for pause in self.list("pauses", api, ListParams::default()).await.unwrap_or_default() {
             let (name, remedy) =
                 (pause.name_any(), "when its cause is gone, run: bailiff resume NAME");
             self.findings.warning("pauses", &name, "this EvictionPause stops evictions", remedy);
         }
-        let Some(policies) = self.list("policies", untyped::<EvictionPolicy>(&client), all()).await
-        else {
+    }
+
+    async fn check_policies(&mut self, nodes: &[Node]) {
+        let api = untyped::<EvictionPolicy>(&self.client);
+        let Some(policies) = self.list("policies", api, ListParams::default()).await else {
             return;
         };
         let policies: Vec<_> = policies.iter().map(|it| json!(it)).collect();

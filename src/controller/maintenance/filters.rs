@@ -11,7 +11,7 @@ use crate::api::DrainBehavior;
 use crate::controller::account::Account;
 use crate::controller::after;
 use crate::controller::cache::{ClusterCache, Contact, Kind, Labels};
-use crate::model::{CRITICAL_PRIORITY, Pod};
+use crate::model::{CRITICAL_PRIORITY, Component, Pod};
 
 /// Time for a kubelet to end a pod whose grace has run out, and for a quick finalizer.
 const TIME_TO_END: Duration = Duration::from_secs(3);
@@ -233,10 +233,7 @@ impl<'a> DrainContext<'a> {
     }
 
     fn is_controller(&self, pod: &Pod) -> bool {
-        let labelled = |key: &str, value: &str| pod.labels.get(key).is_some_and(|is| is == value);
-        pod.id.namespace == self.cache.own_namespace
-            && labelled("app.kubernetes.io/name", "bailiff")
-            && labelled("app.kubernetes.io/component", "controller")
+        pod.id.namespace == self.cache.own_namespace && pod.is_labelled_as(Component::Controller)
     }
 
     /// Without a successor, nobody would finish the drain or hand the node back.

@@ -24,7 +24,7 @@ use super::file::{Problems, ReadError};
 use super::{Roots, higher_of};
 use crate::api::Signal;
 use crate::model::{
-    Coverage, DiskUsage, Moment, NodePart, Pod, PodRef, Pods, Reading, Sample, Usage,
+    Component, Coverage, DiskUsage, Moment, NodePart, Pod, PodRef, Pods, Reading, Sample, Usage,
     UsageSnapshot, one_line,
 };
 
@@ -155,7 +155,9 @@ impl DiskScanner {
         let layers = shared.clone();
         drop(shared);
         // The agent's own pod is exempt, and cannot always be told from its cgroup.
-        let lacking = pods.values().filter(|pod| layers.lacks_one_of(pod) && !pod.is_agent());
+        let lacking = pods
+            .values()
+            .filter(|pod| layers.lacks_one_of(pod) && !pod.is_labelled_as(Component::Agent));
         self.lacking_layer = lacking.map(|pod| &pod.id).min().cloned();
         if self.lacking_layer.is_some() {
             problems.check("writable layers are not counted", noted);

@@ -1,12 +1,11 @@
 //! Picks the fields of a configuration out of a text that is no document, such as a script with a
 //! here-document, a MIME message or a Terraform file.
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use serde_json::{Map, Value};
 
 use super::settings::Setting;
 use crate::api::parse_documents;
-use crate::model::clipped;
 
 fn in_word(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '-' || c == '_'
@@ -52,13 +51,7 @@ pub fn take(text: &str) -> anyhow::Result<(Map<String, Value>, String)> {
         };
         let value =
             parse_documents(&yaml).ok().and_then(|mut it| it.pop()).with_context(unreadable)?;
-        if let Some(earlier) =
-            fields.insert(setting.field().into(), value.clone()).filter(|it| *it != value)
-        {
-            let [earlier, value] = [earlier, value].map(|it| it.to_string());
-            let [earlier, value] = [&earlier, &value].map(|it| clipped(it, 200));
-            bail!("holds two different answers for {}: {earlier} and {value}", setting.field());
-        }
+        setting.put_in(&mut fields, value)?;
         rest = after;
     }
     Ok((fields, left))

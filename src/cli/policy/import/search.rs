@@ -185,12 +185,7 @@ impl Found {
             match shape(setting, key, value) {
                 Shape::Flags(values) => flags.extend(values.into_iter().map(|it| (setting, it))),
                 Shape::Field(value) => {
-                    let earlier = configuration.insert(setting.field().into(), value.clone());
-                    if let Some(earlier) = earlier.filter(|earlier| *earlier != value) {
-                        let [earlier, value] = [earlier, value].map(|it| it.to_string());
-                        let [earlier, value] = [&earlier, &value].map(|it| clipped(it, 200));
-                        bail!("{} has two different answers: {earlier} and {value}", below.name());
-                    }
+                    setting.put_in(&mut configuration, value).with_context(|| place.name())?;
                 }
             }
         }

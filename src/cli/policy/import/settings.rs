@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::bail;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::api::{PolicyError, parse_duration, read_strictly};
 use crate::model::clipped;
@@ -34,6 +35,18 @@ impl Setting {
         (Self::EnforceAllocatable, "enforceNodeAllocatable"),
         (Self::MergeDefaults, "mergeDefaultEvictionSettings"),
     ];
+
+    /// Adds the setting to a configuration. It may be there already, but not with another value.
+    pub fn put_in(self, fields: &mut Map<String, Value>, value: Value) -> anyhow::Result<()> {
+        let field = self.field();
+        if let Some(earlier) = fields.get(field).filter(|earlier| **earlier != value) {
+            let [earlier, value] = [earlier, &value].map(Value::to_string);
+            let [earlier, value] = [&earlier, &value].map(|it| clipped(it, 200));
+            bail!("holds two different answers for {field}: {earlier} and {value}");
+        }
+        fields.insert(field.into(), value);
+        Ok(())
+    }
 
     /// Its name in a KubeletConfiguration.
     pub fn field(self) -> &'static str {
