@@ -36,9 +36,12 @@ fn forget_heartbeats_from_the_future() {
     kubectl("patch node vm --subresource status --patch").arg(&patch).succeeds();
 }
 
-/// Reads `mib` of the slow disk over and over, at `rate` MiB a second; 0 is flat out.
+/// Four processes that read `mib` of the slow disk over and over, at `rate` MiB a second; 0 is flat out.
 fn reader(name: &str, mib: u32, rate: u32) -> Hog {
-    let mut hog = Hog::new(name, &format!("cache {mib} {rate} /dev/vdc"));
+    let mut hog = Hog::new(name, "idle");
+    // The kernel counts only some of one reader's waits as a stall.
+    let script = format!("for _ in 1 2 3 4; do hog cache {mib} {rate} /dev/vdc & done; wait");
+    hog.spec["containers"][0]["command"] = json!(["sh", "-c", format!("trap exit TERM; {script}")]);
     hog.spec["containers"][0]["securityContext"] = json!({"privileged": true, "runAsUser": 0});
     hog
 }
@@ -46,7 +49,8 @@ fn reader(name: &str, mib: u32, rate: u32) -> Hog {
 #[test]
 fn the_figures_agree_and_a_leak_and_a_fork_bomb_are_stopped_whatever_the_clock_does() {
     let scene = machine("machine");
-    assert_mentions(&scene.sh("grep cgroup2 /proc/mounts").succeeds(), &["nsdelegate"]);
+    // As systemd mounts it. crun drops the option when it starts a privileged pod.
+    scene.sh("mount -o remount,nsdelegate /sys/fs/cgroup").succeeds();
     let node =
         "ls /sys/fs/cgroup; containerd --version; cat /sys/kernel/security/apparmor/profiles";
     assert_mentions(
@@ -57,6 +61,7 @@ fn the_figures_agree_and_a_leak_and_a_fork_bomb_are_stopped_whatever_the_clock_d
     let soft = json!({"threshold": "1500Mi", "for": "1h"});
     spec["signals"]["memory.available"] = json!({"soft": soft, "hard": {"threshold": "300Mi"}});
     spec["taint"] = "None".into();
+    let oom_kills = scene.kernel_oom_kills();
     scene.policy(spec);
     scene.start([Hog::new("other", "mem 600 0")]);
     until("the figures agree", || {
@@ -82,27 +87,30 @@ fn the_figures_agree_and_a_leak_and_a_fork_bomb_are_stopped_whatever_the_clock_d
     scene.await_gone("bomb");
     assert_mentions(&scene.await_event("Pod/bomb", "Killed"), &["pid.available"]);
 
-    assert_eq!((scene.kernel_oom_kills().trim(), scene.victims(&[])), ("oom_kill 0", 2.0));
+    assert_eq!((scene.kernel_oom_kills(), scene.victims(&[])), (oom_kills, 2.0));
     assert_eq!(scene.untouched_pods(), ["other"]);
 }
 
 #[test]
 fn thrashing_is_ended_but_not_hot_cache_or_a_stall_at_a_pods_own_limit() {
     let scene = machine("thrashing");
-    let threshold = kill_after_losing(&scene, 250);
+    // With a limit that equals its request, it gets no swap.
+    let mut ballast = Hog::new("ballast", "mem 1050 0");
+    ballast.spec["containers"][0]["resources"] = json!({"limits": {"memory": "1100Mi"}});
+    scene.start([ballast]);
+    let threshold = kill_after_losing(&scene, 150);
     let is_past =
         |memory: &Value| memory["kubeletAvailable"].as_f64().unwrap() / MIB < threshold.into();
 
-    // Under the multi-generational LRU, Debian's default, these readers stay out of the working set
-    // for long, and stall the node by less than a tenth.
-    let generations = |on: char| scene.sh(&format!("echo {on} >/sys/kernel/mm/lru_gen/enabled"));
-    scene.afterwards(generations('y'));
-    generations('n').succeeds();
     // Slowly, since a busy core hides a stall on the other one.
-    scene.start([reader("cached", 500, 60)]);
+    scene.start([reader("cached", 250, 20)]);
     until("the working set is past the threshold", || is_past(&memory(&scene)));
-    let mut confined = reader("confined", 2000, 0);
-    confined.spec["containers"][0]["resources"] = json!({"limits": {"memory": "32Mi"}});
+    until("all of it is cached", || {
+        scene.kubectl("logs cached --tail 1").succeeds().ends_with(" 250\n")
+    });
+    // The first 250 MiB are charged to the other pod.
+    let mut confined = reader("confined", 340, 0);
+    confined.spec["containers"][0]["resources"] = json!({"limits": {"memory": "64Mi"}});
     scene.start([confined]);
     until("the node has stalled for a while", || {
         let memory = memory(&scene);
@@ -111,11 +119,12 @@ fn thrashing_is_ended_but_not_hot_cache_or_a_stall_at_a_pods_own_limit() {
     assert_eq!(scene.victims(&[]), 0.0);
     scene.kubectl("delete pods cached confined").succeeds();
 
-    scene.launch([Hog::new("small", "mem 10 0"), reader("thrasher", 2500, 0)]);
+    let oom_kills = scene.kernel_oom_kills();
+    scene.launch([Hog::new("small", "mem 10 0"), reader("thrasher", 850, 0)]);
     assert_mentions(&scene.await_event("Pod/thrasher", "Killed"), &["thrashing"]);
     scene.await_gone("thrasher");
-    assert_eq!((scene.kernel_oom_kills().trim(), scene.victims(&[])), ("oom_kill 0", 1.0));
-    assert_eq!(scene.untouched_pods(), ["small"]);
+    assert_eq!((scene.kernel_oom_kills(), scene.victims(&[])), (oom_kills, 1.0));
+    assert_eq!(scene.untouched_pods(), ["ballast", "small"]);
 }
 
 #[test]

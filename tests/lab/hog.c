@@ -63,15 +63,17 @@ static bool take_pid(long step) {
   return child > 0;
 }
 
+// Through mmap, as programs read their code. The kernel counts few waits of a read() as a stall.
 static bool take_cache(long step) {
-  static char buffer[MIB];
-  int file = open(path, O_RDONLY);
-  // The first descriptor stays open: a device loses its cache when the last one is closed.
-  static bool held;
-  bool read = file >= 0 && pread(file, buffer, MIB, (step - 1) * MIB) == MIB;
-  if (held) close(file);
-  held = true;
-  return read;
+  static volatile const char *pages;
+  if (!pages) {
+    int file = open(path, O_RDONLY);
+    void *all = mmap(NULL, lseek(file, 0, SEEK_END), PROT_READ, MAP_SHARED, file, 0);
+    if (all == MAP_FAILED) return false;
+    pages = all;
+  }
+  for (long at = (step - 1) * MIB; at < step * MIB; at += 4096) (void)pages[at];
+  return true;
 }
 
 // A socket holds only about 200 KiB, so this needs thousands of descriptors.
@@ -167,6 +169,7 @@ static void take_all(const char *mode, long first, bool waits, long total, doubl
     dprintf(STDOUT_FILENO, "%.4f %ld\n", now(), step);
     if (rate > 0) sleep_until(start + (step - first) / rate);
   }
+  srandom(getpid());
   while (take == take_cache) {
     take(1 + random() % total);
     if (rate > 0) usleep(1e6 / rate);

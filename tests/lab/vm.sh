@@ -125,7 +125,7 @@ IP
     -append "console=ttyS0 loglevel=5 panic=-1 mitigations=off net.ifnames=0 nowatchdog $clock" \
     -drive "file=$dir/root.img,format=raw,if=virtio,cache=unsafe" \
     -drive "file=$dir/spare.img,format=raw,if=virtio,cache=unsafe" \
-    -drive "file=$dir/blank.img,format=raw,if=virtio,throttling.bps-read=$((200 << 20))" "${swap[@]}" \
+    -drive "file=$dir/blank.img,format=raw,if=virtio,throttling.bps-read=$((20 << 20))" "${swap[@]}" \
     -netdev tap,id=lab,ifname=vm,script=no,downscript=no -device virtio-net-pci,netdev=lab,romfile=
 }
 

@@ -18,6 +18,10 @@ pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
     loop {
         let began = Instant::now();
         if let Some(found) = probe() {
+            if deadline - Instant::now().min(deadline) < PATIENCE / 2 {
+                // A wait that uses half of its time here may run out of it on a slower machine.
+                let _ = writeln!(stderr(), "{}: waited long until {what}", Location::caller());
+            }
             return found;
         }
         if Instant::now() >= deadline {
