@@ -58,7 +58,9 @@ fn the_figures_agree_and_a_leak_and_a_fork_bomb_are_stopped_whatever_the_clock_d
         &["kubepods.slice", "containerd/v2", "cri-containerd.apparmor.d (enforce)"],
     );
     let mut spec = enforce_hard("pid.available", json!({"threshold": 1000}));
-    let soft = json!({"threshold": "1500Mi", "for": "1h"});
+    // The other pod crosses it, and the node is well clear of it again without that pod.
+    let threshold = (memory(&scene)["available"].as_f64().unwrap() / MIB) as u32 - 400;
+    let soft = json!({"threshold": format!("{threshold}Mi"), "for": "1h"});
     spec["signals"]["memory.available"] = json!({"soft": soft, "hard": {"threshold": "300Mi"}});
     spec["taint"] = "None".into();
     let oom_kills = scene.kernel_oom_kills();
