@@ -46,6 +46,9 @@ agent:
   # Charges files that are deleted but still open to the pod that holds them. Only with kill: signal.
   # It adds SYS_PTRACE; docs/security.md says what that allows.
   findDeletedFiles: true
+  # Records every OOM kill in a pod, with its process and its limit, from the kernel's log. It adds
+  # SYSLOG to an agent that runs as root. Without it, only kills that end a container are recorded.
+  readKernelLog: true
   # A folder on the node's tmpfs, where the agent's history and state outlive its pod. With "", or
   # if the agent does not run as root, they outlive only its container.
   stateDir: /run/bailiff

@@ -11,11 +11,12 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 use super::changed;
-use super::control::ControlLoop;
+use super::control::{ControlLoop, Message};
 use super::reporter::Reporter;
 use crate::api::{Method, Mode};
-use crate::cluster::{Answer, Marks, Remover, remove};
-use crate::model::{Order, Outcome};
+use crate::cluster::{Answer, Marks, Remover, remove, resize};
+use crate::decide::Event;
+use crate::model::{Order, Outcome, Resize};
 
 /// The taint keeps the replacement off this node, but a killed pod restarts after a second.
 const WAIT_FOR_TAINT: Duration = Duration::from_millis(400);
@@ -119,4 +120,13 @@ async fn pursue(mut context: Context, order: Arc<Order>) {
     if unanswered && order.method != Method::Kill {
         context.reporter.unconfirmed(&order);
     }
+}
+
+/// Tries once: the pod has no time to wait for another attempt.
+pub async fn raise_limit(client: Client, control: ControlLoop, reporter: Reporter, asked: Resize) {
+    let error = resize(&client, &asked).await.err();
+    if error.is_some() {
+        control.send(Message::Event(Event::ResizeFailed(asked.pod.uid().clone())));
+    }
+    reporter.resized(&asked, error.map(|error| error.to_string()));
 }

@@ -12,6 +12,7 @@ use tokio::sync::watch;
 
 use super::Options;
 use super::control::{ControlLoop, Kubelet, Message};
+use super::oom_kills::{self, OomKills};
 use super::recorder::Recorder;
 use super::reporter::Reporter;
 use super::rules::RuleBook;
@@ -73,7 +74,7 @@ pub async fn feed(
         never = node => never,
         never = pauses => never,
         never = policies => never,
-        never = feed_pods(client, &options.node_name, control, reporter, recorder) => never,
+        never = feed_pods(client, options, control, reporter, recorder) => never,
     }
 }
 
@@ -104,16 +105,18 @@ async fn watch_raw<K: Resource<DynamicType = ()>>(
 
 async fn feed_pods(
     client: &Client,
-    node_name: &str,
+    options: &Options,
     control: &ControlLoop,
     reporter: &Reporter,
     recorder: &Recorder,
 ) -> Infallible {
-    let mut pods = Pods::new();
-    let scope = PodScope { node: Some(node_name.into()), keep_bytes: true };
-    watch_pods(client.clone(), scope, |update| {
-        let witness = |pod: &Arc<Pod>| {
-            recorder.witness(pods.get(pod.uid()).map(|it| &**it), pod, control.last_exhausted());
+    let known = RefCell::new((Pods::new(), OomKills::new(&options.roots.proc, recorder, reporter)));
+    let scope = PodScope { node: Some(options.node_name.clone()), keep_bytes: true };
+    let watching = watch_pods(client.clone(), scope, |update| {
+        let (pods, oom_kills) = &mut *known.borrow_mut();
+        let mut witness = |pod: &Arc<Pod>| {
+            let before = pods.get(pod.uid()).map(|it| &**it);
+            recorder.witness(before, pod, control.last_exhausted(), oom_kills);
         };
         match &update {
             PodUpdate::Listed(all) => all.values().for_each(witness),
@@ -121,7 +124,7 @@ async fn feed_pods(
             PodUpdate::Stale(_) | PodUpdate::Resumed => {}
         }
         match update {
-            PodUpdate::Listed(all) => pods = all,
+            PodUpdate::Listed(all) => *pods = all,
             PodUpdate::Applied(pod) => drop(pods.insert(Arc::clone(pod.uid()), pod)),
             PodUpdate::Deleted(pod) => drop(pods.remove(pod.uid())),
             PodUpdate::Resumed | PodUpdate::Stale(None) => return,
@@ -130,8 +133,18 @@ async fn feed_pods(
             }
         }
         control.send(Message::Event(Event::Pods(Arc::new(pods.clone()))));
-    })
-    .await
+    });
+    let polling = async {
+        loop {
+            tokio::time::sleep(oom_kills::POLL_EVERY).await;
+            let (pods, oom_kills) = &mut *known.borrow_mut();
+            oom_kills.poll(pods);
+        }
+    };
+    tokio::select! {
+        never = watching => never,
+        never = polling => never,
+    }
 }
 
 fn kubelet(node: &Node) -> Kubelet {

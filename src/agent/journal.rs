@@ -68,6 +68,7 @@ impl Journal {
                 method: Method::Kill,
                 grace: crate::api::LEAST_GRACE,
                 evidence: entry.evidence,
+                near_limit: None,
                 reason: entry.reason.clone(),
             })
         };

@@ -8,7 +8,7 @@ use prometheus::{
     GaugeVec, Histogram, HistogramOpts, IntCounterVec, IntGauge, Registry, TextEncoder,
 };
 
-use crate::api::{Level, Mode, Signal, Unit};
+use crate::api::{CONTAINER_LIMITS, Level, Mode, OomLimit, Signal, Unit};
 use crate::cluster::Answer;
 use crate::model::{
     Check, LevelState, Order, PluginTaint, Pressure, Report, Source, condition_type, one_line,
@@ -48,6 +48,8 @@ pub struct Metrics {
     answers: IntCounterVec,
     interruption_notices: IntCounterVec,
     harms: IntCounterVec,
+    oom_kills: IntCounterVec,
+    resizes: IntCounterVec,
     errors: IntCounterVec,
     ready: IntGauge,
     policy_valid: IntGauge,
@@ -110,6 +112,16 @@ impl Metrics {
                 "Pods that the kubelet evicted or the kernel killed for want of room on the node",
                 &["by"],
             )?,
+            oom_kills: counter(
+                "oom_kills_total",
+                "Processes of pods that the kernel killed, by whose memory had run out",
+                &["victim_namespace", "limit"],
+            )?,
+            resizes: counter(
+                "resizes_total",
+                "Requests to raise a container's memory limit, by the API server's answer",
+                &["result"],
+            )?,
             ready: registered(
                 &registry,
                 IntGauge::with_opts(opts("agent_ready", "0 while /readyz fails")),
@@ -136,6 +148,9 @@ impl Metrics {
         for by in ["kubelet", "kernel"] {
             metrics.harms.with_label_values(&[by]);
         }
+        for result in ["accepted", "failed"] {
+            metrics.resizes.with_label_values(&[result]);
+        }
         Ok(metrics)
     }
 
@@ -147,6 +162,7 @@ impl Metrics {
         let source = match &order.source {
             Source::Signal(signal) => signal.name(),
             Source::Plugin(name) => self.plugins.label(name),
+            Source::ContainerLimits => CONTAINER_LIMITS,
         };
         let method = order.method.to_string();
         let of_pod =
@@ -162,6 +178,14 @@ impl Metrics {
 
     pub fn harm(&self, by: &str) {
         self.harms.with_label_values(&[by]).inc();
+    }
+
+    pub fn oom_kill(&self, namespace: &str, limit: OomLimit) {
+        self.oom_kills.with_label_values(&[namespace, &format!("{limit:?}")]).inc();
+    }
+
+    pub fn resize(&self, is_accepted: bool) {
+        self.resizes.with_label_values(&[if is_accepted { "accepted" } else { "failed" }]).inc();
     }
 
     pub fn no_victim(&self, signal: Signal, level: Level) {

@@ -13,6 +13,8 @@ mod interruptions;
 mod journal;
 mod marker;
 mod metrics;
+mod namespaces;
+mod oom_kills;
 mod plugins;
 mod recorder;
 mod reporter;
@@ -35,7 +37,7 @@ use crate::model::Moment;
 use crate::node::{self, Roots};
 use crate::service::{self, Signals};
 use checkpoint::{Checkpoints, Store};
-use control::{ControlLoop, Target};
+use control::{ControlLoop, News, Target};
 pub use interruptions::MetadataUrl;
 use journal::Journal;
 use metrics::Metrics;
@@ -91,7 +93,7 @@ pub async fn run(options: Options, client: Client) -> anyhow::Result<()> {
         reporter.about_node("CheckpointLost", loss.clone());
     }
     let target = Target::Node(journal, checkpoints, Box::new(restored));
-    let (control, stopped) = start(&options, target, &reporter).await?;
+    let (control, stopped) = start(&options, target, Some(client.clone()), &reporter).await?;
     plugins::start(&options, Some(&client), &control, metrics.plugins())?;
 
     let (node, nodes) = watch::channel(None);
@@ -107,6 +109,7 @@ pub async fn run(options: Options, client: Client) -> anyhow::Result<()> {
         tokio::select! {
             never = feeds::feed(&client, &options, book, &control, &reporter, &recorder, node) => never,
             never = interruptions::follow(&client, &options, &reporter, control.rules(), nodes) => never,
+            never = namespaces::follow(&client, &control, &metrics) => never,
             never = marker.follow(control.marks()) => never,
             never = actor.follow() => never,
             never = suggester::suggest(&client, &options.node_name, &control, &reporter) => never,
@@ -125,7 +128,7 @@ pub async fn run(options: Options, client: Client) -> anyhow::Result<()> {
 pub async fn run_standalone(options: Options) -> anyhow::Result<()> {
     let reporter =
         Reporter::new(&options, Arc::new(Metrics::new(&options.metric_pod_labels)?), None);
-    let (control, stopped) = start(&options, Target::Standalone, &reporter).await?;
+    let (control, stopped) = start(&options, Target::Standalone, None, &reporter).await?;
     plugins::start(&options, None, &control, reporter.metrics().plugins())?;
     let work = async {
         tokio::select! {
@@ -143,6 +146,7 @@ pub async fn run_standalone(options: Options) -> anyhow::Result<()> {
 async fn start(
     options: &Options,
     target: Target,
+    client: Option<Client>,
     reporter: &Reporter,
 ) -> anyhow::Result<(ControlLoop, impl Future<Output = anyhow::Result<()>> + use<>)> {
     let mut signals = Signals::catch()?;
@@ -157,11 +161,18 @@ async fn start(
     let (control, mut news) = ControlLoop::start(options, target, Arc::clone(reporter.metrics()))
         .context("cannot start a thread")?;
     let server = http::serve(listener, control.clone(), reporter.clone());
-    let reporter = reporter.clone();
+    let (reporter, answers) = (reporter.clone(), control.clone());
     // A task of its own, so that it goes on through the shutdown.
     let reporting = tokio::spawn(async move {
         while let Some(news) = news.recv().await {
-            reporter.tell(news);
+            match (news, &client) {
+                (News::Resize(resize), Some(client)) => {
+                    let (client, control, reporter) =
+                        (client.clone(), answers.clone(), reporter.clone());
+                    tokio::spawn(actor::raise_limit(client, control, reporter, resize));
+                }
+                (news, _) => reporter.tell(news),
+            }
         }
     });
     let stopped = async move {

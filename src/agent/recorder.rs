@@ -10,9 +10,12 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::Client;
 
 use super::metrics::Metrics;
+use super::oom_kills::OomKills;
 use crate::api::{BudgetVerdict, EvictionRecordSpec, RecordedAction};
 use crate::cluster::{RecordStore, Records, list_budgets};
-use crate::model::{Budget, ExternalCause, ExternalKill, Moment, Order, Pod};
+use crate::model::{
+    Budget, ExternalCause, ExternalKill, Moment, Order, Pod, Uid, is_worth_recording, record,
+};
 
 /// An older kill in a pod's status is not news; an earlier run has had its chance to record it.
 const NEWS_FOR: Duration = Duration::from_secs(600);
@@ -28,6 +31,8 @@ pub struct Recorder {
     metrics: Arc<Metrics>,
     /// By order.
     verdicts: Mutex<VecDeque<(u64, Verdict)>>,
+    /// By pod, the latest first.
+    warned: Mutex<VecDeque<(Uid, u32)>>,
 }
 
 impl Recorder {
@@ -36,7 +41,13 @@ impl Recorder {
             let metrics = Arc::clone(&metrics);
             move |error| metrics.error("record", error)
         });
-        Self { client: client.clone(), records, metrics, verdicts: Mutex::default() }
+        Self {
+            client: client.clone(),
+            records,
+            metrics,
+            verdicts: Mutex::default(),
+            warned: Mutex::default(),
+        }
     }
 
     /// Asks what the pod's budget says as soon as the pod is named, since its removal changes that.
@@ -56,6 +67,10 @@ impl Recorder {
     }
 
     pub fn victim(&self, order: &Order, action: RecordedAction) {
+        let is_warning = action == RecordedAction::WouldEvict && order.near_limit.is_some();
+        if is_warning && !is_worth_recording(self.count_warning(order.pod.uid())) {
+            return;
+        }
         let (record, verdict) = (order.record(action, Timestamp::now()), self.weigh(order));
         let records = self.records.clone();
         tokio::spawn(async move {
@@ -63,31 +78,51 @@ impl Recorder {
         });
     }
 
-    /// `exhausted` is when the node was last all but out of memory.
-    pub fn witness(&self, before: Option<&Pod>, pod: &Pod, exhausted: Option<Moment>) {
+    /// `key` is the same whenever the same thing is recorded.
+    pub fn keep_as(&self, key: &str, record: EvictionRecordSpec) {
+        self.records.keep_as(key, record);
+    }
+
+    /// Takes in what a pod's status tells. `exhausted` is when the node was last all but out of memory.
+    pub fn witness(
+        &self,
+        before: Option<&Pod>,
+        pod: &Arc<Pod>,
+        exhausted: Option<Moment>,
+        oom_kills: &mut OomKills,
+    ) {
         let now = Timestamp::now();
-        let exhausted = exhausted.and_then(|at| now.checked_sub(at.elapsed()).ok());
-        for kill in news(before, pod, exhausted, now) {
-            let record = kill.record(pod);
-            self.metrics.harm(&record.source);
-            self.records.keep(record);
+        let exhausted = exhausted.map(|at| at.by_clock(now));
+        for kill in news(before, pod, now) {
+            if let ExternalCause::Kubelet(resource, message) = &kill.cause {
+                let record =
+                    record(RecordedAction::KubeletEvicted, pod, "kubelet", message, kill.time);
+                self.metrics.harm(&record.source);
+                self.records.keep(EvictionRecordSpec { resource: Some(*resource), ..record });
+            } else {
+                // By when it happened, since the status of a node in trouble comes late.
+                let was_exhausted =
+                    exhausted.is_some_and(|at| kill.time.duration_since(at) < BLAME_FOR);
+                oom_kills.in_status(pod, kill, was_exhausted);
+            }
         }
+    }
+
+    /// How often the pod has been warned of its limit, this time included.
+    fn count_warning(&self, pod: &Uid) -> u32 {
+        let mut warned = self.warned.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = warned.iter().position(|(uid, _)| uid == pod).and_then(|at| warned.remove(at));
+        let count = known.map_or(1, |(_, count)| count.saturating_add(1));
+        warned.truncate(REMEMBERED_ORDERS - 1);
+        warned.push_front((Arc::clone(pod), count));
+        count
     }
 }
 
-fn news<'a>(
-    before: Option<&Pod>,
-    pod: &'a Pod,
-    exhausted: Option<Timestamp>,
-    now: Timestamp,
-) -> Vec<&'a ExternalKill> {
+fn news<'a>(before: Option<&Pod>, pod: &'a Pod, now: Timestamp) -> Vec<&'a ExternalKill> {
     let is_news = |kill: &&ExternalKill| {
-        // By when it happened, since the status of a node in trouble comes late.
-        let was_exhausted = exhausted.is_some_and(|at| kill.time.duration_since(at) < BLAME_FOR);
         before.is_none_or(|before| !before.external_kills.contains(kill))
             && now.duration_since(kill.time).unsigned_abs() < NEWS_FOR
-            && (was_exhausted
-                || !matches!(kill.cause, ExternalCause::OutOfMemory { limited: true, .. }))
     };
     let mut news: Vec<_> = pod.external_kills.iter().filter(is_news).collect();
     news.dedup();
@@ -98,23 +133,18 @@ fn news<'a>(
 mod tests {
     use super::*;
 
-    fn killed(second: i64, limited: bool) -> Pod {
-        let cause = ExternalCause::OutOfMemory { container: "app".into(), limited };
+    fn evicted(second: i64) -> Pod {
+        let cause = ExternalCause::Kubelet(crate::api::Resource::Memory, String::new());
         let external_kills =
             vec![ExternalKill { time: Timestamp::from_second(second).unwrap(), cause }];
         Pod { external_kills, ..Pod::default() }
     }
 
     #[test]
-    fn an_oom_kill_is_news_once_and_only_if_the_node_is_to_blame() {
-        let now = Timestamp::from_second(1000).unwrap();
-        let count = |before, pod, exhausted: bool| {
-            news(before, pod, Timestamp::from_second(if exhausted { 890 } else { 800 }).ok(), now)
-                .len()
-        };
-        let (old, unlimited, limited) = (killed(1, false), killed(999, false), killed(900, true));
-        assert_eq!([count(None, &unlimited, false), count(Some(&old), &unlimited, false)], [1, 1]);
-        assert_eq!([count(Some(&unlimited), &unlimited, true), count(None, &old, true)], [0, 0]);
-        assert_eq!([count(None, &limited, false), count(None, &limited, true)], [0, 1]);
+    fn a_kill_is_news_once_and_only_while_it_is_recent() {
+        let count = |before, pod| news(before, pod, Timestamp::from_second(1000).unwrap()).len();
+        let (old, recent) = (evicted(1), evicted(999));
+        assert_eq!([count(None, &recent), count(Some(&old), &recent)], [1, 1]);
+        assert_eq!([count(Some(&recent), &recent), count(None, &old)], [0, 0]);
     }
 }

@@ -11,10 +11,10 @@ use super::metrics::Metrics;
 use super::recorder::Recorder;
 use super::rules::Update;
 use super::{Options, marker};
-use crate::api::{Method, Mode, RecordedAction, Resource, show_duration};
+use crate::api::{Method, Mode, RecordedAction, Resource, Unit, show_duration};
 use crate::cluster::{About, Answer, Events, Note};
 use crate::decide::{NoVictim, Notice};
-use crate::model::{InterruptionReport, Order, PluginTaint, one_line};
+use crate::model::{InterruptionReport, Order, PluginTaint, Pod, Resize, one_line};
 use crate::node::HostProcesses;
 
 /// How long the host's processes are watched to see which one grows.
@@ -58,6 +58,8 @@ impl Reporter {
         match news {
             News::Decided(notice) => self.notice(notice),
             News::Killed { kill, error } => self.killed(&kill.order, kill.again, error),
+            News::Terminated { order, error } => self.terminated(&order, error),
+            News::Resize(resize) => self.resized(&resize, Some("there is no cluster".into())),
             News::Problem(problem) => self.metrics.error("read", problem),
         }
     }
@@ -161,6 +163,46 @@ impl Reporter {
         if !again && (removed || error.is_none()) {
             self.victim(order, RecordedAction::Evicted);
         }
+    }
+
+    fn terminated(&self, order: &Order, error: Option<String>) {
+        let (pod, reason) = (&order.pod.id, &order.reason);
+        if let Some(error) = error {
+            self.metrics.count_error("kill");
+            let message = format!("Cannot send SIGTERM to {pod}: {error}. {reason}");
+            return self.announce(order, "KillFailed", &message);
+        }
+        self.victim(order, RecordedAction::Evicted);
+        self.announce(
+            order,
+            "Terminated",
+            &format!("Sent SIGTERM to {pod}, which stays. {reason}"),
+        );
+    }
+
+    pub fn resized(&self, Resize { pod, container, to, reason }: &Resize, error: Option<String>) {
+        self.metrics.resize(error.is_none());
+        let what = format!(
+            "the memory limit of {} in {} to {}",
+            container.name,
+            pod.id,
+            Unit::Bytes.show(*to)
+        );
+        match error {
+            None => self.about_workload(pod, "Resized", format!("Asked to raise {what}. {reason}")),
+            Some(error) => self.about_workload(
+                pod,
+                "ResizeFailed",
+                format!("Cannot raise {what}: {error}. {reason}"),
+            ),
+        }
+    }
+
+    /// Logs a warning, and puts it on the pod and its workload.
+    pub fn about_workload(&self, pod: &Arc<Pod>, reason: &'static str, message: String) {
+        tracing::warn!(reason, pod = one_line(&pod.id.to_string()), "{}", one_line(&message));
+        self.event(About::WorkloadOf(Arc::clone(pod)), true, reason, message.clone());
+        self.event(About::pod(&pod.id), true, reason, message);
     }
 
     /// Reports one attempt at a removal. An answer of the same kind as the last is only counted.

@@ -115,13 +115,17 @@ fn name_of(object: &Value) -> Option<&str> {
 /// Rewrites a spec before it is merged, so that methods and taints get the defaults of Suggest.
 fn only_suggest(spec: &mut Value) {
     let Some(fields) = spec.as_object_mut() else { return };
-    fields.retain(|name, value| !(name == "method" && (value == "Kill" || value == "Restart")));
+    let signals = |method: &Value| ["Kill", "Restart", "Terminate"].iter().any(|it| method == it);
+    fields.retain(|name, value| !(name == "method" && signals(value)));
     for (name, value) in fields {
         match (name.as_str(), value.as_str()) {
             // A cloud waits for no approval.
             ("interruptions", _) if value["mode"] == "Enforce" => value["mode"] = "DryRun".into(),
             ("mode", Some("Enforce")) => *value = "Suggest".into(),
-            ("nodeSelector" | "protect" | "interruptions", _) => {}
+            (
+                "nodeSelector" | "podSelector" | "namespaceSelector" | "protect" | "interruptions",
+                _,
+            ) => {}
             _ => only_suggest(value),
         }
     }

@@ -119,6 +119,10 @@ pub struct ApprovalRule {
     /// Evict only while the replacement would fit on another node, whoever approved.
     #[serde(default)]
     pub require_fit: bool,
+    /// Start the replacement first, and evict once it is Ready, whoever approved. Only for the pods
+    /// of a Deployment. Default false.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub surge: Option<bool>,
     /// The rule decides only inside one of these. Outside them its suggestions wait, and do not fall
     /// to a later rule.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -142,7 +146,7 @@ pub struct RuleMatch {
     /// Exactly this urgency.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub urgency: Option<Level>,
-    /// Any of these signals or plugins.
+    /// Any of these signals or plugins, or containerLimits.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 64), inner(length(min = 1, max = 253)))]
     pub sources: Option<Vec<String>>,

@@ -39,6 +39,9 @@ pub enum Method {
     Delete,
     Kill,
     Restart,
+    // No level or plugin may have it.
+    #[schemars(skip)]
+    Terminate,
 }
 
 /// Which memory figure is judged. Kernel is what can really be had; Kubelet is capacity minus the
@@ -108,11 +111,11 @@ macro_rules! display_by_name {
 display_by_name!(Mode, Method, Accounting, Level, TaintEffect);
 
 impl Method {
-    /// Whether the agent signals the pod's processes itself.
+    /// Whether the agent sends SIGKILL.
     pub fn kills(self) -> bool {
         match self {
             Self::Kill | Self::Restart => true,
-            Self::Evict | Self::Delete => false,
+            Self::Evict | Self::Delete | Self::Terminate => false,
         }
     }
 }
@@ -178,6 +181,9 @@ pub struct EffectivePolicy {
     pub signals: BTreeMap<Signal, SignalPolicy>,
     /// Only the plugins that are named; see [`Self::plugin`].
     pub plugins: BTreeMap<String, PluginPolicy>,
+    /// `None` if it is turned off.
+    #[serde(default)]
+    pub container_limits: Option<ContainerLimitsPolicy>,
     /// `None` unless a provider is chosen.
     pub interruptions: Option<InterruptionPolicy>,
     pub protect: Protection,
@@ -218,6 +224,20 @@ pub struct PluginPolicy {
     pub soft_threshold_victims: bool,
     /// The strongest effect that its taints may have.
     pub taint: Option<TaintEffect>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ContainerLimitsPolicy {
+    /// Already `DryRun` if the top-level mode is, or the policy does not name this source.
+    pub mode: Mode,
+    /// Of the container's limit.
+    pub threshold: Threshold,
+    pub lead_time: Duration,
+    /// `Evict`, `Delete` or `Terminate`.
+    pub method: Method,
+    pub pods: Option<Selector>,
+    pub namespaces: Option<Selector>,
+    pub resize_max_percent: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

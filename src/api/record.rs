@@ -1,11 +1,13 @@
 //! EvictionRecord: what bailiff did or would have done, and what the kubelet and the kernel did.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Level, MAX_TEXT, Method, NameKind, Resource, SuggestionEvidence, cel};
+use super::{
+    CONTAINER_LIMITS, Level, MAX_TEXT, Method, NameKind, Resource, SuggestionEvidence, cel,
+};
 
 /// One thing that happened to one pod. Immutable.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -29,7 +31,7 @@ use super::{Level, MAX_TEXT, Method, NameKind, Resource, SuggestionEvidence, cel
 #[schemars(extend("x-kubernetes-validations" = [cel::rule("self == oldSelf", "a record is immutable")]))]
 pub struct EvictionRecordSpec {
     /// WouldEvict, Suggested and Evicted are bailiff's. KubeletEvicted is an eviction for node
-    /// pressure, and OOMKilled a kill by the kernel for want of memory on the node.
+    /// pressure, and OOMKilled a kill by the kernel; oomKill says whose memory had run out.
     pub action: RecordedAction,
     /// When it happened, by the clock of the node or, for an approved suggestion, the controller.
     pub time: MicroTime,
@@ -41,7 +43,7 @@ pub struct EvictionRecordSpec {
     /// The signal or plugin that asked; or `kubelet`, or `kernel`.
     #[schemars(length(max = 253))]
     pub source: String,
-    /// What ran short. Absent for a plugin.
+    /// What the node ran short of. Absent for a plugin, and for a pod's own limit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resource: Option<Resource>,
     /// The level that fired.
@@ -49,6 +51,7 @@ pub struct EvictionRecordSpec {
     pub level: Option<Level>,
     /// How the pod was removed, or would have been.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("enum" = ["Evict", "Delete", "Kill", "Restart", "Terminate"]))]
     pub method: Option<Method>,
     /// What was measured, and why this pod.
     #[serde(default)]
@@ -61,6 +64,69 @@ pub struct EvictionRecordSpec {
     /// pod. Only the method Evict asks it. Absent if that is not known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub disruption_budget: Option<BudgetVerdict>,
+    /// For containerLimits: when the container was expected to reach its limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub due_at: Option<Time>,
+    /// For OOMKilled: what is known of the kill.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub oom_kill: Option<OomKill>,
+}
+
+impl EvictionRecordSpec {
+    /// Whether it is about a pod's own memory limit, and not about the node.
+    pub fn is_of_own_limit(&self) -> bool {
+        self.source == CONTAINER_LIMITS
+            || (self.action == RecordedAction::OomKilled && self.resource.is_none())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct OomKill {
+    /// The container that the process was in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253))]
+    pub container: Option<String>,
+    /// The process's name, without its arguments. Absent if the kernel's log could not be read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253))]
+    pub process: Option<String>,
+    /// Whose memory had run out.
+    pub limit: OomLimit,
+    /// In bytes, what that memory was made of. For Node, what the process held.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory: Option<OomMemory>,
+    /// How many kills the agent has seen in this pod. After the fifth, only the 8th, the 16th and
+    /// so on have a record.
+    #[schemars(range(max = i32::MAX), extend("format" = "int32"))]
+    pub count: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum OomLimit {
+    Container,
+    Pod,
+    AllPods,
+    Node,
+}
+
+impl OomLimit {
+    pub fn is_own(self) -> bool {
+        matches!(self, Self::Container | Self::Pod)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct OomMemory {
+    /// Heaps and stacks.
+    pub anonymous: i64,
+    /// Shared memory, and files in a tmpfs.
+    pub shared: i64,
+    /// Other files.
+    pub page_cache: i64,
+    /// What the kernel held for it, such as page tables and socket buffers.
+    pub kernel: i64,
 }
 
 #[derive(

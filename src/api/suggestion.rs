@@ -62,6 +62,9 @@ pub struct EvictionSuggestionSpec {
     /// The figures behind the reason, in the signal's unit: bytes, inodes or tasks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub evidence: Option<SuggestionEvidence>,
+    /// When the kernel is expected to kill the pod. Of one urgency, the earliest goes first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub due_at: Option<Time>,
     /// When the suggestion lapses. The agent renews it while the pressure lasts.
     pub expires_at: Time,
     /// The author no longer asks. It only turns true.

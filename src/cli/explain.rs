@@ -79,6 +79,7 @@ fn render(report: &Report) -> String {
             &["SIGNAL", "AVAILABLE", "BY THE KUBELET", "CAPACITY", "SOFT", "HARD"],
             report.signals.iter().map(signal_row),
         ),
+        limit_table(report),
         plugin_tables(report),
         report.interruptions.as_ref().map(interruption_lines).unwrap_or_default(),
         lines(verdicts.chain(report.victims.iter().map(victim_line)).chain(next)),
@@ -91,6 +92,23 @@ fn render(report: &Report) -> String {
     .filter(|part| !part.is_empty())
     .collect::<Vec<_>>()
     .join("\n")
+}
+
+/// Empty if nothing is growing towards a limit of its own.
+fn limit_table(report: &Report) -> String {
+    let rows = report.container_limits.iter().map(|it| {
+        [
+            it.pod.to_string(),
+            it.container.clone().unwrap_or_else(|| "(whole pod)".into()),
+            Unit::Bytes.show(it.memory),
+            Unit::Bytes.show(it.limit),
+            show_duration(Duration::from_secs(it.seconds_left)),
+            it.mode.to_string(),
+            it.verdict.clone(),
+        ]
+    });
+    let headers = ["GROWING", "CONTAINER", "MEMORY", "LIMIT", "TIME LEFT", "MODE", "VERDICT"];
+    if report.container_limits.is_empty() { String::new() } else { table(&headers, rows) }
 }
 
 /// The plugins, and below them their proposals. Empty if there are none.

@@ -37,9 +37,10 @@ pub fn external_kills(pod: &wire::Pod) -> Vec<ExternalKill> {
         [&status.last_state, &status.state].into_iter().filter_map(|state| {
             let end = state.terminated.as_ref().filter(|end| end.reason == b"OOMKilled")?;
             let (container, limited) = (status.name.clone(), is_limited(&status.name));
+            let container_id = end.container_id.split_once("://")?.1.into();
             Some(ExternalKill {
                 time: time(&end.finished_at)?,
-                cause: ExternalCause::OutOfMemory { container, limited },
+                cause: ExternalCause::OutOfMemory { container, container_id, limited },
             })
         })
     });

@@ -12,6 +12,7 @@ fn good_pod() -> Vec<u8> {
     let container = || wire::Container {
         name: "app".into(),
         resources: wire::Resources { requests: requests(), limits: requests() },
+        resize_policy: Vec::new(),
         restart_policy: "Always".into(),
     };
     let mut pod = wire::Pod::default();

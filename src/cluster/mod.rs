@@ -6,6 +6,7 @@ mod budgets;
 mod client;
 mod decision;
 mod deltas;
+mod detach;
 mod events;
 mod external_kills;
 #[cfg(test)]
@@ -20,6 +21,7 @@ mod pod_view;
 mod pod_watch;
 mod records;
 mod removal;
+mod resize;
 mod suggestion;
 mod wire;
 
@@ -32,6 +34,7 @@ pub use client::{
 use client::{PATIENCE, create_patiently};
 pub use decision::Ruling;
 pub use deltas::{Delta, ObjectId, untyped, watch_deltas};
+pub use detach::{detach, reattach};
 pub use events::{About, Events, Note};
 pub use lease::Election;
 pub use marks::{Condition, Marks, mark_node, marks_on};
@@ -40,4 +43,5 @@ pub use placement::Placement;
 pub use pod_watch::{PodScope, PodUpdate, watch_pods};
 pub use records::{RECORDS_PER_NODE, RecordStore, Records};
 pub use removal::{Answer, Remover, rehearse, remove};
+pub use resize::resize;
 pub use suggestion::{BY_AGENT, Suggestion, suggestions_in};

@@ -6,9 +6,10 @@ use std::time::Duration;
 use bytes::Bytes;
 use k8s_openapi::jiff::Timestamp;
 
+use super::BY_AGENT;
 use super::wire::{self, Container, ResourceList};
 use crate::api::{Quantity, parse_quantity};
-use crate::model::{self, Owner, Pod, PodRef, Requests, clipped};
+use crate::model::{self, DETACHED_TEMPLATE_HASH, Owner, Pod, PodRef, Requests, clipped};
 
 const DEFAULT_GRACE_SECONDS: i64 = 30;
 const MAX_ANNOTATION_BYTES: usize = 256;
@@ -61,19 +62,26 @@ pub fn view(pod: wire::Pod, bytes: Bytes) -> Pod {
                 )
             })
             .collect(),
-        owner: metadata.owner_references.iter().find(|owner| owner.controller).map(|owner| Owner {
-            api_version: text(&owner.api_version),
-            kind: text(&owner.kind),
-            name: text(&owner.name),
-            uid: text(&owner.uid),
-        }),
+        owner: metadata
+            .owner_references
+            .iter()
+            .find(|owner| owner.controller)
+            .map(|owner| Owner {
+                api_version: text(&owner.api_version),
+                kind: text(&owner.kind),
+                name: text(&owner.name),
+                uid: text(&owner.uid),
+            })
+            .or_else(|| former_owner(&metadata)),
         containers: (statuses.into_iter().flatten())
             .filter(|container| container.state.running.is_some())
-            .filter_map(|container| {
-                let id = container.container_id.split_once("://")?.1.to_owned();
-                Some(model::Container { name: container.name.clone(), id })
-            })
+            .filter_map(|status| running_container(&spec, status))
             .collect(),
+        has_pod_limit: spec.resources.limits.contains_key("memory"),
+        is_guaranteed: status.qos_class == "Guaranteed",
+        was_resized: (metadata.managed_fields.iter())
+            .any(|write| write.manager == BY_AGENT.1.as_bytes() && write.subresource == b"resize"),
+        resize_pending: holds(b"PodResizePending"),
         id: PodRef { namespace: metadata.namespace, name: metadata.name, uid: metadata.uid.into() },
         node_name: spec.node_name,
         labels: metadata.labels,
@@ -95,6 +103,42 @@ pub fn view(pod: wire::Pod, bytes: Bytes) -> Pod {
         external_kills,
         wire: bytes,
     }
+}
+
+/// A ReplicaSet takes its reference off a detached pod, which still belongs to the workload.
+fn former_owner(metadata: &wire::ObjectMeta) -> Option<Owner> {
+    metadata.labels.get(DETACHED_TEMPLATE_HASH)?;
+    let name = str::from_utf8(&metadata.generate_name).ok()?.strip_suffix('-')?.into();
+    Some(Owner {
+        api_version: "apps/v1".into(),
+        kind: "ReplicaSet".into(),
+        name,
+        uid: String::new(),
+    })
+}
+
+fn running_container(
+    pod: &wire::PodSpec,
+    status: &wire::ContainerStatus,
+) -> Option<model::Container> {
+    let (name, id) = (status.name.clone(), status.container_id.split_once("://")?.1.to_owned());
+    let init = pod.init_containers.iter().find(|it| it.name == name);
+    // An ephemeral container is in neither list.
+    let Some(spec) = init.or(pod.containers.iter().find(|it| it.name == name)) else {
+        return Some(model::Container { name, id, ..Default::default() });
+    };
+    let limit = spec.resources.limits.get("memory").and_then(|it| parse_quantity(&it.text).ok());
+    let inherits = spec.restart_policy.is_empty() && init.is_none();
+    Some(model::Container {
+        name,
+        id,
+        memory_limit: limit.map(Quantity::units).filter(|limit| *limit > 0),
+        is_init: init.is_some(),
+        restarts_always: *if inherits { &pod.restart_policy } else { &spec.restart_policy }
+            == "Always",
+        restarts_on_resize: (spec.resize_policy.iter())
+            .any(|it| it.resource == "memory" && it.restart_policy == "RestartContainer"),
+    })
 }
 
 /// An empty key or effect matches all.
@@ -169,7 +213,12 @@ mod tests {
         let restart_policy = if name.starts_with("sidecar") { "Always" } else { "" };
         let resources =
             wire::Resources { requests: list("memory", &format!("{mib}Mi")), ..Default::default() };
-        Container { name: name.into(), resources, restart_policy: restart_policy.into() }
+        Container {
+            name: name.into(),
+            resources,
+            restart_policy: restart_policy.into(),
+            ..Default::default()
+        }
     }
 
     fn pod(init: &[(&str, u64)], apps: &[(&str, u64)]) -> wire::Pod {

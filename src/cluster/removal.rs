@@ -137,7 +137,9 @@ pub async fn remove(
             // A refusal of the mark must not keep the pod alive, and the deletion tells more.
             _ => timed(pods.delete(&pod.name, &options)).await.map(drop),
         },
-        Method::Restart => return Answer::Forbidden("the method Restart removes no pod".into()),
+        Method::Restart | Method::Terminate => {
+            return Answer::Forbidden(format!("the method {method} removes no pod"));
+        }
     };
     result.map_or_else(Answer::of, |()| Answer::Accepted)
 }

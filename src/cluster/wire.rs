@@ -104,6 +104,8 @@ pub struct Pod {
 pub struct ObjectMeta {
     #[prost(string, tag = "1")]
     pub name: String,
+    #[prost(bytes = "vec", tag = "2")]
+    pub generate_name: Vec<u8>,
     #[prost(string, tag = "3")]
     pub namespace: String,
     #[prost(string, tag = "5")]
@@ -122,6 +124,16 @@ pub struct ObjectMeta {
     pub owner_references: Vec<OwnerReference>,
     #[prost(bytes = "vec", repeated, tag = "14")]
     pub finalizers: Vec<Vec<u8>>,
+    #[prost(message, repeated, tag = "17")]
+    pub managed_fields: Vec<ManagedFields>,
+}
+
+#[derive(Message)]
+pub struct ManagedFields {
+    #[prost(bytes = "vec", tag = "1")]
+    pub manager: Vec<u8>,
+    #[prost(bytes = "vec", tag = "8")]
+    pub subresource: Vec<u8>,
 }
 
 #[derive(Message)]
@@ -190,6 +202,8 @@ pub struct PodSpec {
     pub volumes: Vec<Volume>,
     #[prost(message, repeated, tag = "2")]
     pub containers: Vec<Container>,
+    #[prost(string, tag = "3")]
+    pub restart_policy: String,
     #[prost(int64, optional, tag = "4")]
     pub termination_grace_period_seconds: Option<i64>,
     #[prost(string, tag = "10")]
@@ -222,7 +236,17 @@ pub struct Container {
     pub name: String,
     #[prost(message, required, tag = "8")]
     pub resources: Resources,
+    #[prost(message, repeated, tag = "23")]
+    pub resize_policy: Vec<ResizePolicy>,
     #[prost(string, tag = "24")]
+    pub restart_policy: String,
+}
+
+#[derive(Message)]
+pub struct ResizePolicy {
+    #[prost(string, tag = "1")]
+    pub resource: String,
+    #[prost(string, tag = "2")]
     pub restart_policy: String,
 }
 
@@ -236,6 +260,8 @@ pub struct PodStatus {
     pub start_time: Option<Time>,
     #[prost(message, repeated, tag = "8")]
     pub container_statuses: Vec<ContainerStatus>,
+    #[prost(string, tag = "9")]
+    pub qos_class: String,
     #[prost(message, repeated, tag = "10")]
     pub init_container_statuses: Vec<ContainerStatus>,
     #[prost(message, repeated, tag = "13")]
@@ -289,6 +315,8 @@ pub struct Termination {
     pub reason: Vec<u8>,
     #[prost(message, optional, tag = "6")]
     pub finished_at: Option<Time>,
+    #[prost(string, tag = "7")]
+    pub container_id: String,
 }
 
 #[cfg(test)]

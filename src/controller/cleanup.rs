@@ -1,4 +1,4 @@
-//! Takes back all that agents and the controller have left on nodes, Deployments and NodeMaintenances.
+//! Takes back all that agents and the controller have left on nodes, pods, Deployments and NodeMaintenances.
 
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{Node, Pod};
@@ -12,10 +12,10 @@ use super::maintenance::conditions::{self, ConditionChanges};
 use super::maintenance::{Mark, Request, Scaling, calls};
 use crate::api::{CORDON_ANNOTATION, NodeMaintenance, Surge};
 use crate::cluster::{
-    CallError, Marks, delete_if_there, despite_conflicts, each_listed, mark_node, marks_on, timed,
-    untyped,
+    CallError, Marks, ObjectId, delete_if_there, despite_conflicts, each_listed, mark_node,
+    marks_on, reattach, timed, untyped,
 };
-use crate::model::PodRef;
+use crate::model::{DETACHED_TEMPLATE_HASH, PodRef};
 
 /// What was done to one object, or why it could not be.
 pub struct Cleaned {
@@ -61,7 +61,24 @@ impl Cleanup<'_> {
             let outcome = retry_on_conflict(|| self.release(&request.id.name)).await;
             tell(Cleaned { object: format!("nodemaintenance/{}", request.id.name), outcome });
         }
+        let (mut detached, params) =
+            (Vec::new(), ListParams::default().labels(DETACHED_TEMPLATE_HASH));
+        each_listed(&Api::<Pod>::all(self.client.clone()), params, |pod| detached.push(pod))
+            .await?;
+        for pod in detached.iter().filter(|pod| pod.metadata.deletion_timestamp.is_none()) {
+            let ObjectId { namespace, name, uid } = ObjectId::of(pod);
+            let id = PodRef { namespace, name, uid };
+            let outcome = retry_on_conflict(|| self.give_back(&id, pod)).await;
+            tell(Cleaned { object: format!("pod/{id}"), outcome });
+        }
         Ok(())
+    }
+
+    async fn give_back(&self, id: &PodRef, pod: &Pod) -> Result<Vec<String>, CallError> {
+        if let Some(hash) = pod.labels().get(DETACHED_TEMPLATE_HASH).filter(|_| !self.dry_run) {
+            reattach(self.client, id, hash).await?;
+        }
+        Ok(vec!["given back to its ReplicaSet".into()])
     }
 
     async fn clean_node(&self, name: &str, held: bool) -> Result<Vec<String>, CallError> {

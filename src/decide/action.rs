@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::inputs::Feed;
 use crate::api::{Level, Signal};
-use crate::model::{Order, PluginName, PluginTaint, Pressure};
+use crate::model::{Order, PluginName, PluginTaint, Pressure, Resize};
 
 /// To be carried out in the order given.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,6 +18,12 @@ pub enum Action {
     },
     /// Answer each that fails with `Outcome::KillFailed`.
     Kill(Vec<Kill>),
+    /// Read each container and pod that has a memory limit, and answer with `Event::Limits`.
+    ReadLimits,
+    /// Send SIGTERM to the containers under the order's limit.
+    Terminate(Arc<Order>),
+    /// Try once, and answer a failure with `Event::ResizeFailed`.
+    Resize(Resize),
     /// What belongs on the node from now on.
     Mark(NodeMarks),
     /// The orders that are to be carried out through the API from now on, old and new.
@@ -78,6 +84,12 @@ pub enum Objection {
     NotProposed,
     #[error("another pod goes in its place")]
     Replaced,
+    #[error("its container has ended")]
+    ContainerEnded,
+    #[error("its limit was raised")]
+    LimitRaised,
+    #[error("it has stopped growing")]
+    GrowthEnded,
 }
 
 /// A level that fired and took nobody.

@@ -15,10 +15,11 @@ use super::remedy::{Effect, Phase, grace};
 use super::signals::Decision;
 use super::state::State;
 use super::tuning::{
-    RELEASE_TIME, SAMPLE_LIFETIME, SNAPSHOT_CALM, SNAPSHOT_NEAR, SNAPSHOT_SHORT, SNAPSHOTS_PER_LIFE,
+    RELEASE_TIME, SAMPLE_CLOSING_IN, SAMPLE_LIFETIME, SNAPSHOT_CALM, SNAPSHOT_NEAR, SNAPSHOT_SHORT,
+    SNAPSHOTS_PER_LIFE,
 };
-use super::{advice, explain, proposals, signals};
-use crate::api::{EvictionSuggestionSpec, Mode, Signal};
+use super::{advice, explain, limits, proposals, signals};
+use crate::api::{CONTAINER_LIMITS, EvictionSuggestionSpec, Mode, Signal};
 use crate::model::{Evidence, Moment, Order, Outcome, Report, Source};
 
 /// What an engine starts from.
@@ -38,6 +39,14 @@ pub struct Start {
 pub enum Awaited {
     Rules,
     Pods,
+}
+
+/// The reading that has led to a decision.
+#[derive(Clone, Copy, PartialEq)]
+enum Occasion {
+    Sample,
+    Usage,
+    Limits,
 }
 
 #[derive(Debug)]
@@ -112,14 +121,24 @@ impl Engine {
                 inputs.measured_mut(feed).snapshot = Some(snapshot);
                 if feed == Feed::Cgroups && self.is_guarding() {
                     self.observe(now);
-                    return self.decide(true, now);
+                    return self.decide(Occasion::Usage, now);
                 }
             }
+            Event::Limits(readings) => {
+                self.history.record_limits(&readings, &inputs.pods);
+                self.state.limits.note_reading(inputs, &self.history, now);
+                if self.is_guarding() {
+                    return self.decide(Occasion::Limits, now);
+                }
+            }
+            Event::Namespaces(namespaces) => inputs.namespaces = namespaces,
+            Event::ResizeFailed(pod) => self.state.limits.note_failed_resize(&pod, now),
             Event::Reserves(reserves) => inputs.reserves = reserves,
             Event::Proposals(proposals) => inputs.proposals = proposals,
             Event::Pods(pods) => {
                 self.history.follow(&pods, now);
                 inputs.pods = pods;
+                self.state.limits.note_new_pods();
                 self.received(Awaited::Pods, now);
             }
             Event::Rules { policy, is_new, paused_by } => {
@@ -151,6 +170,12 @@ impl Engine {
 
     /// How to wait for the next sample of the cgroups.
     pub fn pace(&self, now: Moment) -> Pace {
+        let pace = self.pace_of_signals(now);
+        let limits = self.state.limits.next_reading(&self.state.inputs);
+        limits.map_or(pace, |(moment, bytes)| pace.or_sooner(moment, bytes, now))
+    }
+
+    fn pace_of_signals(&self, now: Moment) -> Pace {
         let State { inputs, thresholds, ledgers, .. } = &self.state;
         let is_recent = |moment: Moment| now <= moment + RELEASE_TIME.cgroups;
         let mut victims = Run::BOTH.into_iter().flat_map(|run| ledgers[run].victims.values());
@@ -211,8 +236,15 @@ impl Engine {
             Some(Action::ReadUsage { feed, hurry: need == SnapshotNeed::Urgent })
         };
         let (cgroups, disks) = (read(Feed::Cgroups), read(Feed::Disks));
-        let mut actions = cgroups.map_or_else(|| self.decide(false, now), |read| vec![read]);
+        let mut actions =
+            cgroups.map_or_else(|| self.decide(Occasion::Sample, now), |read| vec![read]);
         actions.extend(disks);
+        // Last, and not while the node closes in on a threshold, so that it delays no kill.
+        if self.state.limits.is_reading_due(&self.state.inputs, now)
+            && self.pace_of_signals(now).quick_sample_every > SAMPLE_CLOSING_IN
+        {
+            actions.push(Action::ReadLimits);
+        }
         actions
     }
 
@@ -242,7 +274,7 @@ impl Engine {
         thresholds.observe(inputs, counted, is_pending.then_some(Feed::Disks), now);
     }
 
-    fn decide(&mut self, has_new_usage: bool, now: Moment) -> Vec<Action> {
+    fn decide(&mut self, occasion: Occasion, now: Moment) -> Vec<Action> {
         let mut decision = Decision { kills: Vec::new(), notices: self.review_victims(now) };
         signals::judge(&mut self.state, &self.history, now, &mut decision);
         proposals::judge(&mut self.state, &self.history, now, &mut decision.notices);
@@ -250,13 +282,19 @@ impl Engine {
         for kill in &kills {
             self.history.note_kill(kill.order.pod.uid(), now);
         }
+        // A pause may have begun meanwhile, so these wait until the API server has been heard.
+        let for_limits = match occasion == Occasion::Limits && self.awaited.is_empty() {
+            true => limits::judge(&mut self.state, &self.history, now, &mut notices),
+            false => Vec::new(),
+        };
         self.unsaved |= !kills.is_empty() || !notices.is_empty();
-        if has_new_usage {
+        if occasion == Occasion::Usage {
             self.announced.warnings(advice::warnings(&self.state, now), &mut notices);
         }
 
         let mut actions = Vec::from_iter((!kills.is_empty()).then_some(Action::Kill(kills)));
-        // A pause may have begun meanwhile, so nothing is asked of the API server before it has been heard.
+        actions.extend(for_limits);
+        // So does all that is asked of it.
         if self.awaited.is_empty() {
             let State { inputs, thresholds, ledgers, plugins, .. } = &self.state;
             let culprit_left = |resource| ledgers.real.culprit_left.get(&resource).copied();
@@ -277,13 +315,15 @@ impl Engine {
 
     /// Forgets the victims that are gone, and drops the orders that have lost their ground.
     fn review_victims(&mut self, now: Moment) -> Vec<Notice> {
-        let State { inputs, thresholds, ledgers, plugins, .. } = &mut self.state;
+        let State { inputs, thresholds, ledgers, plugins, limits, .. } = &mut self.state;
         let admission = Admission { inputs, history: &self.history, now };
         plugins.observe(admission);
+        limits.observe(admission);
         let [real, _dry] = Run::BOTH.map(|run| {
             ledgers[run].follow(inputs, &self.history, now);
             ledgers[run].drop_where(|victim| match &victim.order.source {
                 Source::Plugin(name) => plugins.objection(name, victim, admission),
+                Source::ContainerLimits => limits.objection(victim, admission),
                 Source::Signal(signal) => signals::objection(
                     thresholds.get(*signal, victim.order.level)?,
                     victim,
@@ -296,7 +336,8 @@ impl Engine {
 }
 
 fn order_of(spec: EvictionSuggestionSpec, inputs: &Inputs) -> Option<Order> {
-    let pod = inputs.pods.get(spec.pod.uid.as_str())?;
+    // Only the checkpoint can tell that a container still climbs.
+    let pod = inputs.pods.get(spec.pod.uid.as_str()).filter(|_| spec.source != CONTAINER_LIMITS)?;
     let plugin = || Source::Plugin(spec.source.as_str().into());
     let cap = spec.grace_period_seconds.map(|seconds| Duration::from_secs(seconds.into()));
     Some(Order {
@@ -308,6 +349,7 @@ fn order_of(spec: EvictionSuggestionSpec, inputs: &Inputs) -> Option<Order> {
         method: spec.method.into(),
         grace: grace(pod.grace, spec.method.into(), cap),
         evidence: spec.evidence.map(Evidence::from),
+        near_limit: None,
         reason: spec.reason,
     })
 }

@@ -27,6 +27,7 @@ pub fn explain(state: &State, history: &History, now: Moment) -> Report {
         paused_by: inputs.paused_by.clone(),
         signals: Signal::ALL.into_iter().filter_map(|it| signal_report(state, it, now)).collect(),
         plugins: super::proposals::report(state, history, now),
+        container_limits: super::limits::report(state, history, now),
         victims: victim_reports(state),
         warnings: warnings(state, now).into_iter().map(|warning| warning.message).collect(),
         kubelet_threshold: inputs.reserves.kubelet_threshold,
@@ -149,6 +150,7 @@ fn signal_report(state: &State, signal: Signal, now: Moment) -> Option<SignalRep
 fn victim_reports(state: &State) -> Vec<VictimReport> {
     (Run::BOTH.into_iter().flat_map(|run| &state.ledgers[run].victims))
         .chain(state.plugins.dry_run_victims())
+        .chain(&state.limits.dry.victims)
         .filter(|(uid, _)| state.inputs.pods.contains_key(*uid))
         .map(|(_, victim)| VictimReport {
             pod: victim.order.pod.id.clone(),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::tuning::{ByFeed, SAMPLE_LIFETIME, SNAPSHOT_LIFETIME};
 use crate::api::{EffectivePolicy, Resource, Signal};
-use crate::model::{Moment, Pods, Proposals, Reading, Sample, UsageSnapshot};
+use crate::model::{Moment, Pods, Proposals, Reading, Sample, SelectedNamespaces, UsageSnapshot};
 
 /// Where figures come from: cgroups are quick to read, disks are walked in the background.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,6 +58,8 @@ pub struct Inputs {
     /// Where bailiff's own pods run.
     pub own_namespace: String,
     pub pods: Arc<Pods>,
+    /// Only while `containerLimits` has a `namespaceSelector`.
+    pub namespaces: Option<Arc<SelectedNamespaces>>,
     /// The pods are process groups, which are never touched.
     #[serde(skip)]
     pub standalone: bool,

@@ -4,8 +4,8 @@
 //! Event ──► history ─► detect ─► blame ─► select ─► remedy ──► Action
 //! ```
 //!
-//! Each part uses only those to its left. `layout`, `signals` and `proposals` join them for one
-//! decision, and the [`Engine`] runs those.
+//! Each part uses only those to its left. `layout`, `signals`, `limits` and `proposals` join them
+//! for one decision, and the [`Engine`] runs those.
 
 mod action;
 mod advice;
@@ -18,6 +18,7 @@ mod explain;
 mod history;
 mod inputs;
 mod layout;
+mod limits;
 mod plugin_input;
 mod proposals;
 mod remedy;

@@ -137,6 +137,7 @@ fn take(
         method: policy.method,
         grace: grace(proposal.grace.unwrap_or(pod.grace), policy.method, policy.max_grace),
         evidence: None,
+        near_limit: None,
         reason: format!("The plugin {} says: {}", proposal.plugin, proposal.reason),
         pod,
     };

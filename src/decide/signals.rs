@@ -199,6 +199,7 @@ fn order(id: u64, view: &LevelView, pod: &Candidate, method: Method, why: &str) 
             usage,
             request,
         }),
+        near_limit: None,
         reason: format!("{}. {why}", view.measurement()),
     }
 }

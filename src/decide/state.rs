@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::detect::{PerRun, Thresholds};
 use super::inputs::Inputs;
+use super::limits::LimitWatch;
 use super::remedy::Ledger;
 use super::remedy::plugins::Plugins;
 use super::select::Cause;
@@ -22,6 +23,7 @@ pub struct State {
     pub(super) verdicts: BTreeMap<Signal, BTreeMap<Level, LastVerdict>>,
     pub(super) ledgers: PerRun<Ledger>,
     pub(super) plugins: Plugins,
+    pub(super) limits: LimitWatch,
     pub(super) last_order_id: u64,
 }
 

@@ -138,6 +138,39 @@ pub const EVICTION_REMEMBERED: Duration = Duration::from_hours(1);
 pub const FIRST_BACKOFF: Duration = Duration::from_mins(2);
 pub const LONGEST_BACKOFF: Duration = Duration::from_mins(30);
 
+// Container limits. Amounts are shares of the limit.
+
+/// The least growth that is judged, so that a container which rests near its limit is left alone.
+pub const LEAST_CLIMB_SHARE: f64 = 1.0 / 32.0;
+/// Growth that is over sooner than this was an allocation, and no leak.
+pub const SHORTEST_CLIMB: Duration = seconds(4);
+/// Each quarter of a climb adds at least this share of their mean. A single step does not.
+pub const LEAST_QUARTER_SHARE: f64 = 1.0 / 4.0;
+/// Growth that slows down must be headed for this many times the room, since that estimate is rough.
+pub const OVERSHOOT_FACTOR: f64 = 2.0;
+/// A peak that rises by less than this for `SHORTEST_PAUSE` has paused.
+pub const LEAST_RISE_SHARE: f64 = 1.0 / 1024.0;
+/// A warm-up may use all but this much. A JVM or a database that is sized to its limit rests at 97%.
+pub const WARM_UP_ROOM_SHARE: f64 = 1.0 / 40.0;
+/// With less time left, the kernel comes before any SIGTERM.
+pub const LEAST_TIME_LEFT: Duration = seconds(1);
+/// An order outlasts a pause in the climb by this long, or by a quarter of the climb.
+pub const LIMIT_ORDER_LINGER: Duration = seconds(10);
+/// A resize gets this share of the time left to take effect, and no more than the longest wait.
+pub const RESIZE_WAIT_SHARE: f64 = 1.0 / 3.0;
+pub const LONGEST_RESIZE_WAIT: Duration = seconds(10);
+/// One resize takes no more than this share of what the node can spare.
+pub const RESIZE_ROOM_SHARE: f64 = 1.0 / 2.0;
+/// A smaller raise than this is not worth a pod's one resize, unless the policy allows no more.
+pub const LEAST_RAISE_SHARE: f64 = 1.0 / 10.0;
+/// Between readings of the limits: so many in the time that the fastest has left, within bounds.
+pub const READINGS_PER_TIME_LEFT: u32 = 40;
+pub const LIMITS_READ_FASTEST: Duration = millis(250);
+pub const LIMITS_READ_SLOWEST: Duration = seconds(5);
+/// They are also read once the pods' memory has moved by this share of the least room, or these bytes.
+pub const LIMITS_STEP_SHARE: f64 = 1.0 / 32.0;
+pub const LEAST_LIMITS_STEP: u64 = 4 << 20;
+
 // Plugins
 
 /// How often the proposals are looked at, however fast the node is sampled.
@@ -145,7 +178,7 @@ pub const JUDGE_PROPOSALS_AGAIN: Duration = millis(100);
 /// The least time between one plugin's orders. Soft ones go at Katalyst's pace.
 pub const HARD_PROPOSAL_SPACING: Duration = seconds(1);
 pub const SOFT_PROPOSAL_SPACING: Duration = seconds(5);
-/// The plugins leave this share of the rate to the signals, whatever they ask.
+/// The plugins and the container limits leave this share of the rate to the signals, whatever they ask.
 pub const RATE_KEPT_FOR_SIGNALS: f64 = 1.0 / 2.0;
 /// How long a suggestion from an earlier run waits for its plugin to propose the pod again.
 pub const PLUGIN_RETURNS_WITHIN: Duration = seconds(30);

@@ -3,6 +3,7 @@
 mod budget;
 mod component;
 mod exemption;
+mod limit;
 mod moment;
 mod order;
 mod pod;
@@ -17,6 +18,7 @@ mod text;
 pub use budget::*;
 pub use component::*;
 pub use exemption::*;
+pub use limit::*;
 pub use moment::*;
 pub use order::*;
 pub use pod::*;

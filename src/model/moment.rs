@@ -3,6 +3,7 @@
 use std::ops::{Add, AddAssign, Sub};
 use std::time::Duration;
 
+use k8s_openapi::jiff::Timestamp;
 use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 
@@ -28,6 +29,13 @@ impl Moment {
 
     pub fn elapsed(self) -> Duration {
         Self::now().duration_since(self)
+    }
+
+    /// The same moment by the wall clock, which shows `now`.
+    pub fn by_clock(self, now: Timestamp) -> Timestamp {
+        let here = Self::now();
+        let ahead = now.checked_add(self.duration_since(here));
+        ahead.and_then(|it| it.checked_sub(here.duration_since(self))).unwrap_or(now)
     }
 
     /// The time left until this moment, unless it has come.

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{PluginName, Pod};
-use crate::api::{Level, Method, Mode, Signal, SuggestionEvidence};
+use super::{NearLimit, PluginName, Pod};
+use crate::api::{CONTAINER_LIMITS, Level, Method, Mode, Signal, SuggestionEvidence};
 
 /// What asked for a victim.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -15,6 +15,7 @@ use crate::api::{Level, Method, Mode, Signal, SuggestionEvidence};
 pub enum Source {
     Signal(Signal),
     Plugin(PluginName),
+    ContainerLimits,
 }
 
 impl Source {
@@ -28,6 +29,7 @@ impl fmt::Display for Source {
         match self {
             Self::Signal(signal) => signal.fmt(f),
             Self::Plugin(name) => name.fmt(f),
+            Self::ContainerLimits => CONTAINER_LIMITS.fmt(f),
         }
     }
 }
@@ -72,6 +74,9 @@ pub struct Order {
     /// At least a second.
     pub grace: Duration,
     pub evidence: Option<Evidence>,
+    /// Only for `Source::ContainerLimits`.
+    #[serde(default)]
+    pub near_limit: Option<NearLimit>,
     /// What was measured, and why this pod.
     pub reason: String,
 }

@@ -12,6 +12,11 @@ use crate::api::{LEAST_GRACE, Resource, Signal, Unit};
 
 pub type Uid = Arc<str>;
 
+/// The label by which a Deployment's ReplicaSet selects its pods.
+pub const TEMPLATE_HASH: &str = "pod-template-hash";
+/// Takes that label's place on a pod that is detached from its ReplicaSet for a surge.
+pub const DETACHED_TEMPLATE_HASH: &str = "bailiff.dev/pod-template-hash";
+
 /// A set of pods at one moment, by UID.
 pub type Pods = BTreeMap<Uid, Arc<Pod>>;
 
@@ -39,10 +44,19 @@ pub struct Owner {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Container {
     pub name: String,
     /// The runtime's, without the `containerd://` part.
     pub id: String,
+    /// As the spec has it. The cgroup's follows once the kubelet has carried out a resize.
+    pub memory_limit: Option<u64>,
+    /// It is among the init containers, as a sidecar is.
+    pub is_init: bool,
+    /// The kubelet starts it again even if it ends well.
+    pub restarts_always: bool,
+    /// Its `resizePolicy` for memory is `RestartContainer`.
+    pub restarts_on_resize: bool,
 }
 
 /// What a pod asks for as a whole, by the kubelet's arithmetic.
@@ -73,6 +87,14 @@ pub struct Pod {
     pub grace: Duration,
     /// The running ones. The sandbox is not among them.
     pub containers: Vec<Container>,
+    /// It has a memory limit as a whole, in `spec.resources`.
+    pub has_pod_limit: bool,
+    /// Its QoS class is Guaranteed, so each request must equal its limit.
+    pub is_guaranteed: bool,
+    /// An agent has raised one of its limits.
+    pub was_resized: bool,
+    /// The kubelet has deferred a resize, or found it infeasible.
+    pub resize_pending: bool,
     pub ready: bool,
     /// Since when it is not Ready although its kubelet last said that it was. Kubernetes does this
     /// to the pods of a node that it takes for down.
@@ -109,6 +131,11 @@ impl Pod {
         !self.terminating && !self.finished
     }
 
+    /// Whether it still serves while its ReplicaSet, which no longer counts it, starts a replacement.
+    pub fn is_detached(&self) -> bool {
+        self.labels.contains_key(DETACHED_TEMPLATE_HASH) && !self.labels.contains_key(TEMPLATE_HASH)
+    }
+
     /// The UID in the names of its cgroup and folders.
     pub fn uid_on_node(&self) -> &str {
         self.static_uid.as_deref().unwrap_or(&self.id.uid)
@@ -129,7 +156,8 @@ impl Pod {
         let owner = self.owner.as_ref()?;
         let deployment = self
             .labels
-            .get("pod-template-hash")
+            .get(TEMPLATE_HASH)
+            .or(self.labels.get(DETACHED_TEMPLATE_HASH))
             .filter(|_| owner.kind == "ReplicaSet")
             .and_then(|hash| owner.name.strip_suffix(hash)?.strip_suffix('-'));
         let (kind, name) =

@@ -1,10 +1,13 @@
 //! What goes into an EvictionRecord.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use k8s_openapi::jiff::Timestamp;
 
 use super::{Order, Pod, clipped, one_line};
-use crate::api::{EvictionRecordSpec, MAX_TEXT, RecordedAction, RecordedPod, Resource, Signal};
+use crate::api::{
+    EvictionRecordSpec, MAX_TEXT, OomLimit, OomMemory, RecordedAction, RecordedPod, Resource,
+    Signal,
+};
 
 /// What the kubelet or the kernel did to a pod, as its status tells.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,35 +21,37 @@ pub enum ExternalCause {
     /// For pressure on the node, with the kubelet's message.
     Kubelet(Resource, String),
     /// With `limited`, the container may only have run into its own limit or its pod's.
-    OutOfMemory { container: String, limited: bool },
+    OutOfMemory { container: String, container_id: String, limited: bool },
 }
 
-impl ExternalKill {
-    pub fn record(&self, pod: &Pod) -> EvictionRecordSpec {
-        let (action, source, resource, reason) = match &self.cause {
-            ExternalCause::Kubelet(resource, message) => {
-                (RecordedAction::KubeletEvicted, "kubelet", *resource, message.clone())
-            }
-            ExternalCause::OutOfMemory { container, .. } => {
-                let reason = format!(
-                    "The node ran out of memory, and the kernel killed the container {container}"
-                );
-                (RecordedAction::OomKilled, "kernel", Resource::Memory, reason)
-            }
-        };
-        EvictionRecordSpec {
-            resource: Some(resource),
-            ..record(action, pod, source, &reason, self.time)
-        }
-    }
+/// An OOM kill in a pod, as the kernel's log tells.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LoggedKill {
+    /// Tells it from every other: it has the time and the PID.
+    pub line: String,
+    pub uid_on_node: String,
+    pub container_id: String,
+    pub process: String,
+    pub limit: OomLimit,
+    pub memory: Option<OomMemory>,
+}
+
+/// Whether the `count`th happening of a kind in one pod gets a record. A crash loop must not push out all others.
+pub fn is_worth_recording(count: u32) -> bool {
+    count <= 5 || count.is_power_of_two()
 }
 
 impl Order {
+    pub fn due_at(&self, now: Timestamp) -> Option<Time> {
+        self.near_limit.as_ref().map(|near| Time(near.due.by_clock(now)))
+    }
+
     pub fn record(&self, action: RecordedAction, time: Timestamp) -> EvictionRecordSpec {
         EvictionRecordSpec {
             level: Some(self.level),
             method: Some(self.method),
             evidence: self.evidence.map(Into::into),
+            due_at: self.due_at(time),
             ..record(action, &self.pod, &self.source.to_string(), &self.reason, time)
         }
     }
@@ -78,5 +83,7 @@ pub fn record(
         reason: text(reason),
         evidence: None,
         disruption_budget: None,
+        due_at: None,
+        oom_kill: None,
     }
 }

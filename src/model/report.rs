@@ -22,6 +22,8 @@ pub struct Report {
     pub plugins: Vec<PluginReport>,
     /// Absent unless the policy names a provider.
     pub interruptions: Option<InterruptionReport>,
+    /// The containers and pods that are growing towards their own limits, the most urgent first.
+    pub container_limits: Vec<LimitReport>,
     /// Named already, and still on the node.
     pub victims: Vec<VictimReport>,
     pub next: Option<Preview>,
@@ -105,6 +107,20 @@ pub struct VictimReport {
     pub method: Method,
     pub reason: String,
     pub blocked: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LimitReport {
+    #[serde(flatten)]
+    pub pod: PodRef,
+    /// Absent for the pod's own limit.
+    pub container: Option<String>,
+    pub limit: u64,
+    pub memory: u64,
+    pub seconds_left: u64,
+    pub mode: Mode,
+    pub verdict: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

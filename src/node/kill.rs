@@ -34,6 +34,8 @@ pub enum KillError {
     Gone,
     #[error("the pod has no running container")]
     NoContainers,
+    #[error("the container has ended, or its processes are not visible: needs agent.kill: signal")]
+    NoMainProcess,
     #[error("the pod's cgroup holds this agent")]
     Ourselves,
     #[error("the pod's processes are not visible: needs hostPID, or a writable cgroup v2 mount")]
@@ -159,7 +161,7 @@ pub(super) fn own_members(dir: &Path) -> Result<Vec<u32>, ReadError> {
 }
 
 /// The processes in `targets` and below.
-fn members(targets: &[Cgroup]) -> Result<BTreeSet<u32>, ReadError> {
+pub(super) fn members(targets: &[Cgroup]) -> Result<BTreeSet<u32>, ReadError> {
     let mut dirs: Vec<PathBuf> = targets.iter().map(|target| target.dir.clone()).collect();
     let mut pids = BTreeSet::new();
     let mut next = 0;

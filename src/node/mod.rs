@@ -10,12 +10,15 @@ mod kill;
 mod kill_check;
 mod lately;
 mod layout;
+mod limits;
 mod numa;
+mod oom_log;
 mod pod_cgroup;
 mod processes;
 mod reap;
 mod sampler;
 mod suspect;
+mod terminate;
 #[cfg(test)]
 mod tests;
 
@@ -26,6 +29,7 @@ pub use host::describe_host;
 pub use kill::{KillError, KillScope};
 pub use kill_check::KillObstacle;
 pub use numa::numa_rss;
+pub use oom_log::OomLog;
 pub use processes::ProcessGroups;
 pub use reap::Reaper;
 pub use sampler::{Detail, Sampler};

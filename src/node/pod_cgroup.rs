@@ -1,5 +1,6 @@
 //! One pod's share of the memory and PID signals.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::cgroup::{Cgroup, Hierarchy, Kernel, LimitCounters, Memory};
@@ -8,7 +9,8 @@ use super::host::HostMemory;
 use super::kernel_memory::{Ledger, Split};
 use super::lately::{LimitHits, Refaults};
 use super::layout;
-use crate::model::{Container, ContainerUsage, Moment, Pod, Usage};
+use super::limits::LimitGauge;
+use crate::model::{Container, ContainerUsage, LimitReading, Moment, Pod, Usage};
 
 /// Less hot page cache than this cannot change a decision by cooling unseen.
 const LITTLE_CACHE: u64 = 1 << 20;
@@ -46,6 +48,8 @@ pub struct PodCgroup {
     ledger: Option<Ledger>,
     kernel: Split,
     children: Option<Children>,
+    /// By container id, which is empty for the pod's own limit.
+    limit_gauges: BTreeMap<String, LimitGauge>,
     /// The last reading, with the charge and the CPU time just before it, if it holds while they do.
     settled: Option<((u64, Duration), Usage)>,
 }
@@ -72,6 +76,7 @@ impl PodCgroup {
             ledger: None,
             kernel: Split::default(),
             children: None,
+            limit_gauges: BTreeMap::new(),
             settled: None,
         }
     }
@@ -147,6 +152,36 @@ impl PodCgroup {
             self.container_cgroups(pod, around).iter_mut().filter_map(read).collect();
         self.children(pod).usage = Some(usage.clone());
         usage
+    }
+
+    /// Adds a reading for each limit that the pod's spec has.
+    pub fn read_limits(
+        &mut self,
+        pod: &Pod,
+        around: &Surroundings<'_>,
+        all: &mut Vec<LimitReading>,
+    ) {
+        self.children.take_if(|children| children.listed_for != pod.containers);
+        let (kernel, mut gauges) = (self.kernel, std::mem::take(&mut self.limit_gauges));
+        gauges.retain(|id, _| id.is_empty() || pod.containers.iter().any(|it| it.id == *id));
+        let mut read = |container: Option<&Container>, cgroup: &mut Cgroup| {
+            let gauge =
+                gauges.entry(container.map(|it| it.id.clone()).unwrap_or_default()).or_default();
+            if let Some((limit, held)) = gauge.read(cgroup, kernel, has_swap(around), around.now) {
+                let container = container.map(|it| it.name.clone());
+                all.push(LimitReading { pod: pod.uid().clone(), container, limit, held });
+            }
+        };
+        if pod.has_pod_limit {
+            read(None, &mut self.cgroup);
+        }
+        for (name, cgroup) in self.container_cgroups(pod, around) {
+            let container = pod.containers_under(Some(name)).find(|it| it.memory_limit.is_some());
+            if container.is_some() {
+                read(container, cgroup);
+            }
+        }
+        self.limit_gauges = gauges;
     }
 
     /// What the pod holds, and how much of that is in swap alone.

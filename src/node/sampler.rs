@@ -11,9 +11,12 @@ use super::kernel_memory::{Ledger, Split};
 use super::kill::{KillError, KillScope, Killer};
 use super::kill_check::{KillObstacle, check_kills, signal_harmlessly};
 use super::pod_cgroup::{Leeway, PodCgroup, Surroundings};
+use super::terminate::terminate;
 use super::{Roots, higher_of, layout};
 use crate::api::Signal;
-use crate::model::{Moment, Pod, Pods, QuickSample, Reading, Sample, Stall, Uid, UsageSnapshot};
+use crate::model::{
+    LimitReadings, Moment, Pod, Pods, QuickSample, Reading, Sample, Stall, Uid, UsageSnapshot,
+};
 
 /// How often `sample` looks for a kubepods cgroup that is not there.
 pub(super) const SEARCH_INTERVAL: Duration = Duration::from_secs(1);
@@ -32,6 +35,7 @@ pub enum Detail {
 /// Touches only procfs and cgroupfs, so a hung disk cannot stall it.
 pub struct Sampler {
     cgroup_root: PathBuf,
+    proc_root: PathBuf,
     host: Host,
     hierarchy: Hierarchy,
     root: Cgroup,
@@ -58,6 +62,7 @@ impl Sampler {
         let hierarchy = Hierarchy::detect(&roots.cgroup);
         let mut sampler = Self {
             cgroup_root: roots.cgroup.clone(),
+            proc_root: roots.proc.clone(),
             host: Host::new(&roots.proc),
             root: hierarchy.cgroup(Path::new("")),
             hierarchy,
@@ -151,6 +156,39 @@ impl Sampler {
             containers,
             ..UsageSnapshot::new(higher_of(before, &self.sample()), usages)
         }
+    }
+
+    /// Each container, and each pod, that has a memory limit in its spec.
+    pub fn limits(&mut self, pods: &Pods) -> LimitReadings {
+        self.locate(pods);
+        let around = Surroundings {
+            hierarchy: &self.hierarchy,
+            host: self.host_memory,
+            pods_kernel: self.pods_kernel,
+            has_floors: false,
+            is_hurried: false,
+            now: Moment::now(),
+        };
+        let mut all = Vec::new();
+        for pod in pods.values().filter(|pod| pod.has_memory_limit()) {
+            if let Some(cgroup) = self.pods.get_mut(pod.uid_on_node()) {
+                cgroup.read_limits(pod, &around, &mut all);
+            }
+        }
+        LimitReadings { at: around.now, all }
+    }
+
+    /// Sends SIGTERM to the container of this name, or to all of the pod's.
+    pub fn terminate(&self, pod: &Pod, container: Option<&str>) -> Result<(), KillError> {
+        let cgroup = &self.pods.get(pod.uid_on_node()).ok_or(KillError::Gone)?.cgroup;
+        let is_meant = |child: &String| {
+            pod.containers_under(container).any(|it| layout::container_id(child) == Some(&it.id))
+        };
+        let children = cgroup.children().filter(is_meant);
+        let results = children.map(|child| {
+            terminate(self.hierarchy.cgroup(&cgroup.path.join(child)), &self.proc_root)
+        });
+        results.reduce(Result::and).unwrap_or(Err(KillError::NoContainers))
     }
 
     /// 37 for a kubelet of version 1.37. Its figure for `memory.available` depends on that.

@@ -16,6 +16,7 @@ mod figures;
 mod flags;
 mod hardship;
 mod install;
+mod limits;
 mod maintenance;
 mod manual;
 mod memory;

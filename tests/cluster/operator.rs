@@ -56,8 +56,7 @@ fn stage_pressure(court: &Court) {
     court.apply([enforce, budget("cache", "cache"), budget("guarded", "guarded")]);
     until("node4 enforces", || Agent::of("node4").explain()["mode"] == "Enforce");
 
-    let mut limited = Hog::new("limited", "mem 100 0");
-    limited.spec["containers"][0]["resources"] = json!({"limits": {"memory": "32Mi"}});
+    let limited = Hog::new("limited", "mem 100 0").limited_to("32Mi");
     court.apply([
         on("node1", Hog::new("cache", "-d 2 -f 1400 mem 1780 200")),
         on("node2", Hog::new("importer", "-f 1400 mem 1960 200")),
@@ -114,7 +113,9 @@ fn the_report_sets_alarms_against_harm(court: &Court) {
     assert_mentions(&court.kubectl("get pod limited").succeeds(), &["OOMKilled"]);
     let (table, csv) = (bailiff("report --since 14d").exits(0), bailiff("report -o csv").exits(0));
     assert_mentions(&table, &["Pod/cache", "Seen coming", "the same pod"]);
-    assert!(csv.contains(r#""importer""#) && !csv.contains(r#""limited""#));
+    assert_mentions(&csv, &[r#""importer""#, r#""limited""#]);
+    assert_eq!(entry(court, "limitKills", "limited")["oomKill"]["limit"], "Container");
+    assert_eq!(entry(court, "harms", &leak)["oomKill"]["limit"], "AllPods");
 }
 
 fn every_panel_has_data(court: &Court, prometheus: &Prometheus) {

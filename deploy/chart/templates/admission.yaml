@@ -65,7 +65,7 @@
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [DELETE]}
-      - {apiGroups: [""], apiVersions: [v1], resources: [pods/status], operations: [UPDATE]}
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods/status, pods/resize], operations: [UPDATE]}
   matchConditions:
     - name: agent
       expression: {{ $isAgent }}

@@ -25,7 +25,15 @@ rules:
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]
+  # containerLimits.resize
+  - apiGroups: [""]
+    resources: [pods/resize]
+    verbs: [patch]
   {{- end }}
+  # Only while containerLimits has a namespaceSelector.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
   # The patch counts a repeat.
   - apiGroups: [""]
     resources: [events]

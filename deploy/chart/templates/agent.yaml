@@ -97,6 +97,8 @@ spec:
           {{- if $signal }}{{ $add = append $add "KILL" }}{{ end }}
           {{- /* To measure deleted files that pods have open. */}}
           {{- if $inspects }}{{ $add = append $add "SYS_PTRACE" }}{{ end }}
+          {{- /* To name the process and the limit of each OOM kill. */}}
+          {{- if ne (toString $agent.readKernelLog) "false" }}{{ $add = append $add "SYSLOG" }}{{ end }}
           {{- $_ := set $rights "capabilities" (dict "add" $add "drop" (list "ALL")) }}
           {{- /* SELinux keeps an ordinary container from other pods' processes, cgroups and folders. */}}
           {{- $_ := set $rights "seLinuxOptions" (dict "type" "spc_t") }}

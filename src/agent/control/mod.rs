@@ -19,7 +19,7 @@ use super::metrics::Metrics;
 use super::rules::Rules;
 use crate::cluster::Marks;
 use crate::decide::{Event, Kill, Notice, PluginInput};
-use crate::model::{FailedCheck, Moment, Order, Outcome, Report, Uid};
+use crate::model::{FailedCheck, Moment, Order, Outcome, Report, Resize, Uid};
 use crate::node::Reaper;
 
 const NEWS_QUEUE: usize = 1024;
@@ -74,6 +74,12 @@ pub enum News {
         kill: Kill,
         error: Option<String>,
     },
+    Terminated {
+        order: Arc<Order>,
+        error: Option<String>,
+    },
+    /// To be carried out, and then told of.
+    Resize(Resize),
     /// Something that cannot be read or written.
     Problem(String),
 }

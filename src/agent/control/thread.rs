@@ -202,6 +202,18 @@ impl Worker {
                 Action::ReadUsage { feed: Feed::Cgroups, hurry } => self.read_cgroups(hurry),
                 Action::ReadUsage { feed: Feed::Disks, hurry } => self.walk_disks(hurry),
                 Action::Kill(kills) => self.kill(kills),
+                Action::ReadLimits => {
+                    let readings = self.sampler.limits(&self.engine.inputs().pods);
+                    self.handle(Event::Limits(readings));
+                }
+                Action::Terminate(order) => {
+                    let container =
+                        order.near_limit.as_ref().and_then(|it| it.container.as_deref());
+                    let error = self.sampler.terminate(&order.pod, container).err();
+                    self.outlets
+                        .tell(News::Terminated { order, error: error.map(|it| it.to_string()) });
+                }
+                Action::Resize(resize) => self.outlets.tell(News::Resize(resize)),
                 Action::Mark(marks) => {
                     drop(self.outlets.marks.send_replace(Some(marker::marks(&marks))))
                 }

@@ -162,6 +162,8 @@ fn spec_of(order: &Order, now: Timestamp) -> EvictionSuggestionSpec {
             .filter(|_| order.grace < pod.grace),
         reason: clipped(&one_line(&order.reason), MAX_TEXT).into(),
         evidence: order.evidence.map(SuggestionEvidence::from),
+        // It is set on filing, by the clocks.
+        due_at: None,
         expires_at: Time(now.checked_add(LIFETIME).unwrap_or(now)),
         withdrawn: false,
     }
@@ -184,6 +186,7 @@ mod tests {
             id: 1,
             pod: Arc::new(Pod { id, grace: Duration::from_secs(30), ..Pod::default() }),
             source: Source::Signal(Signal::Memory),
+            near_limit: None,
             level,
             mode: Mode::Suggest,
             method,

@@ -235,6 +235,7 @@ impl Suggester<'_> {
         order: &Order,
         spec: EvictionSuggestionSpec,
     ) -> Result<Suggestion, CallError> {
+        let spec = EvictionSuggestionSpec { due_at: order.due_at(Timestamp::now()), ..spec };
         let pod = &order.pod.id;
         let suffix = self.names.hash_one((order.id, self.latest.get(&order.id))) >> 40;
         let stem = clipped(&pod.name, 240).trim_end_matches(['-', '.']);

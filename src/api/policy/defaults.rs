@@ -9,6 +9,8 @@ pub const TRANSITION_PERIOD: Duration = Duration::from_secs(300);
 pub const EVICTIONS_PER_MINUTE: u32 = 6;
 pub const REMEMBER_FOR: Duration = Duration::from_secs(300);
 pub const LEAD_TIME: Duration = Duration::from_secs(900);
+pub const LIMIT_THRESHOLD: Threshold = Threshold::share(100_000);
+pub const LIMIT_LEAD_TIME: Duration = Duration::from_secs(60);
 pub const AVOID_FOR: Duration = Duration::from_secs(600);
 /// A grace of zero would be a force delete.
 pub const LEAST_GRACE: Duration = Duration::from_secs(1);

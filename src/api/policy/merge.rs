@@ -7,8 +7,9 @@ use super::{
     rules,
 };
 use crate::api::{
-    Amount, AvoidPolicy, EffectivePolicy, InterruptionPolicy, Level, LevelPolicy, Method, Mode,
-    PluginPolicy, Protection, Resource, Signal, SignalPolicy, TaintEffect, Threshold,
+    Amount, AvoidPolicy, ContainerLimitsPolicy, EffectivePolicy, InterruptionPolicy, Level,
+    LevelPolicy, Method, Mode, PluginPolicy, Protection, Resource, Signal, SignalPolicy,
+    TaintEffect, Threshold,
 };
 
 /// Expects a spec that has passed `rules::check_written`.
@@ -21,6 +22,7 @@ pub fn merge(name: Option<String>, spec: &EvictionPolicySpec) -> EffectivePolicy
         accounting: spec.memory_accounting.unwrap_or_default(),
         signals: signals.filter_map(|signal| Some((signal, merge_signal(spec, signal)?))).collect(),
         plugins: plugins.map(|(name, own)| (name.clone(), merge_plugin(spec, own))).collect(),
+        container_limits: merge_container_limits(spec),
         interruptions: merge_interruptions(spec),
         protect: protection(spec.protect.clone().unwrap_or_default()),
         max_evictions_per_minute: spec
@@ -161,6 +163,24 @@ pub fn merge_plugin(spec: &EvictionPolicySpec, own: &PluginSpec) -> PluginPolicy
             weaker => weaker,
         },
     }
+}
+
+fn merge_container_limits(spec: &EvictionPolicySpec) -> Option<ContainerLimitsPolicy> {
+    let own = spec.container_limits.clone().unwrap_or_default();
+    is_on(own.enabled).then(|| ContainerLimitsPolicy {
+        mode: match spec.mode.unwrap_or_default() {
+            top if top != Mode::DryRun && spec.container_limits.is_some() => {
+                own.mode.unwrap_or(top)
+            }
+            _ => Mode::DryRun,
+        },
+        threshold: own.threshold.map_or(defaults::LIMIT_THRESHOLD, |set| set.threshold()),
+        lead_time: own.lead_time.map_or(defaults::LIMIT_LEAD_TIME, |set| set.0),
+        method: own.method.map_or(Method::Evict, Into::into),
+        pods: own.pod_selector.and_then(|selector| selector.compile().ok()),
+        namespaces: own.namespace_selector.and_then(|selector| selector.compile().ok()),
+        resize_max_percent: own.resize.and_then(|resize| resize.max_percent()),
+    })
 }
 
 fn merge_interruptions(spec: &EvictionPolicySpec) -> Option<InterruptionPolicy> {

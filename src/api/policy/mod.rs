@@ -1,5 +1,6 @@
 //! EvictionPolicy: its fields, their defaults, the rules they obey and the files it comes in.
 
+mod container_limits;
 mod coverage;
 mod defaults;
 mod file;
@@ -20,6 +21,7 @@ use kube::core::{Selector, SelectorExt};
 use serde::Deserialize;
 use serde_json::Value;
 
+pub use self::container_limits::{CONTAINER_LIMITS, ContainerLimitsSpec};
 pub use self::coverage::*;
 pub use self::defaults::LEAST_GRACE;
 pub use self::file::*;

@@ -50,9 +50,12 @@ pub fn check(plugins: &BTreeMap<String, PluginSpec>) -> Result<(), PolicyError> 
     at_most("plugins", plugins.len(), MAX_NAMED)?;
     for (name, plugin) in plugins {
         check_plugin_name("plugins", name)?;
-        if plugin.method.is_some_and(Method::kills) {
-            return Err(PolicyError::new(&format!("plugins[{name}].method"), NO_KILL));
-        }
+        let problem = match plugin.method {
+            Some(Method::Kill | Method::Restart) => NO_KILL,
+            Some(Method::Terminate) => super::rules::ONLY_FOR_LIMITS,
+            Some(Method::Evict | Method::Delete) | None => continue,
+        };
+        return Err(PolicyError::new(&format!("plugins[{name}].method"), problem));
     }
     Ok(())
 }

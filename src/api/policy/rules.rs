@@ -4,7 +4,8 @@
 use serde_json::Value;
 
 use super::{
-    EvictionPolicySpec, LevelSpec, ProtectSpec, SignalSpec, defaults, interruptions, merge, plugin,
+    EvictionPolicySpec, LevelSpec, ProtectSpec, SignalSpec, container_limits, defaults,
+    interruptions, merge, plugin,
 };
 use crate::api::{
     Amount, EffectivePolicy, Level, Method, Mode, NameKind, PolicyError, Resource, Signal,
@@ -22,6 +23,7 @@ const BYTE_SUFFIX: &str = "PIDs and inodes are counted, so Ki, Mi and Gi do not 
 const DISK_KILL: &str = "Kill and Restart free no disk; use Evict or Delete";
 const SUGGESTED_KILL: &str = "Kill and Restart cannot be suggested; \
                               use Evict or Delete, or give the level mode: Enforce";
+pub const ONLY_FOR_LIMITS: &str = "Terminate is only for containerLimits";
 const SOFT_FIRST: &str = "soft must be crossed first, so it needs the larger threshold";
 
 pub fn check_written(spec: &EvictionPolicySpec) -> Result<(), PolicyError> {
@@ -34,6 +36,9 @@ pub fn check_written(spec: &EvictionPolicySpec) -> Result<(), PolicyError> {
     }
     if let Some(protect) = &spec.protect {
         check_protect(protect).map_err(|error| error.under("protect"))?;
+    }
+    if let Some(own) = &spec.container_limits {
+        container_limits::check(own, spec.mode).map_err(|error| error.under("containerLimits"))?;
     }
     if let Some(own) = &spec.interruptions {
         interruptions::check(own).map_err(|error| error.under("interruptions"))?;
@@ -84,6 +89,7 @@ fn check_level(
     refuse_if(own.threshold.as_ref().is_some_and(Amount::is_zero), "threshold", ZERO)?;
     refuse_if(misfits(signal, &own.threshold), "threshold", BYTE_SUFFIX)?;
     refuse_if(level == Level::Hard && own.hold.is_some(), "for", HARD_HOLD)?;
+    refuse_if(own.method == Some(Method::Terminate), "method", ONLY_FOR_LIMITS)?;
     refuse_if(kills && signal.resource() == Resource::Disk, "method", DISK_KILL)?;
     refuse_if(kills && mode == Mode::Suggest, "method", SUGGESTED_KILL)
 }
@@ -214,7 +220,7 @@ pub fn for_spec() -> Vec<Value> {
         );
         cel::rule_at(".signals", &expression, &format!("{level}.method: {SUGGESTED_KILL}"))
     };
-    Level::ALL.map(unsuggested).into()
+    Level::ALL.map(unsuggested).into_iter().chain([container_limits::rule_for_spec()]).collect()
 }
 
 /// CEL: the signal's soft threshold is below `hard` on any node, and `hard` is in force.

@@ -6,7 +6,9 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{EvictionPolicyStatus, InterruptionsSpec, PluginSpec, plugin, rules};
+use super::{
+    ContainerLimitsSpec, EvictionPolicyStatus, InterruptionsSpec, PluginSpec, plugin, rules,
+};
 use crate::api::{
     Accounting, Amount, GoDuration, LabelSelector, Level, Method, Mode, NameKind, Signal,
 };
@@ -61,6 +63,10 @@ pub struct EvictionPolicySpec {
     )]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub signals: Option<BTreeMap<Signal, SignalSpec>>,
+    /// What happens to a container that grows towards its own memory limit. It stays in DryRun
+    /// unless this is set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub container_limits: Option<ContainerLimitsSpec>,
     /// Settings by plugin name. A plugin that is not named here stays in DryRun.
     #[schemars(extend("maxProperties" = plugin::MAX_NAMED, "x-kubernetes-validations" = plugin::name_rules()))]
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -18,6 +18,7 @@ const AGENT: Rules = &[
         "pods evictionpolicies.bailiff.dev evictionpauses.bailiff.dev nodemaintenances.bailiff.dev",
     ),
     ("get list watch patch", "nodes"),
+    ("list watch", "namespaces"),
     ("patch", "nodes/status"),
     ("create patch", "events"),
     ("get", "replicasets.apps"),
@@ -28,7 +29,7 @@ const AGENT: Rules = &[
 const AGENT_THAT_ACTS: Rules = &[
     ("delete", "pods"),
     ("create", "pods/eviction"),
-    ("patch", "pods/status"),
+    ("patch", "pods/status pods/resize"),
     ("create patch delete", "nodemaintenances.bailiff.dev"),
 ];
 const CONTROLLER: Rules = &[

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::outlook::outlook;
 use crate::api::{
-    EffectivePolicy, EvictionPolicy, InterruptionPolicy, Level, LevelPolicy, PolicyCoverage,
-    Provider, Signal, Threshold, Unit, show_duration,
+    ContainerLimitsPolicy, EffectivePolicy, EvictionPolicy, InterruptionPolicy, Level, LevelPolicy,
+    Mode, PolicyCoverage, Provider, Signal, Threshold, Unit, show_duration,
 };
 use crate::cli::output::{Output, print_text, table};
 use crate::cluster::Connection;
@@ -123,9 +123,10 @@ impl Checked {
         let headers =
             ["SIGNAL", "LEVEL", "THRESHOLD", "FOR", "MODE", "METHOD", "GRACE", "TAINT", "RECLAIM"];
         format!(
-            "{}\n{}{}{}",
+            "{}\n{}{}{}{}",
             table(&[], settings),
             table(&headers, rows),
+            policy.container_limits.as_ref().map(container_limits_text).unwrap_or_default(),
             self.plugins_text(),
             policy.interruptions.as_ref().map(interruptions_text).unwrap_or_default()
         )
@@ -176,6 +177,7 @@ impl Checked {
             "mode": policy.mode,
             "memoryAccounting": policy.accounting,
             "signals": signals.collect::<BTreeMap<_, _>>(),
+            "containerLimits": policy.container_limits.as_ref().map(container_limits_data),
             "plugins": plugins.collect::<BTreeMap<_, _>>(),
             "interruptions": policy.interruptions.as_ref().map(interruptions_data),
             "protect": {
@@ -212,7 +214,13 @@ impl Checked {
         if interruptions.is_some_and(|own| own.provider.is_none()) {
             warnings.push(format!("{name}: spec.interruptions has no provider, so it is off"));
         }
-        let others = plugins.chain(interruptions.and_then(|own| own.mode));
+        let limits = self.effective.container_limits.as_ref();
+        if limits.is_some_and(|own| own.mode == Mode::Suggest && own.resize_max_percent.is_some()) {
+            warnings
+                .push(format!("{name}: spec.containerLimits.resize is done only under Enforce"));
+        }
+        let limits = self.written.spec.container_limits.as_ref().and_then(|own| own.mode);
+        let others = plugins.chain(interruptions.and_then(|own| own.mode)).chain(limits);
         let mut narrower = others.chain(signals.flat_map(|signal| {
             let [soft, hard] = Level::ALL.map(|level| signal.level(level)?.mode);
             [signal.mode, soft, hard].into_iter().flatten()
@@ -224,6 +232,34 @@ impl Checked {
         }
         warnings
     }
+}
+
+fn container_limits_text(own: &ContainerLimitsPolicy) -> String {
+    let [pods, namespaces] = [&own.pods, &own.namespaces]
+        .map(|it| it.as_ref().map_or("all".into(), ToString::to_string));
+    let row = [
+        own.threshold.show(Unit::Bytes),
+        show_duration(own.lead_time),
+        own.mode.to_string(),
+        own.method.to_string(),
+        own.resize_max_percent.map_or("-".into(), |percent| format!("to {percent}%")),
+        pods,
+        namespaces,
+    ];
+    let headers = ["CONTAINER LIMITS", "LEAD", "MODE", "METHOD", "RESIZE", "PODS", "NAMESPACES"];
+    format!("\n{}", table(&headers, [row]))
+}
+
+fn container_limits_data(own: &ContainerLimitsPolicy) -> Value {
+    json!({
+        "mode": own.mode,
+        "threshold": threshold_data(own.threshold),
+        "leadTime": show_duration(own.lead_time),
+        "method": own.method,
+        "podSelector": own.pods.as_ref().map(ToString::to_string),
+        "namespaceSelector": own.namespaces.as_ref().map(ToString::to_string),
+        "resizeMaxPercent": own.resize_max_percent,
+    })
 }
 
 fn interruptions_text(own: &InterruptionPolicy) -> String {

@@ -1,5 +1,6 @@
 //! `bailiff report`: what bailiff did or would have done, beside what the kubelet and the kernel did.
 
+mod limits;
 mod render;
 #[cfg(test)]
 mod tests;

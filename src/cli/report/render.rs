@@ -41,14 +41,38 @@ fn place(Entry { record, .. }: &Entry) -> [String; 4] {
     [minute(record.time.0), record.node_name.clone(), pod, record.source.clone()]
 }
 
+fn median_lead(harms: &[Entry]) -> String {
+    let mut leads: Vec<_> = harms.iter().filter_map(|it| it.lead_seconds).collect();
+    leads.sort_by(f64::total_cmp);
+    let median = leads.get(leads.len().saturating_sub(1) / 2);
+    median.map(|it| format!(" (median {} ahead)", lead(*it))).unwrap_or_default()
+}
+
+/// Empty if nothing came near a limit of its own.
+fn summary_of_limits(trial: &Trial) -> String {
+    let warnings = || trial.alarms.iter().filter(|it| it.record.is_of_own_limit());
+    if trial.limit_kills.is_empty() && warnings().next().is_none() {
+        return String::new();
+    }
+    let ended = |outcome| warnings().filter(|it| it.outcome == outcome).count();
+    format!(
+        "At own limits:    {} OOM-killed; containerLimits would have prevented {}{}\n\
+         Its warnings:     {} followed by a kill, {} false, {} too recent to tell\n",
+        trial.limit_kills.len(),
+        with(&trial.limit_kills, Outcome::Foreseen).count(),
+        median_lead(&trial.limit_kills),
+        ended(Outcome::HarmFollowed),
+        ended(Outcome::NoHarm),
+        ended(Outcome::TooRecent),
+    )
+}
+
 fn summary(trial: &Trial) -> String {
     let all = || trial.alarms.iter().chain(&trial.harms);
     let did = |action| all().filter(|it| it.record.action == action).count();
-    let ended = |outcome| all().filter(|it| it.outcome == outcome).count();
-    let mut leads: Vec<_> = trial.harms.iter().filter_map(|it| it.lead_seconds).collect();
-    leads.sort_by(f64::total_cmp);
-    let median = leads.get(leads.len().saturating_sub(1) / 2);
-    let ahead = median.map(|it| format!(" (median {} ahead)", lead(*it))).unwrap_or_default();
+    let of_nodes = || all().filter(|it| !it.record.is_of_own_limit());
+    let ended = |outcome| of_nodes().filter(|it| it.outcome == outcome).count();
+    let ahead = median_lead(&trial.harms);
     let oldest = trial.oldest_record.filter(|oldest| *oldest > trial.since);
     let oldest = oldest.map(|it| format!("; the oldest record is from {}", minute(it)));
     format!(
@@ -74,7 +98,7 @@ fn summary(trial: &Trial) -> String {
 
 /// `searched` ends a sentence that says that nothing was found.
 pub fn for_people(trial: &Trial, searched: &str) -> String {
-    if trial.alarms.is_empty() && trial.harms.is_empty() {
+    if trial.alarms.is_empty() && trial.harms.is_empty() && trial.limit_kills.is_empty() {
         return format!("There is no record since {} UTC {searched}.\n", minute(trial.since));
     }
     let workloads = trial.workloads.iter().map(|it| {
@@ -101,6 +125,10 @@ pub fn for_people(trial: &Trial, searched: &str) -> String {
         let [time, node, pod, by] = place(entry);
         [time, node, pod, by, entry.record.reason.clone()]
     };
+    let at_own_limit = |entry: &Entry| {
+        let [time, node, pod, _, reason] = explained(entry);
+        [time, node, pod, entry.lead_seconds.map_or("no".into(), lead), reason]
+    };
     let cut_short = match Vec::from_iter(trial.full_nodes.iter().map(|it| one_line(it))).join(", ")
     {
         nodes if nodes.is_empty() => nodes,
@@ -110,6 +138,7 @@ pub fn for_people(trial: &Trial, searched: &str) -> String {
     };
     [
         summary(trial),
+        summary_of_limits(trial),
         cut_short,
         section(
             "bailiff's victims, by workload",
@@ -136,6 +165,11 @@ pub fn for_people(trial: &Trial, searched: &str) -> String {
             with(&trial.harms, Outcome::Missed).map(explained).collect(),
         ),
         section(
+            "OOM-killed at their own limits",
+            ["TIME", "NODE", "POD", "WARNED AHEAD", "WHAT HAPPENED"],
+            trial.limit_kills.iter().rev().map(at_own_limit).collect(),
+        ),
+        section(
             "Alarms that passed with no harm",
             ["TIME", "NODE", "POD", "SOURCE", "WHY"],
             with(&trial.alarms, Outcome::NoHarm).map(explained).collect(),
@@ -158,7 +192,8 @@ pub fn csv(trial: &Trial) -> anyhow::Result<String> {
     let headers = "time lead_seconds action outcome node namespace workload pod source level \
                    disruption_budget named_instead reason";
     writer.write_record(headers.split(' '))?;
-    let mut entries: Vec<_> = trial.alarms.iter().chain(&trial.harms).collect();
+    let mut entries: Vec<_> =
+        trial.alarms.iter().chain(&trial.harms).chain(&trial.limit_kills).collect();
     entries.sort_by_key(|entry| entry.record.time.0);
     for Entry { record, outcome, lead_seconds, named_instead } in entries {
         let figures = [

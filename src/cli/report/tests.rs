@@ -101,6 +101,47 @@ fn harm_after_another_pods_eviction_is_a_miss_even_if_the_clocks_differ() {
     assert_eq!(outcomes(&trial.harms), [(Missed, None)]);
 }
 
+/// It expects the kill 100 s later.
+fn warning(second: i64, action: &str, pod: &str) -> EvictionRecordSpec {
+    let due_at = Some(k8s_openapi::apimachinery::pkg::apis::meta::v1::Time(at(second + 100)));
+    EvictionRecordSpec {
+        source: "containerLimits".into(),
+        due_at,
+        ..record(second, action, pod, None)
+    }
+}
+
+#[test]
+fn a_warning_prevents_only_the_next_kill_at_its_own_pods_limit() {
+    let kill = |second, pod| record(second, "OOMKilled", pod, None);
+    let trial = trial(vec![
+        warning(10, "WouldEvict", "leak"),
+        kill(100, "leak"),
+        kill(200, "leak"),
+        memory(290, "WouldEvict", "sudden"),
+        kill(300, "sudden"),
+        warning(400, "WouldEvict", "levelled"),
+        memory(450, "OOMKilled", "levelled"),
+        warning(500, "Evicted", "late"),
+        kill(505, "late"),
+        warning(10 * DAY - 200, "WouldEvict", "recent"),
+    ]);
+    let missed = (Missed, None);
+    assert_eq!(outcomes(&trial.limit_kills), [(Foreseen, Some(90.0)), missed, missed, missed]);
+    let warnings = trial.alarms.iter().filter(|it| it.record.is_of_own_limit());
+    assert_eq!(
+        Vec::from_iter(warnings.map(|it| it.outcome)),
+        [HarmFollowed, NoHarm, ActedOn, TooRecent]
+    );
+    let text = render::for_people(&trial, "");
+    assert!(
+        text.contains("4 OOM-killed; containerLimits would have prevented 1 (median 1m30s ahead)"),
+        "{text}"
+    );
+    assert!(text.contains("1 followed by a kill, 1 false, 1 too recent to tell"), "{text}");
+    assert!(text.contains("0 evicted by the kubelet, 1 OOM-killed by the kernel"), "{text}");
+}
+
 #[test]
 fn a_node_that_has_lost_records_of_the_period_is_named() {
     let of = |seconds: std::ops::Range<i64>| {

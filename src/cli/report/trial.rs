@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
+use super::limits::{judge_kill, judge_warning};
 use crate::api::{BudgetVerdict, EvictionRecordSpec as Record, RecordedAction};
 use crate::cluster::RECORDS_PER_NODE;
 
 /// How long after an alarm a harm still counts as the one foreseen: to the pod named, and to another.
-const SAME_POD: SignedDuration = SignedDuration::from_hours(24);
+pub const SAME_POD: SignedDuration = SignedDuration::from_hours(24);
 const SAME_NODE: SignedDuration = SignedDuration::from_hours(1);
 /// Between a node's clock and the controller's.
 const SKEW: SignedDuration = SignedDuration::from_mins(5);
@@ -26,8 +27,10 @@ pub struct Trial {
     pub full_nodes: BTreeSet<String>,
     /// Those with the most victims first.
     pub workloads: Vec<Tally>,
-    /// The kubelet's evictions and the kernel's kills.
+    /// The kubelet's evictions and the kernel's kills for want of room on the node.
     pub harms: Vec<Entry>,
+    /// The kernel's kills at a container's or a pod's own limit.
+    pub limit_kills: Vec<Entry>,
     /// bailiff's victims, real or not.
     pub alarms: Vec<Entry>,
 }
@@ -75,7 +78,7 @@ pub fn workload(record: &Record) -> String {
 }
 
 /// The record of the eviction that the alarm led to, or was.
-fn eviction<'a>(alarm: &Record, on_node: &[&'a Record]) -> Option<&'a Record> {
+pub fn eviction<'a>(alarm: &Record, on_node: &[&'a Record]) -> Option<&'a Record> {
     on_node.iter().copied().find(|it| {
         it.action == RecordedAction::Evicted
             && it.pod.uid == alarm.pod.uid
@@ -90,13 +93,15 @@ fn lead(alarm: &Record, harm: &Record, on_node: &[&Record]) -> Option<SignedDura
     if !same_pod && eviction(alarm, on_node).is_some_and(|it| it.time.0 <= harm.time.0) {
         return None;
     }
-    let related = alarm.resource.map_or(same_pod, |short| Some(short) == harm.resource);
+    let related = alarm.resource.map_or(same_pod, |short| Some(short) == harm.resource)
+        && !alarm.is_of_own_limit()
+        && !harm.is_of_own_limit();
     let lead = harm.time.0.duration_since(alarm.time.0);
     let window = -ROUNDING..=if same_pod { SAME_POD } else { SAME_NODE };
     (related && window.contains(&lead)).then(|| lead.max(SignedDuration::ZERO))
 }
 
-fn seconds(lead: SignedDuration) -> f64 {
+pub fn seconds(lead: SignedDuration) -> f64 {
     lead.as_millis() as f64 / 1000.0
 }
 
@@ -157,12 +162,14 @@ impl Trial {
         records.sort_by_key(|record| record.time.0);
         let mut by_node = HashMap::<&str, Vec<&Record>>::new();
         records.iter().for_each(|it| by_node.entry(&it.node_name).or_default().push(it));
-        let (mut harms, mut alarms) = (Vec::new(), Vec::new());
+        let (mut harms, mut limit_kills, mut alarms) = (Vec::new(), Vec::new(), Vec::new());
         for record in records.iter().filter(|record| record.time.0 >= since) {
             let on_node = &by_node[record.node_name.as_str()];
-            match record.action.is_harm() {
-                true => harms.push(judge_harm(record, on_node)),
-                false => alarms.push(judge_alarm(record, on_node, now)),
+            match (record.action.is_harm(), record.is_of_own_limit()) {
+                (true, false) => harms.push(judge_harm(record, on_node)),
+                (true, true) => limit_kills.push(judge_kill(record, on_node)),
+                (false, false) => alarms.push(judge_alarm(record, on_node, now)),
+                (false, true) => alarms.push(judge_warning(record, on_node, now)),
             }
         }
         let oldest_record = records.first().map(|record| record.time.0);
@@ -170,6 +177,14 @@ impl Trial {
             .iter()
             .filter(|(_, own)| own.len() >= RECORDS_PER_NODE && own[0].time.0 > since);
         let full_nodes = full.map(|(node, _)| node.to_string()).collect();
-        Self { since, oldest_record, full_nodes, workloads: tally(&alarms), harms, alarms }
+        Self {
+            since,
+            oldest_record,
+            full_nodes,
+            workloads: tally(&alarms),
+            harms,
+            limit_kills,
+            alarms,
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! Makes the planner's calls to the API server.
 
+use std::sync::Arc;
+
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::PostParams;
@@ -12,14 +14,20 @@ use super::entry::{EvictionResult, LivePod, PodRead};
 use super::events;
 use super::store::ApprovalResult;
 use crate::api::{EvictionPause, EvictionPauseSpec, EvictionSuggestionStatus};
-use crate::cluster::{Answer, CallError, ObjectId, Remover, remove, suggestions_in, timed};
+use crate::cluster::{
+    Answer, CallError, ObjectId, Remover, detach, reattach, remove, suggestions_in, timed,
+};
 use crate::controller::Context;
 use crate::controller::cache::PolicyName;
-use crate::model::{PodRef, Uid, clipped, one_line};
+use crate::model::{self, DETACHED_TEMPLATE_HASH, PodRef, TEMPLATE_HASH, Uid, clipped, one_line};
 
 pub async fn make(context: &Context, call: ApprovalCall) -> (Uid, ApprovalResult) {
     let (id, report) = match call {
         ApprovalCall::ReadPod(id, pod) => (id, read(context, &pod).await),
+        ApprovalCall::Detach(id, pod) => {
+            let report = begin_surge(context, &id, &pod).await;
+            (id, report)
+        }
         ApprovalCall::Write(change) => (change.from.id.clone(), write(context, *change).await),
     };
     let report = report.unwrap_or_else(|error| {
@@ -73,6 +81,39 @@ async fn write(context: &Context, change: StatusChange) -> Result<ApprovalResult
         ),
     };
     Ok(ApprovalResult::Tried(written, attempt))
+}
+
+async fn begin_surge(
+    context: &Context,
+    suggestion: &ObjectId,
+    pod: &Arc<model::Pod>,
+) -> Result<ApprovalResult, CallError> {
+    let hash = pod.labels.get(TEMPLATE_HASH).map_or("", String::as_str);
+    detach(&context.client, &pod.id, hash).await?;
+    let message = format!(
+        "Pod {} is detached from its ReplicaSet, so that its replacement is Ready before it goes (EvictionSuggestion {})",
+        pod.id.name, suggestion.name
+    );
+    events::about_surge(context, pod, "Detached", message);
+    Ok(ApprovalResult::Detached)
+}
+
+pub async fn abandon_surge(context: &Context, pod: &Arc<model::Pod>) {
+    let hash = pod.labels.get(DETACHED_TEMPLATE_HASH).map_or("", String::as_str);
+    match reattach(&context.client, &pod.id, hash).await {
+        Ok(()) => {
+            let message = format!(
+                "Pod {} is back in its ReplicaSet: no suggestion asks for it any more",
+                pod.id.name
+            );
+            events::about_surge(context, pod, "Reattached", message);
+        }
+        Err(error) if error.is_outdated() => {}
+        Err(error) => context.failed(
+            "suggestion",
+            format_args!("cannot give {} back to its ReplicaSet: {error}", pod.id),
+        ),
+    }
 }
 
 /// A merge patch of only the fields that change.

@@ -15,6 +15,8 @@ use crate::model::{Pod, PodRef, clipped, one_line};
 pub enum ApprovalCall {
     /// Read the pod afresh.
     ReadPod(ObjectId, PodRef),
+    /// Take the pod out of its ReplicaSet, which then starts a replacement.
+    Detach(ObjectId, Arc<Pod>),
     /// Write the status, provided that the suggestion is still at this version.
     Write(Box<StatusChange>),
 }

@@ -54,6 +54,7 @@ pub struct LeaderNotes {
     /// A reason to wait, and until when it is taken as true without asking again.
     pub wait: Option<(String, Timestamp)>,
     pub noted: Option<Timestamp>,
+    pub surge_began: Option<Timestamp>,
 }
 
 #[derive(Debug)]

@@ -63,3 +63,10 @@ pub fn answered(context: &Context, suggestion: &Suggestion, pod: &Arc<Pod>, answ
         context.events.record(Note { about, warning: true, reason: "Evicted", message });
     }
 }
+
+pub fn about_surge(context: &Context, pod: &Arc<Pod>, reason: &'static str, message: String) {
+    info!(namespace = pod.id.namespace, "{}", one_line(&message));
+    for about in [About::WorkloadOf(Arc::clone(pod)), About::pod(&pod.id)] {
+        context.events.record(Note { about, warning: false, reason, message: message.clone() });
+    }
+}

@@ -16,6 +16,7 @@ mod limits;
 mod plan;
 mod reconcile;
 mod store;
+mod surge;
 #[cfg(test)]
 mod tests;
 mod validate;

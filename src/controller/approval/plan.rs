@@ -13,9 +13,10 @@ use super::entry::StoreEntry;
 use super::halt::{self, Halts};
 use super::limits::{BudgetKeys, BudgetUse};
 use super::store::SuggestionStore;
+use super::surge::{self, Surge};
 use super::validate::{Validity, validate};
 use super::{after, fit, flight};
-use crate::api::{Decision, InFlight, Method, Phase};
+use crate::api::{CONTAINER_LIMITS, Decision, InFlight, Method, Phase};
 use crate::controller::account::Account;
 use crate::controller::cache::{ClusterCache, Departure, Kind, Lack, Rule, RuleDecision, Subject};
 use crate::model::{Pod, grace_within};
@@ -41,11 +42,14 @@ pub struct ApprovalPlan {
     pub halts: Halts,
     /// What is in flight once the calls are under way.
     pub departures: Vec<Departure>,
+    /// The detached pods that are to go back to their ReplicaSets.
+    pub abandoned: Vec<Arc<Pod>>,
 }
 
 enum Next {
     Nothing,
     ReadPod,
+    Detach(Arc<Pod>),
     Write(Box<StatusChange>),
     Wait(String),
 }
@@ -111,16 +115,22 @@ pub fn plan(store: &mut SuggestionStore, inputs: &ApprovalInputs, now: Timestamp
         }
     }
 
-    let asking = queue.iter().map(|(_, pod, _)| pod.node_name.as_str());
+    // Replicas that leak in step towards their own limits say nothing about their nodes.
+    let asking = queue.iter().filter(|(entry, ..)| {
+        entry.suggestion.spec.as_ref().is_ok_and(|spec| spec.source != CONTAINER_LIMITS)
+    });
+    let asking = asking.map(|(_, pod, _)| pod.node_name.as_str());
     let halts = halt::under_pressure(inputs.cache, asking, cache.rulebook.limits.halt_share);
-    let rank = |entry: &StoreEntry| {
-        (
-            Reverse(entry.suggestion.spec.as_ref().ok().map(|spec| spec.urgency)),
-            entry.suggestion.created,
-        )
+    let rank = |entry: &StoreEntry, pod: &Pod| {
+        let spec = entry.suggestion.spec.as_ref().ok();
+        // One that names no time is about a node's shortage, which is there already.
+        let due = spec.and_then(|spec| Some(spec.due_at.as_ref()?.0));
+        // A surge that has begun keeps its place in the budgets.
+        let is_surging = pod.is_detached() || entry.notes.surge_began.is_some();
+        (Reverse(spec.map(|spec| spec.urgency)), !is_surging, due, entry.suggestion.created)
     };
-    queue.sort_unstable_by(|(a, ..), (b, ..)| {
-        rank(a).cmp(&rank(b)).then_with(|| a.suggestion.id.cmp(&b.suggestion.id))
+    queue.sort_unstable_by(|(a, of_a, _), (b, of_b, _)| {
+        rank(a, of_a).cmp(&rank(b, of_b)).then_with(|| a.suggestion.id.cmp(&b.suggestion.id))
     });
 
     let mut pass = ApprovalPass { inputs, account: &account, halts: &halts, used, size, now };
@@ -137,7 +147,7 @@ pub fn plan(store: &mut SuggestionStore, inputs: &ApprovalInputs, now: Timestamp
             pass.judge(entry, &pod, confirmed).unwrap_or_else(Next::Wait)
         };
         match &next {
-            Next::ReadPod => urgent.push((entry, next)),
+            Next::ReadPod | Next::Detach(_) => urgent.push((entry, next)),
             Next::Write(change) if change.removal.is_some() => urgent.push((entry, next)),
             _ => paperwork.push((entry, next)),
         }
@@ -150,7 +160,8 @@ pub fn plan(store: &mut SuggestionStore, inputs: &ApprovalInputs, now: Timestamp
             batch.into_iter().filter_map(|(entry, next)| pass.call(entry, next)).take(room),
         );
     }
-    ApprovalPlan { calls, halts, departures: departures(store, cache, now) }
+    let abandoned = surge::abandoned(store, cache);
+    ApprovalPlan { calls, halts, departures: departures(store, cache, now), abandoned }
 }
 
 struct ApprovalPass<'a> {
@@ -242,7 +253,15 @@ impl ApprovalPass<'_> {
         let (Ok(spec), now) = (&suggestion.spec, self.now) else { return Ok(Next::Nothing) };
         let cap = spec.grace_period_seconds.map(|seconds| Duration::from_secs(seconds.into()));
         let (method, grace) = (spec.method.into(), grace_within(pod.grace, cap));
+        let surge = match rule.is_some_and(|rule| rule.surge) {
+            true => {
+                surge::next(suggestion, pod, notes.surge_began.unwrap_or(now), cache, account, now)
+            }
+            false => Surge::Over,
+        };
+        // It is the replacement that makes room in the pod's budget.
         if method == Method::Evict
+            && matches!(surge, Surge::Over)
             && let Some(why) = account.budget_refusal(pod)
         {
             return Err(why);
@@ -250,7 +269,7 @@ impl ApprovalPass<'_> {
         if let Some((why, _)) = notes.wait.as_ref().filter(|(_, until)| now < *until) {
             return Err(why.clone());
         }
-        if notes.rest > Some(now) {
+        if notes.rest > Some(now) && matches!(surge, Surge::Over) {
             return Ok(Next::Nothing);
         }
         let workload = pod.workload().map(|workload| workload.to_string());
@@ -259,7 +278,8 @@ impl ApprovalPass<'_> {
         let mut flight = InFlight { workload, ready_pods: None, fits_on: None, until };
         self.used.check(BudgetKeys::of(suggestion, &flight), draining, limits)?;
         flight.ready_pods = flight.workload.as_ref().map(|it| account.replaced_at(it, pod));
-        if rule.is_some_and(|rule| rule.require_fit)
+        // A detached pod's replacement has taken its room already.
+        if rule.is_some_and(|rule| rule.require_fit && !pod.is_detached())
             && let Some(seen) = notes.read.as_ref().and_then(|read| read.pod.as_ref())
         {
             let found = fit::find_node(pod, &seen.placement, cache, &self.used.promised);
@@ -269,6 +289,15 @@ impl ApprovalPass<'_> {
             flight.fits_on = Some(node.into());
         }
         self.used.take(BudgetKeys::of(suggestion, &flight));
+        if !matches!(surge, Surge::Over) {
+            notes.surge_began.get_or_insert(now);
+        }
+        match surge {
+            Surge::Over => {}
+            Surge::Waiting(why) => return Err(why),
+            Surge::Detach if confirmed => return Ok(Next::Detach(Arc::clone(pod))),
+            Surge::Detach => return Ok(Next::ReadPod),
+        }
         self.used.this_minute += 1;
         account.call(pod);
         if !confirmed {
@@ -292,6 +321,7 @@ impl ApprovalPass<'_> {
         let call = match next {
             Next::Nothing => return None,
             Next::ReadPod => ApprovalCall::ReadPod(suggestion.id.clone(), suggestion.pod()?),
+            Next::Detach(pod) => ApprovalCall::Detach(suggestion.id.clone(), pod),
             Next::Write(change) => {
                 if change.removal.is_some() {
                     notes.claim.clone_from(&change.to.in_flight);

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::convert::Infallible;
 use std::time::Duration;
 
@@ -30,6 +31,8 @@ const TICK: Duration = Duration::from_secs(1);
 /// the cost of a burst linear, and a lone suggestion waits for nothing.
 const REST_PER_SUGGESTION: Duration = Duration::from_micros(50);
 const LONGEST_REST: Duration = Duration::from_millis(500);
+/// Between attempts to give one pod back to its ReplicaSet.
+const REATTACH_EVERY: Duration = Duration::from_secs(15);
 const PRUNES_AT_ONCE: usize = 2;
 /// Outlasts the agents' hold, so that a `resume` is not undone for the same policy change.
 const ONE_HALT_IN: Duration = Duration::from_secs(60);
@@ -38,6 +41,7 @@ enum Finished {
     Call(Uid, Box<ApprovalResult>),
     Prune(ObjectId, bool),
     Pause(PolicyName, bool),
+    Reattach,
 }
 
 struct Reconciler<'a> {
@@ -46,6 +50,8 @@ struct Reconciler<'a> {
     store: SuggestionStore,
     calls: FuturesUnordered<LocalBoxFuture<'a, Finished>>,
     pruning: usize,
+    /// By pod: when it was last tried.
+    reattached: HashMap<Uid, Instant>,
     /// What has been announced.
     halts: Halts,
     policy_fault: Option<PolicyError>,
@@ -65,6 +71,7 @@ pub async fn reconcile(
         store: SuggestionStore::default(),
         calls: FuturesUnordered::new(),
         pruning: 0,
+        reattached: HashMap::new(),
         halts: Halts::new(),
         policy_fault: None,
         paused: HashMap::new(),
@@ -107,7 +114,7 @@ impl Reconciler<'_> {
             Finished::Pause(policy, false) => {
                 self.paused.entry(policy).and_modify(|(_, until)| *until = Instant::now() + TICK);
             }
-            Finished::Pause(_, true) => {}
+            Finished::Pause(_, true) | Finished::Reattach => {}
         }
     }
 
@@ -129,6 +136,16 @@ impl Reconciler<'_> {
                     .map(|(uid, report)| Finished::Call(uid, report.into()))
                     .boxed_local(),
             );
+        }
+        self.reattached.retain(|_, tried| tried.elapsed() < REATTACH_EVERY);
+        for pod in plan.abandoned {
+            if let Entry::Vacant(untried) = self.reattached.entry(pod.uid().clone()) {
+                untried.insert(Instant::now());
+                self.calls.push(Box::pin(async move {
+                    calls::abandon_surge(context, &pod).await;
+                    Finished::Reattach
+                }));
+            }
         }
         // The retention of a policy that cannot be read may be longer than the default.
         while self.pruning < PRUNES_AT_ONCE

@@ -19,6 +19,7 @@ const REST: Duration = Duration::from_secs(5);
 #[derive(Debug)]
 pub enum ApprovalResult {
     PodRead(PodRead),
+    Detached,
     Written(Suggestion),
     /// The suggestion entered Evicting, and then this happened.
     Tried(Suggestion, EvictionResult),
@@ -79,6 +80,8 @@ impl SuggestionStore {
         }
         match report {
             ApprovalResult::PodRead(read) => notes.read = Some(read),
+            // The next read shows it.
+            ApprovalResult::Detached => notes.read = None,
             ApprovalResult::Written(written) => self.observe(written),
             ApprovalResult::Tried(written, attempt) => {
                 notes.read = None;

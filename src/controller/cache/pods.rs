@@ -32,6 +32,7 @@ pub struct PodIndex {
     by_node: Index,
     by_namespace: Index,
     by_workload: Index,
+    detached: Pods,
     loads: HashMap<String, Amounts>,
 }
 
@@ -57,11 +58,18 @@ impl PodIndex {
                 }
             }
         }
+        self.detached.remove(uid);
+        self.detached
+            .extend(new.clone().filter(|it| it.is_detached()).map(|pod| (uid.clone(), pod)));
         self.all.extend(new.map(|pod| (pod.uid().clone(), pod)));
     }
 
     pub fn get(&self, uid: &str) -> Option<&Arc<Pod>> {
         self.all.get(uid)
+    }
+
+    pub fn detached(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        self.detached.values()
     }
 
     pub(super) fn uids(&self) -> impl Iterator<Item = &Uid> {

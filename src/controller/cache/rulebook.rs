@@ -45,6 +45,7 @@ pub struct ApprovalLimits {
 pub struct Rule {
     pub name: String,
     pub require_fit: bool,
+    pub surge: bool,
     nodes: Selector,
     namespaces: Selector,
     pods: Selector,
@@ -169,6 +170,7 @@ impl Rule {
         Ok(Self {
             name: rule.name,
             require_fit: rule.require_fit,
+            surge: rule.surge == Some(true),
             nodes: compile("nodeSelector", matches.node_selector)?,
             namespaces: compile("namespaceSelector", matches.namespace_selector)?,
             pods: compile("podSelector", matches.pod_selector)?,

@@ -328,6 +328,7 @@ fn serve_approval(
 ) -> (Uid, Result<ApprovalResult, CallError>) {
     let change = match call {
         ApprovalCall::Write(change) => *change,
+        ApprovalCall::Detach(..) => unreachable!("no rule of the model has surge"),
         ApprovalCall::ReadPod(id, wanted) => {
             let read = delivery.call(|cluster| {
                 let found = Some(&cluster.pods[index_of(&wanted.name)].0).filter(|it| !it.is_gone);

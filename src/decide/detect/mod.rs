@@ -1,5 +1,6 @@
 //! Which thresholds are crossed, whether the node stalls, and when to look again.
 
+pub mod climb;
 pub mod pace;
 mod pressure;
 mod stall;

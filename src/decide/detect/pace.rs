@@ -50,6 +50,18 @@ impl Pace {
         Self { quick_sample_every: every, next_deadline, spare_bytes, spare_tasks }
     }
 
+    /// Also wakes at `moment`, and once the memory has moved by `bytes`.
+    pub(in crate::decide) fn or_sooner(self, moment: Moment, bytes: u64, now: Moment) -> Self {
+        Self {
+            quick_sample_every: self
+                .quick_sample_every
+                .min(moment.duration_since(now).max(SAMPLE_RESTING)),
+            next_deadline: self.next_deadline.min(moment),
+            spare_bytes: self.spare_bytes.min(bytes),
+            ..self
+        }
+    }
+
     /// Whether the node has moved too little to have come near a threshold, from either side.
     pub fn is_still(&self, then: &QuickSample, now: &QuickSample) -> bool {
         let within = |spare, then: Option<u64>, now: Option<u64>| match (then, now) {

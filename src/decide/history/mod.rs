@@ -1,6 +1,7 @@
 //! Usage over time, for each container, pod and workload and for the host. It knows no policy.
 
 mod gauge;
+mod limit;
 mod pod;
 mod series;
 
@@ -8,12 +9,13 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 pub use gauge::{ByGauge, Gauge};
+pub use limit::LimitHistory;
 pub use pod::PodHistory;
 use serde::{Deserialize, Serialize};
 pub use series::{Point, Series};
 
 use super::tuning::{MAX_PREDECESSORS, PREDECESSOR_LIFETIME};
-use crate::model::{Moment, Pods, Uid, UsageSnapshot};
+use crate::model::{LimitReadings, Moment, Pods, Uid, UsageSnapshot};
 
 /// A copy is cheap, and shares each pod's part until that changes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -23,6 +25,7 @@ pub struct History {
     pods: BTreeMap<Uid, Arc<PodHistory>>,
     /// The last pod to leave of each workload, and when. A workload's history is this and its pods'.
     predecessors: VecDeque<(Moment, Arc<PodHistory>)>,
+    limits: BTreeMap<Uid, Vec<LimitHistory>>,
     has_seen_pods: bool,
 }
 
@@ -85,7 +88,32 @@ impl History {
                 Arc::make_mut(known).follow(pod, now);
             }
         }
+        self.limits.retain(|uid, limits| {
+            limits.retain(|past| pods.get(uid).is_some_and(|pod| past.is_of(pod)));
+            !limits.is_empty()
+        });
         self.has_seen_pods = true;
+    }
+
+    /// Each limit that is watched, with its pod.
+    pub fn limits(&self) -> impl Iterator<Item = (&Uid, &LimitHistory)> {
+        self.limits.iter().flat_map(|(uid, limits)| limits.iter().map(move |past| (uid, past)))
+    }
+
+    pub fn limit(&self, uid: &str, container: Option<&str>) -> Option<&LimitHistory> {
+        self.limits.get(uid)?.iter().find(|past| past.container.as_deref() == container)
+    }
+
+    pub fn record_limits(&mut self, readings: &LimitReadings, pods: &Pods) {
+        for reading in &readings.all {
+            let mut known = self.limits.get_mut(&reading.pod).into_iter().flatten();
+            if let Some(past) = known.find(|past| past.container == reading.container) {
+                past.record(reading, readings.at);
+            } else if let Some(pod) = pods.get(&reading.pod).filter(|pod| pod.ready) {
+                let past = LimitHistory::new(pod, reading, readings.at);
+                self.limits.entry(Arc::clone(&reading.pod)).or_default().push(past);
+            }
+        }
     }
 
     pub fn record(&mut self, snapshot: &UsageSnapshot, pods: &Pods) {

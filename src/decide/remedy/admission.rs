@@ -1,4 +1,4 @@
-//! The one way from a chosen pod to an order, for signals and plugins alike.
+//! The one way from a chosen pod to an order, for every source alike.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -58,7 +58,9 @@ impl Admission<'_> {
         let rate = self.inputs.policy.max_evictions_per_minute;
         let kept = match source {
             Source::Signal(_) => 0,
-            Source::Plugin(_) => share(rate.into(), RATE_KEPT_FOR_SIGNALS),
+            Source::Plugin(_) | Source::ContainerLimits => {
+                share(rate.into(), RATE_KEPT_FOR_SIGNALS)
+            }
         };
         ledger.has_paid_for(pod) || ledger.limits.room(rate, self.now) > kept
     }

@@ -18,6 +18,7 @@ pub struct Effect {
 impl Effect {
     pub fn of(method: Method) -> Self {
         let (removes, strength) = match method {
+            Method::Terminate => (false, 0),
             Method::Evict => (true, 0),
             Method::Delete => (true, 1),
             Method::Restart => (false, 2),

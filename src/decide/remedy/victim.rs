@@ -4,6 +4,7 @@
 //! DryRun            Counted ──────────────────────────────────┐
 //! Evict, Delete     Requested ⇄ Blocked ──► Terminating ──────┼──► Gone
 //! Kill, Restart     Killed ⇄ NotKilled ───────────────────────┘
+//! Terminate         Signalled, until its container has ended
 //! ```
 
 use std::sync::Arc;
@@ -38,6 +39,10 @@ pub enum Phase {
     },
     NotKilled {
         removal_owed: bool,
+    },
+    /// Its container has had SIGTERM. One that ignores it is left to the kernel.
+    Signalled {
+        has_ended: bool,
     },
     Gone,
 }
@@ -78,6 +83,7 @@ impl Victim {
         let phase = match order.mode {
             Mode::DryRun => Phase::Counted,
             Mode::Enforce if effect.kills => Phase::killed(effect.removes),
+            Mode::Enforce if !effect.removes => Phase::Signalled { has_ended: false },
             Mode::Enforce | Mode::Suggest => Phase::Requested { suggestion: None },
         };
         let baselines = history.gauges().filter_map(|(gauge, node)| {
@@ -140,6 +146,11 @@ impl Victim {
         if pod.is_none() && self.phase != Phase::Gone {
             self.enter(Phase::Gone, now);
         }
+        if let (Phase::Signalled { has_ended }, Some(pod)) = (&mut self.phase, pod) {
+            let container = self.order.near_limit.as_ref().and_then(|it| it.container.as_deref());
+            let mut signalled = self.order.pod.containers_under(container);
+            *has_ended = signalled.any(|old| pod.containers.iter().all(|it| it.id != old.id));
+        }
         if let Phase::Killed { least, regained, .. } = &mut self.phase
             && let Some(signal) = self.order.source.signal()
             && let Some(snapshot) = inputs.latest_snapshot(signal)
@@ -174,7 +185,7 @@ impl Victim {
         match self.phase {
             Phase::Requested { .. } | Phase::Blocked(_) => true,
             Phase::Killed { removal_owed, .. } | Phase::NotKilled { removal_owed } => removal_owed,
-            Phase::Counted | Phase::Terminating | Phase::Gone => false,
+            Phase::Counted | Phase::Terminating | Phase::Signalled { .. } | Phase::Gone => false,
         }
     }
 
@@ -199,7 +210,7 @@ impl Victim {
             }
             Phase::Requested { .. } => Some(Delay::ApiServer),
             Phase::Blocked(why) => Some(Delay::Blocked(why.clone())),
-            Phase::Terminating => {
+            Phase::Terminating | Phase::Signalled { .. } => {
                 let grace = if level == Level::Soft { self.order.grace } else { Duration::ZERO };
                 is_late(grace).then_some(Delay::Terminating)
             }
@@ -211,7 +222,7 @@ impl Victim {
     }
 
     pub fn is_restart(&self) -> bool {
-        !Effect::of(self.order.method).removes
+        self.order.method == Method::Restart
     }
 
     /// Whether an order on these terms would do more than the one it is under.
@@ -229,6 +240,7 @@ impl Victim {
                 self.is_restart() && new.removes && self.age(now) > RELEASE_TIME.cgroups
             }
             Phase::NotKilled { .. } => self.is_restart() && new.removes,
+            Phase::Signalled { .. } => level == Level::Hard || self.age(now) > old.grace,
             Phase::Gone => false,
         }
     }
@@ -242,7 +254,7 @@ impl Victim {
         now: Moment,
     ) -> bool {
         let old = &self.order;
-        if self.is_restart() {
+        if !Effect::of(old.method).removes {
             return self.gives_way_to(mode, level, method, now);
         }
         let is_last_line = old.source.signal().is_some() && old.level == Level::Hard;
@@ -261,6 +273,7 @@ impl Victim {
                 self.has_revived() || (let_go && self.age(now) > RELEASE_TIME.cgroups)
             }
             Phase::NotKilled { .. } => self.is_restart() && self.age(now) > RELEASE_TIME.disks,
+            Phase::Signalled { has_ended } => has_ended,
             _ => false,
         }
     }

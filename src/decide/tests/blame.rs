@@ -178,8 +178,11 @@ fn no_second_pod_goes_for_what_may_be_measuring_noise() {
 
 #[test]
 fn the_reason_tells_the_victims_story_and_names_the_runner_up() {
-    let containers =
-        ["app", "sidecar"].map(|name| Container { name: name.into(), id: name.into() });
+    let containers = ["app", "sidecar"].map(|name| Container {
+        name: name.into(),
+        id: name.into(),
+        ..Default::default()
+    });
     let leak = pod("leak")
         .requests(144)
         .holds(120)
@@ -228,8 +231,11 @@ fn a_pod_that_warmed_up_while_a_leak_was_killed_does_not_pay_for_the_next() {
 #[test]
 fn a_sidecar_that_crashes_does_not_make_its_pod_new() {
     let containers = |id: u32| {
-        [("app", 0), ("sidecar", id)]
-            .map(|(name, id)| Container { name: name.into(), id: id.to_string() })
+        [("app", 0), ("sidecar", id)].map(|(name, id)| Container {
+            name: name.into(),
+            id: id.to_string(),
+            ..Default::default()
+        })
     };
     let db = pod("db").holds(1000).edit(|it| it.pod.containers = containers(0).into());
     let mut sim = Sim::new(hard_only(), 900, vec![db, pod("leak")]);

@@ -6,6 +6,7 @@ mod cases;
 mod histories;
 mod incidents;
 mod levels;
+mod limits;
 mod noise;
 mod outside;
 mod plugins;

@@ -4,7 +4,7 @@
 use super::*;
 use crate::api::{EffectivePolicy, EvictionPolicy};
 use crate::decide::detect::pace::Pace;
-use crate::model::{Pods, Pressure, Proposals, Report};
+use crate::model::{Pods, Pressure, Proposals, Report, Resize};
 
 /// How long the kubelet takes to remove a pod whose processes are dead.
 const TEARDOWN: f64 = 2.0;
@@ -37,6 +37,9 @@ pub struct Sim {
     lagging: Vec<(f64, f64)>,
     pub named: Vec<(f64, Arc<Order>)>,
     pub killed_again: usize,
+    pub terminated: Vec<Arc<Order>>,
+    pub resizes: Vec<Resize>,
+    pub limit_readings: usize,
     pub dropped: Vec<(String, String)>,
     pub no_victims: Vec<NoVictim>,
     pub loops: Vec<Arc<Order>>,
@@ -87,6 +90,9 @@ impl Sim {
             lagging: Vec::new(),
             named: Vec::new(),
             killed_again: 0,
+            terminated: Vec::new(),
+            resizes: Vec::new(),
+            limit_readings: 0,
             dropped: Vec::new(),
             no_victims: Vec::new(),
             loops: Vec::new(),
@@ -289,6 +295,12 @@ impl Sim {
                 }
             }
             Action::Kill(kills) => kills.iter().for_each(|kill| self.kill(kill)),
+            Action::ReadLimits => {
+                self.limit_readings += 1;
+                self.send(Event::Limits(self.limits()));
+            }
+            Action::Terminate(order) => self.terminated.push(order),
+            Action::Resize(resize) => self.resizes.push(resize),
             Action::Mark(marks) => {
                 if marks.pressure != self.marks.pressure {
                     self.pressure.push((self.seconds, marks.pressure.clone()));

@@ -23,6 +23,8 @@ pub struct SimPod {
     pub in_sidecar: Option<f64>,
     pub refaulting: Option<bool>,
     pub at_limit: bool,
+    /// What its cgroup has, where its spec has a limit.
+    pub limit: Option<f64>,
     pub stall: Option<f32>,
     pub dead_until: f64,
     pub leaves_at: Option<f64>,
@@ -81,7 +83,20 @@ impl SimPod {
 
     /// Its only container has this id from now on.
     pub fn runs(self, id: &str) -> Self {
-        self.edit(|sim| sim.pod.containers = vec![Container { name: "app".into(), id: id.into() }])
+        self.edit(|sim| {
+            sim.pod.containers =
+                vec![Container { name: "app".into(), id: id.into(), ..Container::default() }]
+        })
+    }
+
+    /// It is Ready, and its only container has this limit.
+    pub fn limited_to(self, mib: u32) -> Self {
+        self.runs("first").edit(|sim| {
+            (sim.limit, sim.pod.ready) = (Some(mib.into()), true);
+            let container = &mut sim.pod.containers[0];
+            (container.memory_limit, container.restarts_always) =
+                (Some(u64::from(mib) << 20), true);
+        })
     }
 
     pub fn protected(self) -> Self {

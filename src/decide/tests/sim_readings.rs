@@ -3,7 +3,8 @@
 use super::*;
 use crate::api::Unit;
 use crate::model::{
-    ContainerUsage, Coverage, DiskUsage, Reading, Sample, Stall, Usage, UsageSnapshot,
+    ContainerUsage, Coverage, DiskUsage, LimitReading, LimitReadings, Reading, Sample, Stall,
+    Usage, UsageSnapshot,
 };
 
 fn amount(signal: Signal, value: f64) -> u64 {
@@ -79,6 +80,18 @@ impl Sim {
                 ..Usage::default()
             },
         }
+    }
+
+    pub fn limits(&self) -> LimitReadings {
+        let reading = |sim: &SimPod| {
+            Some(LimitReading {
+                pod: sim.pod.uid().clone(),
+                container: (!sim.pod.has_pod_limit).then(|| "app".into()),
+                limit: amount(Signal::Memory, sim.limit?),
+                held: amount(Signal::Memory, sim.holds),
+            })
+        };
+        LimitReadings { at: self.now(), all: self.pods.iter().filter_map(reading).collect() }
     }
 
     pub fn snapshot(&self, feed: Feed) -> UsageSnapshot {

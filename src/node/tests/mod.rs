@@ -182,7 +182,8 @@ fn pod(uid: &str) -> Pod {
 
 /// The pod `UID` with containers that are named as their ids.
 fn running(ids: &[&str]) -> Pod {
-    let container = |id: &&str| Container { name: id.to_string(), id: id.to_string() };
+    let container =
+        |id: &&str| Container { name: id.to_string(), id: id.to_string(), ..Container::default() };
     Pod { containers: ids.iter().map(container).collect(), ..pod(UID) }
 }
 

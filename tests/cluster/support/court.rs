@@ -47,6 +47,7 @@ impl Court {
             ("delete", json!({"action": "Approve", "allowDelete": true})),
             ("deny", json!({"action": "Deny"})),
             ("fit", json!({"action": "Approve", "requireFit": true})),
+            ("surge", json!({"action": "Approve", "surge": true})),
             ("timeout", json!({"action": "Manual", "timeout": "2s", "onTimeout": "Approve"})),
             ("window", json!({"action": "Approve", "windows": [closed]})),
         ];

@@ -52,6 +52,11 @@ impl Hog {
         self
     }
 
+    pub fn limited_to(mut self, memory: &str) -> Self {
+        self.spec["containers"][0]["resources"] = json!({"limits": {"memory": memory}});
+        self
+    }
+
     /// Runs `script` in a shell first. Its `$0` is the hog's name.
     fn after(mut self, script: &str) -> Self {
         let container = &mut self.spec["containers"][0];

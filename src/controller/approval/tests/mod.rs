@@ -6,6 +6,7 @@ mod fit;
 mod halts;
 mod histories;
 mod rules;
+mod surges;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -22,7 +23,7 @@ use super::store::{ApprovalResult, SuggestionStore};
 use crate::api::{Decision, EvictionSuggestionSpec, EvictionSuggestionStatus, Phase};
 use crate::cluster::{ObjectId, Suggestion};
 use crate::controller::cache::{Amounts, ClusterCache, Departure, Labels, NodeView, Rulebook};
-use crate::model::{Owner, Pod, PodRef, Uid};
+use crate::model::{DETACHED_TEMPLATE_HASH, Owner, Pod, PodRef, TEMPLATE_HASH, Uid};
 
 /// A suggestion has its pod's name and UID, unless a test says otherwise.
 struct Cluster {
@@ -184,6 +185,13 @@ impl Cluster {
         let change = match step {
             ApprovalCall::ReadPod(id, wanted) => {
                 return (id.uid, ApprovalResult::PodRead(self.read(&wanted)));
+            }
+            ApprovalCall::Detach(id, pod) => {
+                let mut pod = self.pods[&pod.id.name].clone();
+                let hash = pod.labels.remove(TEMPLATE_HASH).unwrap();
+                pod.labels.insert(DETACHED_TEMPLATE_HASH.into(), hash);
+                self.put(pod);
+                return (id.uid, ApprovalResult::Detached);
             }
             ApprovalCall::Write(change) => *change,
         };

@@ -1,0 +1,64 @@
+//! Whether a container is on its way to its own memory limit.
+
+use std::time::Duration;
+
+use crate::api::ContainerLimitsPolicy;
+use crate::decide::history::LimitHistory;
+use crate::decide::tuning::*;
+
+/// Even growth, beyond all that was held before, which does not level off below the limit.
+#[derive(Clone, Copy, Debug)]
+pub struct Climb {
+    pub gained: f64,
+    pub lasted: Duration,
+    pub time_left: Duration,
+}
+
+impl Climb {
+    /// The part that is judged has covered as much as is still left, so a container must have come
+    /// halfway before it counts.
+    pub fn of(past: &LimitHistory) -> Option<Self> {
+        let (peak, room) = (past.peak(), past.room());
+        let least = room.max(past.limit as f64 * LEAST_CLIMB_SHARE);
+        let lasted = past.age_of(peak - least)?.max(SHORTEST_CLIMB);
+        let peaks = [4, 3, 2, 1, 0].map(|quarters| past.peak_before(lasted * quarters / 4));
+        let steps = [0, 1, 2, 3].map(|quarter| peaks[quarter + 1] - peaks[quarter]);
+        let (earlier, later) = (steps[0] + steps[1], steps[2] + steps[3]);
+        let mean = (earlier + later) / 4.0;
+
+        let is_even = steps.iter().all(|step| *step >= mean * LEAST_QUARTER_SHARE)
+            && steps[3] >= mean * FADED_CLIMB_SHARE;
+        // If each half adds a fixed share of the one before, later² / (earlier - later) is still to come.
+        let goes_on = later * later > (earlier - later) * room * OVERSHOOT_FACTOR;
+        let still_holds = past.held as f64 >= peak - mean;
+        let time_left =
+            Duration::try_from_secs_f64(room / later * lasted.as_secs_f64() / 2.0).ok()?;
+        (lasted <= past.watched() && is_even && goes_on && still_holds).then_some(Self {
+            gained: earlier + later,
+            lasted,
+            time_left,
+        })
+    }
+
+    /// Whether it is time to end the container.
+    pub fn is_due(
+        &self,
+        past: &LimitHistory,
+        policy: &ContainerLimitsPolicy,
+        grace: Duration,
+    ) -> bool {
+        let is_near = past.room() < policy.threshold.of(past.limit) as f64;
+        let is_soon = self.time_left <= policy.lead_time.saturating_add(grace);
+        let is_excused = !past.is_warm && past.room() >= past.limit as f64 * WARM_UP_ROOM_SHARE;
+        (is_near || is_soon) && !is_excused
+    }
+}
+
+/// How long until the limit should be read again.
+pub fn read_within(past: &LimitHistory) -> Duration {
+    let lately = past.peak() - past.peak_before(SAMPLE_SLOWEST);
+    let time_left = Duration::try_from_secs_f64(past.room() / lately).unwrap_or(Duration::MAX);
+    // A pause ends a warm-up, so it must not be slept through.
+    let slowest = if past.is_warm { LIMITS_READ_SLOWEST } else { SAMPLE_SLOWEST };
+    (time_left / READINGS_PER_TIME_LEFT).clamp(LIMITS_READ_FASTEST, slowest)
+}

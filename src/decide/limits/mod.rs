@@ -1,0 +1,155 @@
+//! Turns containers that climb towards their own limits into orders, under the same exemptions,
+//! limits and modes as the signals.
+
+mod near;
+mod resize;
+mod watch;
+
+use std::sync::Arc;
+
+use near::Near;
+use watch::AskedResize;
+pub use watch::LimitWatch;
+
+use super::action::{Action, Notice};
+use super::history::History;
+use super::remedy::admission::Admission;
+use super::remedy::{Ledger, Phase};
+use super::select::Exclusion;
+use super::state::State;
+use super::tuning::LEAST_TIME_LEFT;
+use crate::api::{Level, Method, Mode};
+use crate::model::{LimitReport, Moment, Resize, Source};
+
+/// Why a climb leads to nothing, for now.
+#[derive(Debug, thiserror::Error)]
+enum Obstacle {
+    #[error("in its warm-up")]
+    WarmUp,
+    #[error("there is time")]
+    NotDue,
+    #[error("named")]
+    Named,
+    #[error("terminating")]
+    Leaving,
+    #[error("{0}")]
+    Excluded(Exclusion),
+    #[error("too fast for a graceful end")]
+    TooFast,
+    #[error("waits for its resize")]
+    Resizing,
+    #[error("waits for {0}, another replica")]
+    Replica(String),
+    #[error("its half of maxEvictionsPerMinute is used up")]
+    Rate,
+}
+
+enum Step {
+    Resize(Resize),
+    End,
+}
+
+/// Call it after each reading of the limits. Gives what is to be done at once.
+pub fn judge(
+    state: &mut State,
+    history: &History,
+    now: Moment,
+    notices: &mut Vec<Notice>,
+) -> Vec<Action> {
+    let (mut actions, inputs) = (Vec::new(), state.inputs.clone());
+    let admission = Admission { inputs: &inputs, history, now };
+    for near in Near::all(admission) {
+        if near.is_due {
+            state.limits.note_due(&near, now);
+        }
+        match next_step(state, admission, &near) {
+            Err(_) => {}
+            Ok(Step::Resize(resize)) => {
+                let asked = AskedResize { to: resize.to, until: now + resize::wait(&near) };
+                state.limits.resizes.insert(near.pod.uid().clone(), asked);
+                actions.push(Action::Resize(resize));
+            }
+            Ok(Step::End) => {
+                let order = near.order(state.last_order_id + 1, now);
+                let ledger = match near.mode {
+                    Mode::DryRun => &mut state.limits.dry,
+                    Mode::Suggest | Mode::Enforce => &mut state.ledgers.real,
+                };
+                let Some(order) = admission.admit(ledger, order, false) else { continue };
+                state.last_order_id = order.id;
+                if (order.mode, order.method) == (Mode::Enforce, Method::Terminate) {
+                    actions.push(Action::Terminate(Arc::clone(&order)));
+                }
+                notices.push(Notice::Named(order));
+            }
+        }
+    }
+    actions
+}
+
+fn next_step(state: &State, admission: Admission, near: &Near) -> Result<Step, Obstacle> {
+    let (pod, real, now) = (near.pod, &state.ledgers.real, admission.now);
+    let ledger = if near.mode == Mode::DryRun { &state.limits.dry } else { real };
+    let earlier = ledger.victims.get(pod.uid()).or(real.victims.get(pod.uid()));
+    if earlier.is_some_and(|it| !(it.is_pending() && near.mode > it.order.mode)) {
+        return Err(Obstacle::Named);
+    } else if pod.terminating {
+        return Err(Obstacle::Leaving);
+    } else if !near.is_due {
+        return Err(if near.past.is_warm { Obstacle::NotDue } else { Obstacle::WarmUp });
+    }
+    let exclusion = admission.exclusions(ledger, pod, near.mode, Level::Soft).next();
+    if !matches!(exclusion, Some(Exclusion::Exempt(_) | Exclusion::Protected(_)))
+        && let Some(resize) = resize::propose(state, admission, near)
+    {
+        return Ok(Step::Resize(resize));
+    }
+    let resizing = state.limits.resizes.get(pod.uid()).filter(|_| !pod.resize_pending);
+    if let Some(why) = exclusion {
+        Err(Obstacle::Excluded(why))
+    } else if near.climb.time_left < LEAST_TIME_LEFT {
+        Err(Obstacle::TooFast)
+    } else if resizing.is_some_and(|asked| now < asked.until) {
+        Err(Obstacle::Resizing)
+    } else if let Some(replica) = replica_in_the_way(real, admission, near) {
+        Err(Obstacle::Replica(replica))
+    } else if !admission.has_room(ledger, &Source::ContainerLimits, pod) {
+        Err(Obstacle::Rate)
+    } else {
+        Ok(Step::End)
+    }
+}
+
+/// Another replica on this node that is leaving or, while there is time to wait, is not Ready.
+/// Suggestions are put in order by the controller, which sees every node.
+fn replica_in_the_way(real: &Ledger, admission: Admission, near: &Near) -> Option<String> {
+    let workload = near.pod.workload().filter(|_| near.mode == Mode::Enforce)?;
+    let can_wait = near.climb.time_left > near.pod.grace;
+    let mut others = admission.inputs.pods.values().filter(|it| {
+        it.uid() != near.pod.uid() && !it.finished && it.workload().as_ref() == Some(&workload)
+    });
+    let in_the_way = others.find(|other| {
+        let is_leaving = real.victims.get(other.uid()).is_some_and(|victim| match victim.phase {
+            Phase::Requested { .. } | Phase::Blocked(_) => victim.order.mode == Mode::Enforce,
+            _ => admission.now <= victim.since + victim.order.grace,
+        });
+        is_leaving || (can_wait && !other.ready)
+    });
+    in_the_way.map(|other| other.id.name.clone())
+}
+
+/// Each climb, and what becomes of it.
+pub fn report(state: &State, history: &History, now: Moment) -> Vec<LimitReport> {
+    let admission = Admission { inputs: &state.inputs, history, now };
+    let report = |near: Near| LimitReport {
+        pod: near.pod.id.clone(),
+        container: near.past.container.clone(),
+        limit: near.past.limit,
+        memory: near.past.held,
+        seconds_left: near.climb.time_left.as_secs(),
+        mode: near.mode,
+        verdict: next_step(state, admission, &near)
+            .map_or_else(|why| why.to_string(), |_| "goes next".into()),
+    };
+    Near::all(admission).into_iter().map(report).collect()
+}

@@ -1,0 +1,106 @@
+//! A climb towards a limit, with what the policy says of its pod.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kube::core::SelectorExt;
+
+use crate::api::{ContainerLimitsPolicy, Level, Method, Mode, Signal, Unit, show_duration};
+use crate::decide::detect::climb::Climb;
+use crate::decide::history::LimitHistory;
+use crate::decide::inputs::Inputs;
+use crate::decide::remedy::admission::Admission;
+use crate::decide::remedy::grace;
+use crate::decide::tuning::{LIMITS_READ_SLOWEST, SAMPLE_SLOWEST};
+use crate::model::{Evidence, Moment, NearLimit, Order, Pod, Source};
+
+pub struct Near<'a> {
+    pub pod: &'a Arc<Pod>,
+    pub past: &'a LimitHistory,
+    pub policy: &'a ContainerLimitsPolicy,
+    pub climb: Climb,
+    pub is_due: bool,
+    pub mode: Mode,
+}
+
+impl<'a> Near<'a> {
+    /// The most urgent first.
+    pub fn all(Admission { inputs, history, now }: Admission<'a>) -> Vec<Self> {
+        let Some(policy) = &inputs.policy.container_limits else { return Vec::new() };
+        let last_reading = history.limits().map(|(_, past)| past.read_at).max();
+        let is_fresh = |past: &LimitHistory| {
+            Some(past.read_at) == last_reading
+                && now <= past.read_at + LIMITS_READ_SLOWEST + SAMPLE_SLOWEST
+        };
+        let near = history.limits().filter(|(_, past)| is_fresh(past)).filter_map(|(uid, past)| {
+            let (climb, pod) = (Climb::of(past)?, inputs.pods.get(uid)?);
+            let is_due = climb.is_due(past, policy, pod.grace);
+            Some(Self { pod, past, policy, climb, is_due, mode: mode(inputs, policy, pod) })
+        });
+        let mut all: Vec<_> = near.collect();
+        all.sort_by_key(|near| near.climb.time_left);
+        all
+    }
+
+    pub fn order(&self, id: u64, now: Moment) -> Order {
+        let (container, limit) = (self.past.container.clone(), self.past.limit);
+        let method = method(self.policy, self.pod, container.as_deref());
+        let mut reason = self.story();
+        if method != self.policy.method {
+            reason += ". Terminate does not apply, since the kubelet would not start it again";
+        } else if self.mode == Mode::DryRun && self.policy.resize_max_percent.is_some() {
+            reason += ". Under Enforce, a resize would be tried first";
+        }
+        Order {
+            id,
+            pod: Arc::clone(self.pod),
+            source: Source::ContainerLimits,
+            level: Level::Soft,
+            mode: self.mode,
+            method,
+            grace: grace(self.pod.grace, method, None),
+            evidence: Some(Evidence {
+                threshold: self.policy.threshold.of(limit),
+                observed: limit.saturating_sub(self.past.held),
+                usage: self.past.held,
+                request: self.pod.request(Signal::Memory),
+            }),
+            near_limit: Some(NearLimit { container, limit, due: now + self.climb.time_left }),
+            reason,
+        }
+    }
+
+    pub fn story(&self) -> String {
+        let who = (self.past.container.as_ref())
+            .map_or("The pod".into(), |name| format!("The container {name}"));
+        let [held, limit, gained] = [self.past.held, self.past.limit, self.climb.gained as u64]
+            .map(|bytes| Unit::Bytes.show(bytes));
+        let [lasted, left] = [self.climb.lasted, self.climb.time_left].map(rounded);
+        format!(
+            "{who} holds {held} of its memory limit of {limit}. It has grown evenly by {gained} in \
+             {lasted}, and will reach the limit in about {left}"
+        )
+    }
+}
+
+/// To seconds, or to minutes from ten of them.
+fn rounded(span: Duration) -> String {
+    let unit = if span < Duration::from_mins(10) { 1 } else { 60 };
+    show_duration(Duration::from_secs((span.as_secs_f64() / unit as f64).round() as u64 * unit))
+}
+
+/// A pod that the selectors leave out is only counted. So is one whose namespace is not known.
+pub fn mode(inputs: &Inputs, policy: &ContainerLimitsPolicy, pod: &Pod) -> Mode {
+    let in_namespace = policy.namespaces.as_ref().is_none_or(|selector| {
+        let known = inputs.namespaces.as_ref().filter(|known| known.selector == *selector);
+        known.is_some_and(|known| known.names.contains(&pod.id.namespace))
+    });
+    let matches = policy.pods.as_ref().is_none_or(|selector| selector.matches(&pod.labels));
+    if in_namespace && matches && !inputs.is_paused() { policy.mode } else { Mode::DryRun }
+}
+
+/// A Job's container that ends well on SIGTERM would count as done, so its pod is evicted.
+pub fn method(policy: &ContainerLimitsPolicy, pod: &Pod, container: Option<&str>) -> Method {
+    let restarts = pod.containers_under(container).all(|it| it.restarts_always);
+    if policy.method == Method::Terminate && !restarts { Method::Evict } else { policy.method }
+}
