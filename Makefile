@@ -18,7 +18,7 @@ PYTHON_SOURCES = $(wildcard proto/* plugins/disk-overuse/*.* tests/cluster/plugi
 
 .PHONY: build test unit-test cluster-build cluster-test vm-test lint manifests image-root release-root demo
 .PHONY: image-test simulate simulate-release
-.PHONY: bench bench-victims bench-programs bench-race bench-vm bench-decide bench-drain bench-scale
+.PHONY: bench bench-victims bench-programs bench-race bench-vm bench-decide bench-drain bench-scale bench-graceful
 
 build:
 	cargo build --locked --release
@@ -94,7 +94,7 @@ release-root:
 	deploy/build-root target/image
 
 # Each part saves what it saw in target/bench, and rewrites its figures in docs/performance.md.
-bench: bench-victims bench-programs bench-race bench-vm bench-decide bench-drain bench-scale
+bench: bench-victims bench-programs bench-race bench-vm bench-graceful bench-decide bench-drain bench-scale
 SAVE = mkdir -p target/bench && set -o pipefail &&
 PAGE = python3 tests/bench/page.py
 
@@ -114,6 +114,11 @@ bench-race: release-root
 
 bench-vm: release-root
 	tests/lab/lab with vm python3 tests/bench/race.py vm
+	$(PAGE)
+
+bench-graceful: release-root
+	LAB_DISK_MIB=4096 tests/lab/lab with 4 python3 tests/bench/graceful.py nodes
+	tests/lab/lab with vm python3 tests/bench/graceful.py vm
 	$(PAGE)
 
 bench-decide:

@@ -330,7 +330,7 @@ spec:
                             message: keys must be label keys such as example.com/pool
                             rule: "!has(self.matchLabels) || self.matchLabels.all(key, size(key) <= 317 && key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))"
                         sources:
-                          description: Any of these signals or plugins.
+                          description: Any of these signals or plugins, or containerLimits.
                           items:
                             maxLength: 253
                             minLength: 1
@@ -364,6 +364,11 @@ spec:
                     requireFit:
                       default: false
                       description: Evict only while the replacement would fit on another node, whoever approved.
+                      type: boolean
+                    surge:
+                      description: |-
+                        Start the replacement first, and evict once it is Ready, whoever approved. Only for the pods
+                        of a Deployment. Default false.
                       type: boolean
                     timeout:
                       description: "With Manual: how long a suggestion may stay undecided."
@@ -611,6 +616,194 @@ spec:
               Thresholds, and what happens when a node crosses them. Every field has a
               default.
             properties:
+              containerLimits:
+                description: |-
+                  What happens to a container that grows towards its own memory limit. It stays in DryRun
+                  unless this is set.
+                properties:
+                  enabled:
+                    description: False stops the watching, and so the counting too.
+                    type: boolean
+                  leadTime:
+                    description: >-
+                      It is also ended if it will reach the limit within this time plus its grace
+                      period. Default 1m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 30s, 5m or 1h30m; the units are ms, s, m and h
+                      rule: >-
+                        self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$')
+                        && duration(self) >= duration('0s')
+                  method:
+                    description: |-
+                      Evict (the default) honours disruption budgets; Delete is graceful but ignores them;
+                      Terminate sends SIGTERM to the container, and keeps the pod and its volumes.
+                    enum:
+                    - Evict
+                    - Delete
+                    - Terminate
+                    type: string
+                  mode:
+                    description: By default the policy's mode.
+                    enum:
+                    - DryRun
+                    - Suggest
+                    - Enforce
+                    type: string
+                  namespaceSelector:
+                    description: The same by the labels of the pod's namespace.
+                    properties:
+                      matchExpressions:
+                        description: Requirements that must all hold.
+                        items:
+                          description: A condition on one label.
+                          properties:
+                            key:
+                              description: The label's key.
+                              maxLength: 317
+                              pattern: >-
+                                ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                              type: string
+                            operator:
+                              description: How the label relates to the values.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: Needed for In and NotIn; refused for Exists and DoesNotExist.
+                              items:
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                type: string
+                              maxItems: 256
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                          x-kubernetes-validations:
+                          - fieldPath: .values
+                            message: In and NotIn need values; Exists and DoesNotExist take none
+                            rule: >-
+                              (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                              0)
+                        maxItems: 32
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          maxLength: 63
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          type: string
+                        description: Labels that must be there, with these values.
+                        maxProperties: 32
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                    x-kubernetes-validations:
+                    - message: "needs matchLabels or matchExpressions, as in {matchLabels: {pool: batch}}; to select all, leave it out"
+                      rule: >-
+                        (has(self.matchLabels) && size(self.matchLabels) > 0) ||
+                        (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+                    - fieldPath: .matchLabels
+                      message: keys must be label keys such as example.com/pool
+                      rule: "!has(self.matchLabels) || self.matchLabels.all(key, size(key) <= 317 && key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))"
+                  podSelector:
+                    description: The pods that may be ended. The others are only counted. Absent means all.
+                    properties:
+                      matchExpressions:
+                        description: Requirements that must all hold.
+                        items:
+                          description: A condition on one label.
+                          properties:
+                            key:
+                              description: The label's key.
+                              maxLength: 317
+                              pattern: >-
+                                ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                              type: string
+                            operator:
+                              description: How the label relates to the values.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: Needed for In and NotIn; refused for Exists and DoesNotExist.
+                              items:
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                type: string
+                              maxItems: 256
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                          x-kubernetes-validations:
+                          - fieldPath: .values
+                            message: In and NotIn need values; Exists and DoesNotExist take none
+                            rule: >-
+                              (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                              0)
+                        maxItems: 32
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          maxLength: 63
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          type: string
+                        description: Labels that must be there, with these values.
+                        maxProperties: 32
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                    x-kubernetes-validations:
+                    - message: "needs matchLabels or matchExpressions, as in {matchLabels: {pool: batch}}; to select all, leave it out"
+                      rule: >-
+                        (has(self.matchLabels) && size(self.matchLabels) > 0) ||
+                        (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+                    - fieldPath: .matchLabels
+                      message: keys must be label keys such as example.com/pool
+                      rule: "!has(self.matchLabels) || self.matchLabels.all(key, size(key) <= 317 && key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))"
+                  resize:
+                    description: Under Enforce, first raise the container's limit in place, once in a pod's life.
+                    properties:
+                      max:
+                        description: "The highest limit, as a percentage of the original one: from 101% to 1000%."
+                        maxLength: 16
+                        type: string
+                    required:
+                    - max
+                    type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .max
+                      message: must be a whole percentage of the original limit, from 101% to 1000%
+                      rule: self.max.matches('^(10[1-9]|1[1-9][0-9]|[2-9][0-9][0-9]|1000)%$')
+                  threshold:
+                    description: |-
+                      A container that is still growing is ended when less than this is left: a percentage of its
+                      limit, or a quantity. Default 10%.
+                    maxLength: 24
+                    minimum: 0.0
+                    pattern: >-
+                      ^([+]?([0-9]+([eE][+]?[0-9]{1,9})?|([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[mkMGTPE]))|([0-9]+([.][0-9]{0,4})?|[.][0-9]{1,4})%)$
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: the suffix m means thousandths; for mebibytes, write Mi
+                      rule: "!(type(self) == string && self.endsWith('m'))"
+                    - message: "must be below 100%; to turn a level off, set enabled: false"
+                      rule: "!(type(self) == string && self.endsWith('%')) || (type(self) == int ? double(self) : self.endsWith('%') ? double(self.substring(0, size(self) - 1)) : quantity(self).asApproximateFloat()) < 100.0"
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .leadTime
+                  message: must be 24h at most
+                  rule: "!has(self.leadTime) || duration(self.leadTime) <= duration('24h')"
               interruptions:
                 description: >-
                   What happens when the cloud says that it will take the node away. Off by
@@ -1330,6 +1523,25 @@ spec:
                 - PreferNoSchedule
                 - None
                 type: string
+              throttle:
+                description: |-
+                  Slows a leak that is too fast for a graceful end, at the soft memory level and for
+                  containerLimits. It needs cgroup v2 and the chart's agent.throttle. Absent is off.
+                properties:
+                  maxDuration:
+                    description: The longest that a pod is slowed. Default 5m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 30s, 5m or 1h30m; the units are ms, s, m and h
+                      rule: >-
+                        self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$')
+                        && duration(self) >= duration('0s')
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .maxDuration
+                  message: must be from 1s to 1h; a throttled pod is out of service
+                  rule: "!has(self.maxDuration) || (duration(self.maxDuration) >= duration('1s') && duration(self.maxDuration) <= duration('1h'))"
               transitionPeriod:
                 description: How long a taint and a node condition outlast the pressure. Default 5m.
                 maxLength: 32
@@ -1347,14 +1559,19 @@ spec:
             - fieldPath: .signals
               message: "hard.method: Kill and Restart cannot be suggested; use Evict or Delete, or give the level mode: Enforce"
               rule: "!has(self.signals) || self.signals.all(name, !(has(self.signals[name].hard) && has(self.signals[name].hard.method) && self.signals[name].hard.method in ['Kill', 'Restart']) || (has(self.signals[name].hard.mode) ? self.signals[name].hard.mode : has(self.signals[name].mode) ? self.signals[name].mode : has(self.mode) ? self.mode : 'DryRun') != 'Suggest')"
+            - fieldPath: .containerLimits.method
+              message: "Terminate cannot be suggested; use Evict or Delete, or give containerLimits mode: Enforce"
+              rule: >-
+                self.?containerLimits.?method.orValue('') != 'Terminate' ||
+                self.containerLimits.?mode.orValue(self.?mode.orValue('')) != 'Suggest'
           status:
             description: What the controller has found. It may lag a change by some seconds.
             properties:
               conditions:
                 default: []
-                description: >-
-                  One condition, InForce. Its reason is InForce, PartlyShadowed, Shadowed,
-                  NoMatchingNode or Invalid.
+                description: |-
+                  The first is InForce. Its reason is InForce, PartlyShadowed, Shadowed, NoMatchingNode or
+                  Invalid. ThrottleUnavailable follows while the policy asks for a throttle where none can work.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -1400,7 +1617,7 @@ spec:
                   - status
                   - type
                   type: object
-                maxItems: 1
+                maxItems: 2
                 type: array
               nodes:
                 default: 0
@@ -1469,7 +1686,7 @@ spec:
               action:
                 description: |-
                   WouldEvict, Suggested and Evicted are bailiff's. KubeletEvicted is an eviction for node
-                  pressure, and OOMKilled a kill by the kernel for want of memory on the node.
+                  pressure, and OOMKilled a kill by the kernel; oomKill says whose memory had run out.
                 enum:
                 - WouldEvict
                 - Suggested
@@ -1485,6 +1702,10 @@ spec:
                 - NoBudget
                 - Allows
                 - Blocks
+                type: string
+              dueAt:
+                description: "For containerLimits: when the container was expected to reach its limit."
+                format: date-time
                 type: string
               evidence:
                 description: "The figures behind the reason, in the signal's unit: bytes, inodes or tasks."
@@ -1523,12 +1744,70 @@ spec:
                 - Delete
                 - Kill
                 - Restart
+                - Terminate
                 type: string
               nodeName:
                 description: The node that the pod was on.
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
+              oomKill:
+                description: "For OOMKilled: what is known of the kill."
+                properties:
+                  container:
+                    description: The container that the process was in.
+                    maxLength: 253
+                    type: string
+                  count:
+                    description: |-
+                      How many kills the agent has seen in this pod. After the fifth, only the 8th, the 16th and
+                      so on have a record.
+                    format: int32
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    type: integer
+                  limit:
+                    description: Whose memory had run out.
+                    enum:
+                    - Container
+                    - Pod
+                    - AllPods
+                    - Node
+                    type: string
+                  memory:
+                    description: In bytes, what that memory was made of. For Node, what the process held.
+                    properties:
+                      anonymous:
+                        default: 0
+                        description: Heaps and stacks.
+                        format: int64
+                        type: integer
+                      kernel:
+                        default: 0
+                        description: What the kernel held for it, such as page tables and socket buffers.
+                        format: int64
+                        type: integer
+                      pageCache:
+                        default: 0
+                        description: Other files.
+                        format: int64
+                        type: integer
+                      shared:
+                        default: 0
+                        description: Shared memory, and files in a tmpfs.
+                        format: int64
+                        type: integer
+                    type: object
+                  process:
+                    description: >-
+                      The process's name, without its arguments. Absent if the kernel's log could not
+                      be read.
+                    maxLength: 253
+                    type: string
+                required:
+                - count
+                - limit
+                type: object
               pod:
                 description: The pod.
                 properties:
@@ -1559,7 +1838,7 @@ spec:
                 maxLength: 1024
                 type: string
               resource:
-                description: What ran short. Absent for a plugin.
+                description: What the node ran short of. Absent for a plugin, and for a pod's own limit.
                 enum:
                 - memory
                 - pid
@@ -1653,6 +1932,12 @@ spec:
           spec:
             description: Which pod should go, and why.
             properties:
+              dueAt:
+                description: >-
+                  When the kernel is expected to kill the pod. Of one urgency, the earliest goes
+                  first.
+                format: date-time
+                type: string
               evidence:
                 description: "The figures behind the reason, in the signal's unit: bytes, inodes or tasks."
                 properties:
@@ -2519,6 +2804,14 @@ rules:
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]
+  # containerLimits.resize
+  - apiGroups: [""]
+    resources: [pods/resize]
+    verbs: [patch]
+  # Only while containerLimits has a namespaceSelector.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
   # The patch counts a repeat.
   - apiGroups: [""]
     resources: [events]
@@ -2851,6 +3144,7 @@ spec:
               - IPC_LOCK
               - KILL
               - SYS_PTRACE
+              - SYSLOG
               drop:
               - ALL
             readOnlyRootFilesystem: true
@@ -3140,7 +3434,7 @@ spec:
   matchConstraints:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [DELETE]}
-      - {apiGroups: [""], apiVersions: [v1], resources: [pods/status], operations: [UPDATE]}
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods/status, pods/resize], operations: [UPDATE]}
   matchConditions:
     - name: agent
       expression: request.userInfo.username == 'system:serviceaccount:bailiff-system:bailiff-agent'
@@ -3223,7 +3517,8 @@ spec:
         '^(bailiff[.]dev/|status-taint[.]cluster-autoscaler[.]kubernetes[.]io/bailiff-)((memory|disk|pid)-pressure|plugin-.+)$'
     - name: conditions
       expression: >-
-        ['BailiffMemoryPressure', 'BailiffDiskPressure', 'BailiffPIDPressure', 'BailiffPluginPressure']
+        ['BailiffMemoryPressure', 'BailiffDiskPressure', 'BailiffPIDPressure', 'BailiffPluginPressure',
+         'throttle.bailiff.dev/Unavailable']
     - name: free
       expression: >-
         {'metadata': 'managedFields', 'spec': 'taints', 'status': 'conditions'}

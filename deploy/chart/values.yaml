@@ -43,6 +43,8 @@ agent:
   #   signal: hostPID and the KILL capability. Works on cgroup v1 and v2.
   #   cgroup: a writable cgroup mount instead. Needs cgroup v2 and Linux 5.14.
   kill: signal
+  # Mounts the cgroups writable, so that a policy's throttle can slow a fast leak. Needs cgroup v2.
+  throttle: false
   # Charges files that are deleted but still open to the pod that holds them. Only with kill: signal.
   # It adds SYS_PTRACE; docs/security.md says what that allows.
   findDeletedFiles: true

@@ -321,7 +321,7 @@ spec:
                             message: keys must be label keys such as example.com/pool
                             rule: "!has(self.matchLabels) || self.matchLabels.all(key, size(key) <= 317 && key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))"
                         sources:
-                          description: Any of these signals or plugins.
+                          description: Any of these signals or plugins, or containerLimits.
                           items:
                             maxLength: 253
                             minLength: 1
@@ -355,6 +355,11 @@ spec:
                     requireFit:
                       default: false
                       description: Evict only while the replacement would fit on another node, whoever approved.
+                      type: boolean
+                    surge:
+                      description: |-
+                        Start the replacement first, and evict once it is Ready, whoever approved. Only for the pods
+                        of a Deployment. Default false.
                       type: boolean
                     timeout:
                       description: "With Manual: how long a suggestion may stay undecided."

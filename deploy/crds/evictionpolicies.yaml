@@ -48,6 +48,194 @@ spec:
               Thresholds, and what happens when a node crosses them. Every field has a
               default.
             properties:
+              containerLimits:
+                description: |-
+                  What happens to a container that grows towards its own memory limit. It stays in DryRun
+                  unless this is set.
+                properties:
+                  enabled:
+                    description: False stops the watching, and so the counting too.
+                    type: boolean
+                  leadTime:
+                    description: >-
+                      It is also ended if it will reach the limit within this time plus its grace
+                      period. Default 1m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 30s, 5m or 1h30m; the units are ms, s, m and h
+                      rule: >-
+                        self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$')
+                        && duration(self) >= duration('0s')
+                  method:
+                    description: |-
+                      Evict (the default) honours disruption budgets; Delete is graceful but ignores them;
+                      Terminate sends SIGTERM to the container, and keeps the pod and its volumes.
+                    enum:
+                    - Evict
+                    - Delete
+                    - Terminate
+                    type: string
+                  mode:
+                    description: By default the policy's mode.
+                    enum:
+                    - DryRun
+                    - Suggest
+                    - Enforce
+                    type: string
+                  namespaceSelector:
+                    description: The same by the labels of the pod's namespace.
+                    properties:
+                      matchExpressions:
+                        description: Requirements that must all hold.
+                        items:
+                          description: A condition on one label.
+                          properties:
+                            key:
+                              description: The label's key.
+                              maxLength: 317
+                              pattern: >-
+                                ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                              type: string
+                            operator:
+                              description: How the label relates to the values.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: Needed for In and NotIn; refused for Exists and DoesNotExist.
+                              items:
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                type: string
+                              maxItems: 256
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                          x-kubernetes-validations:
+                          - fieldPath: .values
+                            message: In and NotIn need values; Exists and DoesNotExist take none
+                            rule: >-
+                              (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                              0)
+                        maxItems: 32
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          maxLength: 63
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          type: string
+                        description: Labels that must be there, with these values.
+                        maxProperties: 32
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                    x-kubernetes-validations:
+                    - message: "needs matchLabels or matchExpressions, as in {matchLabels: {pool: batch}}; to select all, leave it out"
+                      rule: >-
+                        (has(self.matchLabels) && size(self.matchLabels) > 0) ||
+                        (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+                    - fieldPath: .matchLabels
+                      message: keys must be label keys such as example.com/pool
+                      rule: "!has(self.matchLabels) || self.matchLabels.all(key, size(key) <= 317 && key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))"
+                  podSelector:
+                    description: The pods that may be ended. The others are only counted. Absent means all.
+                    properties:
+                      matchExpressions:
+                        description: Requirements that must all hold.
+                        items:
+                          description: A condition on one label.
+                          properties:
+                            key:
+                              description: The label's key.
+                              maxLength: 317
+                              pattern: >-
+                                ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                              type: string
+                            operator:
+                              description: How the label relates to the values.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: Needed for In and NotIn; refused for Exists and DoesNotExist.
+                              items:
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                type: string
+                              maxItems: 256
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                          x-kubernetes-validations:
+                          - fieldPath: .values
+                            message: In and NotIn need values; Exists and DoesNotExist take none
+                            rule: >-
+                              (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                              0)
+                        maxItems: 32
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          maxLength: 63
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          type: string
+                        description: Labels that must be there, with these values.
+                        maxProperties: 32
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                    x-kubernetes-validations:
+                    - message: "needs matchLabels or matchExpressions, as in {matchLabels: {pool: batch}}; to select all, leave it out"
+                      rule: >-
+                        (has(self.matchLabels) && size(self.matchLabels) > 0) ||
+                        (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+                    - fieldPath: .matchLabels
+                      message: keys must be label keys such as example.com/pool
+                      rule: "!has(self.matchLabels) || self.matchLabels.all(key, size(key) <= 317 && key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))"
+                  resize:
+                    description: Under Enforce, first raise the container's limit in place, once in a pod's life.
+                    properties:
+                      max:
+                        description: "The highest limit, as a percentage of the original one: from 101% to 1000%."
+                        maxLength: 16
+                        type: string
+                    required:
+                    - max
+                    type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .max
+                      message: must be a whole percentage of the original limit, from 101% to 1000%
+                      rule: self.max.matches('^(10[1-9]|1[1-9][0-9]|[2-9][0-9][0-9]|1000)%$')
+                  threshold:
+                    description: |-
+                      A container that is still growing is ended when less than this is left: a percentage of its
+                      limit, or a quantity. Default 10%.
+                    maxLength: 24
+                    minimum: 0.0
+                    pattern: >-
+                      ^([+]?([0-9]+([eE][+]?[0-9]{1,9})?|([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[mkMGTPE]))|([0-9]+([.][0-9]{0,4})?|[.][0-9]{1,4})%)$
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: the suffix m means thousandths; for mebibytes, write Mi
+                      rule: "!(type(self) == string && self.endsWith('m'))"
+                    - message: "must be below 100%; to turn a level off, set enabled: false"
+                      rule: "!(type(self) == string && self.endsWith('%')) || (type(self) == int ? double(self) : self.endsWith('%') ? double(self.substring(0, size(self) - 1)) : quantity(self).asApproximateFloat()) < 100.0"
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .leadTime
+                  message: must be 24h at most
+                  rule: "!has(self.leadTime) || duration(self.leadTime) <= duration('24h')"
               interruptions:
                 description: >-
                   What happens when the cloud says that it will take the node away. Off by
@@ -767,6 +955,25 @@ spec:
                 - PreferNoSchedule
                 - None
                 type: string
+              throttle:
+                description: |-
+                  Slows a leak that is too fast for a graceful end, at the soft memory level and for
+                  containerLimits. It needs cgroup v2 and the chart's agent.throttle. Absent is off.
+                properties:
+                  maxDuration:
+                    description: The longest that a pod is slowed. Default 5m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 30s, 5m or 1h30m; the units are ms, s, m and h
+                      rule: >-
+                        self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$')
+                        && duration(self) >= duration('0s')
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .maxDuration
+                  message: must be from 1s to 1h; a throttled pod is out of service
+                  rule: "!has(self.maxDuration) || (duration(self.maxDuration) >= duration('1s') && duration(self.maxDuration) <= duration('1h'))"
               transitionPeriod:
                 description: How long a taint and a node condition outlast the pressure. Default 5m.
                 maxLength: 32
@@ -784,14 +991,19 @@ spec:
             - fieldPath: .signals
               message: "hard.method: Kill and Restart cannot be suggested; use Evict or Delete, or give the level mode: Enforce"
               rule: "!has(self.signals) || self.signals.all(name, !(has(self.signals[name].hard) && has(self.signals[name].hard.method) && self.signals[name].hard.method in ['Kill', 'Restart']) || (has(self.signals[name].hard.mode) ? self.signals[name].hard.mode : has(self.signals[name].mode) ? self.signals[name].mode : has(self.mode) ? self.mode : 'DryRun') != 'Suggest')"
+            - fieldPath: .containerLimits.method
+              message: "Terminate cannot be suggested; use Evict or Delete, or give containerLimits mode: Enforce"
+              rule: >-
+                self.?containerLimits.?method.orValue('') != 'Terminate' ||
+                self.containerLimits.?mode.orValue(self.?mode.orValue('')) != 'Suggest'
           status:
             description: What the controller has found. It may lag a change by some seconds.
             properties:
               conditions:
                 default: []
-                description: >-
-                  One condition, InForce. Its reason is InForce, PartlyShadowed, Shadowed,
-                  NoMatchingNode or Invalid.
+                description: |-
+                  The first is InForce. Its reason is InForce, PartlyShadowed, Shadowed, NoMatchingNode or
+                  Invalid. ThrottleUnavailable follows while the policy asks for a throttle where none can work.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -837,7 +1049,7 @@ spec:
                   - status
                   - type
                   type: object
-                maxItems: 1
+                maxItems: 2
                 type: array
               nodes:
                 default: 0

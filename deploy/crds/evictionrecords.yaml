@@ -49,7 +49,7 @@ spec:
               action:
                 description: |-
                   WouldEvict, Suggested and Evicted are bailiff's. KubeletEvicted is an eviction for node
-                  pressure, and OOMKilled a kill by the kernel for want of memory on the node.
+                  pressure, and OOMKilled a kill by the kernel; oomKill says whose memory had run out.
                 enum:
                 - WouldEvict
                 - Suggested
@@ -65,6 +65,10 @@ spec:
                 - NoBudget
                 - Allows
                 - Blocks
+                type: string
+              dueAt:
+                description: "For containerLimits: when the container was expected to reach its limit."
+                format: date-time
                 type: string
               evidence:
                 description: "The figures behind the reason, in the signal's unit: bytes, inodes or tasks."
@@ -103,12 +107,70 @@ spec:
                 - Delete
                 - Kill
                 - Restart
+                - Terminate
                 type: string
               nodeName:
                 description: The node that the pod was on.
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
+              oomKill:
+                description: "For OOMKilled: what is known of the kill."
+                properties:
+                  container:
+                    description: The container that the process was in.
+                    maxLength: 253
+                    type: string
+                  count:
+                    description: |-
+                      How many kills the agent has seen in this pod. After the fifth, only the 8th, the 16th and
+                      so on have a record.
+                    format: int32
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    type: integer
+                  limit:
+                    description: Whose memory had run out.
+                    enum:
+                    - Container
+                    - Pod
+                    - AllPods
+                    - Node
+                    type: string
+                  memory:
+                    description: In bytes, what that memory was made of. For Node, what the process held.
+                    properties:
+                      anonymous:
+                        default: 0
+                        description: Heaps and stacks.
+                        format: int64
+                        type: integer
+                      kernel:
+                        default: 0
+                        description: What the kernel held for it, such as page tables and socket buffers.
+                        format: int64
+                        type: integer
+                      pageCache:
+                        default: 0
+                        description: Other files.
+                        format: int64
+                        type: integer
+                      shared:
+                        default: 0
+                        description: Shared memory, and files in a tmpfs.
+                        format: int64
+                        type: integer
+                    type: object
+                  process:
+                    description: >-
+                      The process's name, without its arguments. Absent if the kernel's log could not
+                      be read.
+                    maxLength: 253
+                    type: string
+                required:
+                - count
+                - limit
+                type: object
               pod:
                 description: The pod.
                 properties:
@@ -139,7 +201,7 @@ spec:
                 maxLength: 1024
                 type: string
               resource:
-                description: What ran short. Absent for a plugin.
+                description: What the node ran short of. Absent for a plugin, and for a pod's own limit.
                 enum:
                 - memory
                 - pid

@@ -57,6 +57,12 @@ spec:
           spec:
             description: Which pod should go, and why.
             properties:
+              dueAt:
+                description: >-
+                  When the kernel is expected to kill the pod. Of one urgency, the earliest goes
+                  first.
+                format: date-time
+                type: string
               evidence:
                 description: "The figures behind the reason, in the signal's unit: bytes, inodes or tasks."
                 properties:

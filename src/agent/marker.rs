@@ -14,7 +14,9 @@ use super::metrics::Metrics;
 use crate::api::show_duration;
 use crate::cluster::{CallError, Condition, Marks, despite_conflicts, mark_node, timed};
 use crate::decide::{NodeMarks, POLICY_HOLD};
-use crate::model::{PLUGIN_CONDITION, Pressure, PressureCause, condition_type, taint_key};
+use crate::model::{
+    PLUGIN_CONDITION, Pressure, PressureCause, THROTTLE_CONDITION, condition_type, taint_key,
+};
 
 /// With jitter, since an outage fails every node's agent at the same moment.
 const RETRIES: ConstantBuilder = ConstantBuilder::new()
@@ -42,9 +44,14 @@ pub fn marks(wanted: &NodeMarks) -> Marks {
             show_duration(POLICY_HOLD)
         ),
     });
+    let no_throttle = wanted.missing_throttle.map(|why| Condition {
+        kind: THROTTLE_CONDITION,
+        reason: why.name(),
+        message: why.to_string(),
+    });
     Marks {
         taints: pressure.iter().filter_map(taint).chain(plugin_taints).collect(),
-        conditions: pressure.iter().map(condition).chain(held_plugin).collect(),
+        conditions: pressure.iter().map(condition).chain(held_plugin).chain(no_throttle).collect(),
     }
 }
 

@@ -16,7 +16,7 @@ use crate::model::{
 use crate::plugin::PluginMetrics;
 use crate::service::{opts, registered};
 
-const OPERATIONS: [&str; 13] = [
+const OPERATIONS: [&str; 14] = [
     "event",
     "kill",
     "maintenance",
@@ -29,6 +29,7 @@ const OPERATIONS: [&str; 13] = [
     "record",
     "remove",
     "suggest",
+    "throttle",
     "watch",
 ];
 const DECISION_BUCKETS: [f64; 10] =
@@ -50,6 +51,7 @@ pub struct Metrics {
     harms: IntCounterVec,
     oom_kills: IntCounterVec,
     resizes: IntCounterVec,
+    throttles: IntCounterVec,
     errors: IntCounterVec,
     ready: IntGauge,
     policy_valid: IntGauge,
@@ -122,6 +124,11 @@ impl Metrics {
                 "Requests to raise a container's memory limit, by the API server's answer",
                 &["result"],
             )?,
+            throttles: counter(
+                "throttles_total",
+                "Pods that were slowed",
+                &["source", "victim_namespace"],
+            )?,
             ready: registered(
                 &registry,
                 IntGauge::with_opts(opts("agent_ready", "0 while /readyz fails")),
@@ -186,6 +193,10 @@ impl Metrics {
 
     pub fn resize(&self, is_accepted: bool) {
         self.resizes.with_label_values(&[if is_accepted { "accepted" } else { "failed" }]).inc();
+    }
+
+    pub fn throttle(&self, source: &Source, namespace: &str) {
+        self.throttles.with_label_values(&[&source.to_string(), namespace]).inc();
     }
 
     pub fn no_victim(&self, signal: Signal, level: Level) {
@@ -268,6 +279,11 @@ fn gauges(report: &Report) -> prometheus::Result<Registry> {
         &gauge("paused", "1 while an EvictionPause applies", &[])?,
         &[],
         (!report.paused_by.is_empty()).into(),
+    );
+    set(
+        &gauge("throttled_pods", "Pods that are being slowed", &[])?,
+        &[],
+        report.throttles.len() as u64,
     );
     let mode = gauge("mode", "1 for the top-level mode in force", &["mode"])?;
     for each in [Mode::DryRun, Mode::Suggest, Mode::Enforce] {

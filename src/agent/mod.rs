@@ -58,6 +58,8 @@ pub struct Options {
     pub metadata_url: MetadataUrl,
     pub policy_file: Option<PolicyFile>,
     pub suggest_only: bool,
+    /// The cgroups may be written, to slow a leak.
+    pub throttle: bool,
     pub autoscaler_taints: bool,
     /// The pod labels that the victim counters carry.
     pub metric_pod_labels: Vec<String>,

@@ -92,6 +92,15 @@ impl Reporter {
                 self.metrics.no_victim(verdict.signal, verdict.level);
                 tokio::spawn(self.clone().no_victim(verdict));
             }
+            Notice::Throttled { pod, source, reason } => {
+                self.metrics.throttle(&source, &pod.id.namespace);
+                self.about_workload(&pod, "Throttled", format!("Throttled {}. {reason}", pod.id));
+            }
+            Notice::Unthrottled(pod, why) => {
+                let message = format!("{} is no longer throttled: {why}", pod.id);
+                tracing::info!("{}", one_line(&message));
+                self.event(About::pod(&pod.id), false, "Unthrottled", message);
+            }
             Notice::PressureBegan(pressure) => {
                 self.metrics.condition_requested(&pressure);
                 tracing::warn!(

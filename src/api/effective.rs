@@ -184,6 +184,9 @@ pub struct EffectivePolicy {
     /// `None` if it is turned off.
     #[serde(default)]
     pub container_limits: Option<ContainerLimitsPolicy>,
+    /// `throttle.maxDuration`; `None` if nothing is throttled.
+    #[serde(default)]
+    pub longest_throttle: Option<Duration>,
     /// `None` unless a provider is chosen.
     pub interruptions: Option<InterruptionPolicy>,
     pub protect: Protection,

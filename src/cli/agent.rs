@@ -29,6 +29,9 @@ pub struct Args {
     /// Suggest where the policy says Enforce. For an agent that has no right to evict or kill
     #[arg(long)]
     suggest_only: bool,
+    /// Let a policy slow a fast leak through memory.high. It needs cgroup v2, mounted writable
+    #[arg(long, conflicts_with_all = ["suggest_only", "standalone"])]
+    throttle: bool,
     /// Give NoSchedule taints keys that do not keep cluster-autoscaler from adding nodes
     #[arg(long)]
     autoscaler_taints: bool,
@@ -172,6 +175,7 @@ impl Args {
             policy_file,
             plugins: self.plugins.options()?,
             suggest_only: self.suggest_only,
+            throttle: self.throttle,
             autoscaler_taints: self.autoscaler_taints,
             metric_pod_labels: self
                 .metric_pod_labels

@@ -66,6 +66,11 @@ fn render(report: &Report) -> String {
         };
         signal.levels.iter().filter_map(verdict)
     });
+    let throttles = report.throttles.iter().map(|it| {
+        let (lasted, high) =
+            (show_duration(Duration::from_secs(it.seconds)), Unit::Bytes.show(it.memory_high));
+        format!("Throttled {} for {lasted} (memory.high {high}): {}", it.pod, it.reason)
+    });
     let next = report.next.iter().map(|next| {
         format!("Next at the {} threshold of {}: {}", next.level.name(), next.signal, next.verdict)
     });
@@ -82,7 +87,7 @@ fn render(report: &Report) -> String {
         limit_table(report),
         plugin_tables(report),
         report.interruptions.as_ref().map(interruption_lines).unwrap_or_default(),
-        lines(verdicts.chain(report.victims.iter().map(victim_line)).chain(next)),
+        lines(verdicts.chain(throttles).chain(report.victims.iter().map(victim_line)).chain(next)),
         table(
             &["POD", "PRIORITY", "MEMORY", "REQUEST", "TASKS", &disk, "VERDICT"],
             report.pods.iter().map(pod_row),

@@ -80,6 +80,7 @@ fn summarise(report: &Report) -> Value {
         "paused": !report.paused_by.is_empty(),
         "gauges": Resource::ALL.map(nearest),
         "named": Vec::from_iter(report.victims.iter().map(|it| it.pod.to_string())),
+        "throttled": Vec::from_iter(report.throttles.iter().map(|it| it.pod.to_string())),
         "next": report.next.as_ref().map(|next| &next.verdict),
         "warnings": report.warnings.len(),
     })

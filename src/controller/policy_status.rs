@@ -77,9 +77,13 @@ fn changes(
             (policy["metadata"]["name"].as_str()?, policy["metadata"]["uid"].as_str()?);
         let stored = || EvictionPolicyStatus::deserialize(&policy["status"]).unwrap_or_default();
         let (old, rests_until) = written.entry(uid.into()).or_insert_with(|| (stored(), now));
-        let new = status(found.get(name)?, policy["metadata"]["generation"].as_i64(), old, now);
+        let generation = policy["metadata"]["generation"].as_i64();
+        let mut new = status(found.get(name)?, generation, old, now);
+        new.conditions.extend(throttle_condition(cache, name, generation, old, now));
         let gist = |it: &EvictionPolicyStatus| {
-            it.conditions.first().map(|it| (it.reason.clone(), it.observed_generation))
+            Vec::from_iter(
+                it.conditions.iter().map(|it| (it.reason.clone(), it.observed_generation)),
+            )
         };
         let is_due = gist(old) != gist(&new) || (*old != new && now >= *rests_until);
         is_due.then(|| (name.into(), uid.into(), new))
@@ -104,4 +108,29 @@ fn status(
         last_transition_time: unchanged.map_or(Time(now), |it| it.last_transition_time.clone()),
     };
     EvictionPolicyStatus { nodes: coverage.nodes, conditions: vec![condition] }
+}
+
+/// Present while the agents say that they cannot throttle as the policy asks.
+fn throttle_condition(
+    cache: &ClusterCache,
+    policy: &str,
+    generation: Option<i64>,
+    old: &EvictionPolicyStatus,
+    now: Timestamp,
+) -> Option<Condition> {
+    let unable = cache.nodes().filter_map(|(name, node)| Some((node.missing_throttle?, name)));
+    let own: Vec<_> =
+        unable.filter(|(_, node)| cache.policies.winner(node).as_deref() == Some(policy)).collect();
+    let (why, node) = own.iter().min()?;
+    Some(Condition {
+        type_: "ThrottleUnavailable".into(),
+        status: "True".into(),
+        reason: why.name().into(),
+        message: format!("nothing is throttled on {} of its nodes; on {node}, {why}", own.len()),
+        observed_generation: generation,
+        last_transition_time: old
+            .conditions
+            .get(1)
+            .map_or(Time(now), |it| it.last_transition_time.clone()),
+    })
 }

@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::inputs::Feed;
 use crate::api::{Level, Signal};
-use crate::model::{Order, PluginName, PluginTaint, Pressure, Resize};
+use crate::model::{
+    MemoryHigh, NoThrottle, Order, PluginName, PluginTaint, Pod, Pressure, Resize, Source,
+};
 
 /// To be carried out in the order given.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,6 +26,8 @@ pub enum Action {
     Terminate(Arc<Order>),
     /// Try once, and answer a failure with `Event::ResizeFailed`.
     Resize(Resize),
+    /// The values that the cgroups are to have from now on. Every other gets its own back.
+    Throttle(Vec<MemoryHigh>),
     /// What belongs on the node from now on.
     Mark(NodeMarks),
     /// The orders that are to be carried out through the API from now on, old and new.
@@ -46,6 +50,7 @@ pub struct NodeMarks {
     pub plugin_taints: Vec<PluginTaint>,
     /// A plugin that is in dry run for now, after a policy change.
     pub held_plugin: Option<PluginName>,
+    pub missing_throttle: Option<NoThrottle>,
 }
 
 /// What people should know.
@@ -59,6 +64,12 @@ pub enum Notice {
     NoVictim(NoVictim),
     /// The victim's workload keeps coming back to this node. Once for each loop.
     Loop(Arc<Order>),
+    Throttled {
+        pod: Arc<Pod>,
+        source: Source,
+        reason: String,
+    },
+    Unthrottled(Arc<Pod>, Objection),
     PressureBegan(Pressure),
     PressureEnded(Pressure),
     PluginTaint(PluginTaint),
@@ -90,6 +101,10 @@ pub enum Objection {
     LimitRaised,
     #[error("it has stopped growing")]
     GrowthEnded,
+    #[error("its suggestion was denied")]
+    Denied,
+    #[error("throttle.maxDuration has passed")]
+    ThrottledTooLong,
 }
 
 /// A level that fired and took nobody.
@@ -116,6 +131,7 @@ pub enum WarningKind {
     SoftThresholdRaised,
     KubeletActsFirst,
     LargeKernelReserve,
+    ThrottleUnavailable,
 }
 
 impl WarningKind {
@@ -126,6 +142,7 @@ impl WarningKind {
             Self::SoftThresholdRaised => "SoftThresholdRaised",
             Self::KubeletActsFirst => "KubeletActsFirst",
             Self::LargeKernelReserve => "LargeKernelReserve",
+            Self::ThrottleUnavailable => "ThrottleUnavailable",
         }
     }
 }

@@ -12,7 +12,9 @@ pub fn warnings(state: &State, now: Moment) -> Vec<Warning> {
     let inputs = &state.inputs;
     let raised = Signal::ALL.into_iter().filter_map(|signal| soft_raised(inputs, signal, now));
     let too_high = Signal::ALL.into_iter().filter_map(|signal| too_high(inputs, signal, now));
-    let others = [kubelet_acts_first(state, inputs, now), large_kernel_reserve(state)];
+    let no_throttle = (inputs.missing_throttle())
+        .map(|why| Warning { kind: WarningKind::ThrottleUnavailable, message: why.to_string() });
+    let others = [kubelet_acts_first(state, inputs, now), large_kernel_reserve(state), no_throttle];
     raised.chain(too_high).chain(others.into_iter().flatten()).collect()
 }
 

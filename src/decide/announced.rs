@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use super::action::{Action, NodeMarks, Notice, Warning};
-use crate::model::Order;
+use crate::model::{MemoryHigh, Order};
 
 #[derive(Debug, Default)]
 pub struct Announced {
     marks: Option<NodeMarks>,
     orders: Option<Vec<u64>>,
+    throttles: Option<Vec<MemoryHigh>>,
     warnings: Vec<Warning>,
 }
 
@@ -40,6 +41,11 @@ impl Announced {
         let ids = Some(standing.iter().map(|order| order.id).collect());
         (std::mem::replace(&mut self.orders, ids) != self.orders)
             .then_some(Action::Remove(standing))
+    }
+
+    pub fn throttles(&mut self, wanted: Vec<MemoryHigh>) -> Option<Action> {
+        (self.throttles.as_ref() != Some(&wanted))
+            .then(|| Action::Throttle(self.throttles.insert(wanted).clone()))
     }
 
     pub fn warnings(&mut self, warnings: Vec<Warning>, notices: &mut Vec<Notice>) {

@@ -18,9 +18,9 @@ use super::tuning::{
     RELEASE_TIME, SAMPLE_CLOSING_IN, SAMPLE_LIFETIME, SNAPSHOT_CALM, SNAPSHOT_NEAR, SNAPSHOT_SHORT,
     SNAPSHOTS_PER_LIFE,
 };
-use super::{advice, explain, limits, proposals, signals};
+use super::{advice, explain, limits, proposals, signals, throttles};
 use crate::api::{CONTAINER_LIMITS, EvictionSuggestionSpec, Mode, Signal};
-use crate::model::{Evidence, Moment, Order, Outcome, Report, Source};
+use crate::model::{Evidence, Moment, NoThrottle, Order, Outcome, Report, Source};
 
 /// What an engine starts from.
 #[derive(Debug, Default)]
@@ -28,6 +28,7 @@ pub struct Start {
     pub own_namespace: String,
     /// The pods are process groups, which are never touched.
     pub standalone: bool,
+    pub no_throttle: Option<NoThrottle>,
     pub state: Option<State>,
     pub history: History,
     /// Go on under the stored rules and pods until new ones come. Otherwise nothing is decided before that.
@@ -63,9 +64,12 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(Start { own_namespace, standalone, state, history, resume }: Start) -> Self {
+    pub fn new(
+        Start { own_namespace, standalone, no_throttle, state, history, resume }: Start,
+    ) -> Self {
         let (has_rules, mut state) = (state.is_some(), state.unwrap_or_default());
         (state.inputs.own_namespace, state.inputs.standalone) = (own_namespace, standalone);
+        state.inputs.no_throttle = no_throttle;
         Self {
             state,
             history,
@@ -126,7 +130,8 @@ impl Engine {
             }
             Event::Limits(readings) => {
                 self.history.record_limits(&readings, &inputs.pods);
-                self.state.limits.note_reading(inputs, &self.history, now);
+                let is_throttling = !self.state.throttles.active.is_empty();
+                self.state.limits.note_reading(inputs, &self.history, is_throttling, now);
                 if self.is_guarding() {
                     return self.decide(Occasion::Limits, now);
                 }
@@ -182,6 +187,7 @@ impl Engine {
         let timers_run =
             thresholds.all().any(|it| it.shortage.is_some_and(|it| is_recent(it.last_seen)))
                 || victims.any(|victim| victim.phase != Phase::Gone || is_recent(victim.since))
+                || !self.state.throttles.active.is_empty()
                 || !inputs.proposals.plugins.is_empty();
         Pace::of(thresholds.live(), inputs, timers_run, now)
     }
@@ -264,14 +270,16 @@ impl Engine {
     }
 
     fn observe(&mut self, now: Moment) {
-        let State { inputs, thresholds, ledgers, .. } = &mut self.state;
+        let State { inputs, thresholds, ledgers, throttles, .. } = &mut self.state;
         let started = *self.first_decision.get_or_insert(now);
         // The first reading of the disks is on its way, and their stored state holds until then.
         let is_pending = inputs.disks.sample.is_none() && now < started + SAMPLE_LIFETIME.disks;
         let counted = |gauge: Gauge| {
             inputs.latest_snapshot(gauge.signal).map_or(0, |it| ledgers.dry.held(gauge, it))
         };
-        thresholds.observe(inputs, counted, is_pending.then_some(Feed::Disks), now);
+        let (pending, is_throttling) =
+            (is_pending.then_some(Feed::Disks), throttles.explain_a_stall(now));
+        thresholds.observe(inputs, counted, pending, is_throttling, now);
     }
 
     fn decide(&mut self, occasion: Occasion, now: Moment) -> Vec<Action> {
@@ -281,6 +289,14 @@ impl Engine {
         let Decision { kills, mut notices } = decision;
         for kill in &kills {
             self.history.note_kill(kill.order.pod.uid(), now);
+        }
+        throttles::review(&mut self.state, &self.history, now, &mut notices);
+        // A kill must not wait for a second ranking of the pods.
+        if kills.is_empty() {
+            throttles::slow_culprits(&mut self.state, &self.history, now, &mut notices);
+        }
+        if occasion == Occasion::Limits {
+            throttles::set_lines(&mut self.state, &self.history, now, &mut notices);
         }
         // A pause may have begun meanwhile, so these wait until the API server has been heard.
         let for_limits = match occasion == Occasion::Limits && self.awaited.is_empty() {
@@ -293,6 +309,7 @@ impl Engine {
         }
 
         let mut actions = Vec::from_iter((!kills.is_empty()).then_some(Action::Kill(kills)));
+        actions.extend(self.announced.throttles(self.state.throttles.wanted()));
         actions.extend(for_limits);
         // So does all that is asked of it.
         if self.awaited.is_empty() {
@@ -302,6 +319,7 @@ impl Engine {
                 pressure: pressure(thresholds.all(), inputs, culprit_left, now),
                 plugin_taints: plugins.taints(inputs),
                 held_plugin: plugins.held(inputs),
+                missing_throttle: inputs.missing_throttle(),
             };
             // Marks first: a removal waits for the taint.
             actions.extend(self.announced.marks(marks, &mut notices));

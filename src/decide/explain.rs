@@ -28,6 +28,7 @@ pub fn explain(state: &State, history: &History, now: Moment) -> Report {
         signals: Signal::ALL.into_iter().filter_map(|it| signal_report(state, it, now)).collect(),
         plugins: super::proposals::report(state, history, now),
         container_limits: super::limits::report(state, history, now),
+        throttles: state.throttles.report(now),
         victims: victim_reports(state),
         warnings: warnings(state, now).into_iter().map(|warning| warning.message).collect(),
         kubelet_threshold: inputs.reserves.kubelet_threshold,

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::tuning::{ByFeed, SAMPLE_LIFETIME, SNAPSHOT_LIFETIME};
 use crate::api::{EffectivePolicy, Resource, Signal};
-use crate::model::{Moment, Pods, Proposals, Reading, Sample, SelectedNamespaces, UsageSnapshot};
+use crate::model::{
+    Moment, NoThrottle, Pods, Proposals, Reading, Sample, SelectedNamespaces, UsageSnapshot,
+};
 
 /// Where figures come from: cgroups are quick to read, disks are walked in the background.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,6 +66,8 @@ pub struct Inputs {
     #[serde(skip)]
     pub standalone: bool,
     #[serde(skip)]
+    pub no_throttle: Option<NoThrottle>,
+    #[serde(skip)]
     pub cgroups: Measured,
     #[serde(skip)]
     pub disks: Measured,
@@ -76,6 +80,11 @@ pub struct Inputs {
 impl Inputs {
     pub fn is_paused(&self) -> bool {
         self.standalone || !self.paused_by.is_empty()
+    }
+
+    /// Why the throttle that the policy asks for cannot work here.
+    pub fn missing_throttle(&self) -> Option<NoThrottle> {
+        self.no_throttle.filter(|_| self.policy.longest_throttle.is_some())
     }
 
     pub fn measured(&self, feed: Feed) -> &Measured {

@@ -4,8 +4,8 @@
 //! Event ──► history ─► detect ─► blame ─► select ─► remedy ──► Action
 //! ```
 //!
-//! Each part uses only those to its left. `layout`, `signals`, `limits` and `proposals` join them
-//! for one decision, and the [`Engine`] runs those.
+//! Each part uses only those to its left. `layout`, `signals`, `limits`, `throttles` and `proposals`
+//! join them for one decision, and the [`Engine`] runs those.
 
 mod action;
 mod advice;
@@ -27,6 +27,7 @@ mod signals;
 mod state;
 #[cfg(test)]
 mod tests;
+mod throttles;
 mod tuning;
 
 pub use action::{Action, Kill, NoVictim, NodeMarks, Notice};

@@ -10,6 +10,7 @@ use super::limits::LimitWatch;
 use super::remedy::Ledger;
 use super::remedy::plugins::Plugins;
 use super::select::Cause;
+use super::throttles::Throttles;
 use crate::api::{Level, Signal};
 use crate::model::Moment;
 
@@ -24,6 +25,7 @@ pub struct State {
     pub(super) ledgers: PerRun<Ledger>,
     pub(super) plugins: Plugins,
     pub(super) limits: LimitWatch,
+    pub(super) throttles: Throttles,
     pub(super) last_order_id: u64,
 }
 

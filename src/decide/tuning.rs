@@ -171,6 +171,38 @@ pub const LIMITS_READ_SLOWEST: Duration = seconds(5);
 pub const LIMITS_STEP_SHARE: f64 = 1.0 / 32.0;
 pub const LEAST_LIMITS_STEP: u64 = 4 << 20;
 
+// Throttling. The kernel slows a cgroup by how far it is over `memory.high`, and never stops it. At 4% it
+// lets through 2 MiB a second of large allocations, but as little as 40 KiB of single pages.
+
+/// No sampling is fast enough for a small limit, so `memory.high` is set beforehand, halfway from
+/// what the container held `SETTLED_AFTER` ago to its limit. The line lies between these shares of
+/// the limit: a lower one ends healthy containers, and a higher one does not hold a leak back.
+pub const LOWEST_LINE_SHARE: f64 = 0.85;
+pub const HIGHEST_LINE_SHARE: f64 = 0.9;
+pub const SETTLED_AFTER: Duration = seconds(10);
+/// A line moves in steps of this share of the limit, so that it is seldom written.
+pub const LINE_STEP_SHARE: f64 = 1.0 / 64.0;
+/// A container is at its line within this share, since the files that it has in use count there too.
+pub const AT_LINE_SHARE: f64 = 1.0 / 256.0;
+/// Bounds on the time that a throttled container is taken to have left.
+pub const THROTTLE_BUYS_AT_LEAST: Duration = seconds(15);
+pub const THROTTLE_BUYS_AT_MOST: Duration = seconds(180);
+/// A node's culprit gets this share of what it holds, which all but stops a pod of any size.
+pub const CULPRIT_HIGH_SHARE: f64 = 0.8;
+/// A culprit's speed is measured over this time.
+pub const SPEED_MEASURED_OVER: Duration = seconds(5);
+/// The kernel does not slow a cgroup that is less than this share over `memory.high`.
+pub const UNSLOWED_OVERSHOOT: f64 = 0.0125;
+/// A pod that takes more than it is allowed is put further over it, by up to this share.
+pub const OVERSHOOT_WITH_NO_ROOM: f64 = 0.1;
+/// From its SIGTERM on, a pod is allowed this share of the room that is left, over a third of the
+/// grace period, and no longer than the longest ramp.
+pub const SHUTDOWN_ROOM_SHARE: f64 = 1.0 / 2.0;
+pub const RAMP_SHARE_OF_GRACE: u32 = 3;
+pub const LONGEST_RAMP: Duration = seconds(10);
+/// A throttled pod's stall shows in the node's for this long after it.
+pub const THROTTLE_STALL_LASTS: Duration = seconds(3);
+
 // Plugins
 
 /// How often the proposals are looked at, however fast the node is sampled.

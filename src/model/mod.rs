@@ -14,6 +14,7 @@ mod report;
 mod sample;
 mod self_check;
 mod text;
+mod throttle;
 
 pub use budget::*;
 pub use component::*;
@@ -29,3 +30,4 @@ pub use report::*;
 pub use sample::*;
 pub use self_check::*;
 pub use text::*;
+pub use throttle::*;

@@ -69,5 +69,8 @@ pub fn is_agent_taint(key: &str) -> bool {
 
 /// Every node condition that an agent may set.
 pub fn condition_types() -> impl Iterator<Item = &'static str> {
-    Resource::ALL.into_iter().map(condition_type).chain([PLUGIN_CONDITION])
+    Resource::ALL
+        .into_iter()
+        .map(condition_type)
+        .chain([PLUGIN_CONDITION, super::THROTTLE_CONDITION])
 }

@@ -24,6 +24,8 @@ pub struct Report {
     pub interruptions: Option<InterruptionReport>,
     /// The containers and pods that are growing towards their own limits, the most urgent first.
     pub container_limits: Vec<LimitReport>,
+    /// The pods that are being slowed.
+    pub throttles: Vec<ThrottleReport>,
     /// Named already, and still on the node.
     pub victims: Vec<VictimReport>,
     pub next: Option<Preview>,
@@ -121,6 +123,19 @@ pub struct LimitReport {
     pub seconds_left: u64,
     pub mode: Mode,
     pub verdict: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ThrottleReport {
+    #[serde(flatten)]
+    pub pod: PodRef,
+    pub source: String,
+    /// Its `memory.high`.
+    pub memory_high: u64,
+    /// For how long it has been slowed.
+    pub seconds: u64,
+    pub reason: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -52,6 +52,10 @@ impl Hierarchy {
         Self { root: root.into(), version: if is_v1 { Version::V1 } else { Version::V2 } }
     }
 
+    pub fn is_v2(&self) -> bool {
+        self.version == Version::V2
+    }
+
     /// The tree in which cgroups are looked up and killed.
     pub fn top(&self) -> PathBuf {
         self.controller("memory")

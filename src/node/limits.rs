@@ -46,7 +46,7 @@ impl LimitGauge {
                 && now < last.at + REREAD_AFTER
         };
         let held = match self.last.filter(is_current) {
-            Some(last) => last.held,
+            Some(last) => last.held.saturating_add(charge).saturating_sub(last.charge),
             None => {
                 let memory = cgroup.memory().ok()?;
                 let in_swap_alone = swapped.saturating_sub(memory.swap_cache);

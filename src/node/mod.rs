@@ -21,6 +21,7 @@ mod suspect;
 mod terminate;
 #[cfg(test)]
 mod tests;
+mod throttle;
 
 use std::path::{Path, PathBuf};
 
@@ -34,6 +35,7 @@ pub use processes::ProcessGroups;
 pub use reap::Reaper;
 pub use sampler::{Detail, Sampler};
 pub use suspect::HostProcesses;
+pub use throttle::{CgroupHigh, Throttler};
 
 use crate::model::{Reading, Sample};
 

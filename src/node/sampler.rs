@@ -12,10 +12,11 @@ use super::kill::{KillError, KillScope, Killer};
 use super::kill_check::{KillObstacle, check_kills, signal_harmlessly};
 use super::pod_cgroup::{Leeway, PodCgroup, Surroundings};
 use super::terminate::terminate;
-use super::{Roots, higher_of, layout};
+use super::{CgroupHigh, Roots, higher_of, layout};
 use crate::api::Signal;
 use crate::model::{
-    LimitReadings, Moment, Pod, Pods, QuickSample, Reading, Sample, Stall, Uid, UsageSnapshot,
+    LimitReadings, MemoryHigh, Moment, Pod, Pods, QuickSample, Reading, Sample, Stall, Uid,
+    UsageSnapshot,
 };
 
 /// How often `sample` looks for a kubepods cgroup that is not there.
@@ -211,6 +212,16 @@ impl Sampler {
     pub fn cgroup_dirs(&self, pods: &Pods) -> Vec<(Uid, PathBuf)> {
         let dir = |pod: &Pod| Some(self.pods.get(pod.uid_on_node())?.cgroup.dir.clone());
         pods.iter().filter_map(|(uid, pod)| Some((uid.clone(), dir(pod)?))).collect()
+    }
+
+    /// `None` if the pod had no cgroup at the last snapshot.
+    pub fn locate_high(&self, high: MemoryHigh, pods: &Pods) -> Option<CgroupHigh> {
+        let pod_dir = self.pods.get(pods.get(&high.pod)?.uid_on_node())?.cgroup.dir.clone();
+        Some(CgroupHigh { pod_dir, high })
+    }
+
+    pub fn has_cgroup_v2(&self) -> bool {
+        self.hierarchy.is_v2()
     }
 
     /// The kubepods cgroup's limit at the last sample; `None` if unlimited or unknown.

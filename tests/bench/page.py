@@ -124,6 +124,37 @@ def of_vm(text: str) -> dict[str, str]:
     return {"vm": reaction({"cgroup v2, emulated": json.loads(text)["race"]})}
 
 
+def ends(all_ends: list[Json]) -> str:
+    def row(end: Json) -> list[object]:
+        how = "clean" if end["clean"] else "OOM kill" if end["oom_killed"] else "SIGKILL"
+        failed = f"{end['failed']} of {end['requests']}"
+        return [
+            end["guard"],
+            end["limit"],
+            end["rate"] or "unthrottled",
+            how,
+            failed,
+            ms(end["p99_ms"]),
+        ]
+
+    header = ["Guard", "Limit", "Leak, MiB/s", "Exit", "Failed requests", "Bystander's p99, ms"]
+    return table(header, map(row, all_ends))
+
+
+def of_graceful(text: str) -> dict[str, str]:
+    results = json.loads(text)
+    surge, agent = results["surge"], results["cost"]
+    rows = [
+        ["One replica with `surge`", f"{surge['failed']} of {surge['requests']} requests failed"]
+    ]
+    for it in results["resting"]:
+        fate = "lost" if it["lost"] else f"not touched, at {it['held'] / it['limit']:.0%}"
+        rows.append([f"{it['program']} under load, with a limit of {it['limit']}Mi", fate])
+    spent = f"{agent['mib']:.1f} MiB, {agent['cpu_percent']:.2f}% of a core"
+    rows.append(["The agent, with 110 pods that have limits", spent])
+    return {"graceful": ends(results["ends"]), "graceful-cases": table(["Case", "Measured"], rows)}
+
+
 def of_decide(text: str) -> dict[str, str]:
     (few, quick), (many, slow) = (map(float, it) for it in re.findall(r"decision (\d+) (.+)", text))
     bound = many * math.log(many) / (few * math.log(few))
@@ -146,6 +177,8 @@ def main() -> None:
     readers: dict[str, Callable[[str], dict[str, str]]]
     readers = {"nodes.json": of_nodes, "vm.json": of_vm, "decide.txt": of_decide}
     readers |= {f"{it}.txt": of_victims(it) for it in ("victims", "victims-real")}
+    readers["graceful-nodes.json"] = of_graceful
+    readers["graceful-vm.json"] = lambda text: {"throttle": ends(json.loads(text)["ends"])}
     readers["programs.md"] = lambda text: {"programs": text.strip()}
     page = PAGE.read_text()
     for file, read in (readers | {f"{it}.txt": verbatim(it) for it in ("drain", "scale")}).items():

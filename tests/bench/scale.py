@@ -117,13 +117,15 @@ def measure(fleet: Fleet, witness: Witness, process: Path) -> dict[str, float]:
     await_quiet()
     seconds, cpu = time.monotonic() - start, cpu_seconds(process) - cpu
     peak = next(line for line in (process / "status").read_text().splitlines() if "VmHWM" in line)
+    made = calls_by_controller() - calls
     return {
         "nodes": fleet.nodes,
         "pods": len(fleet.pods),
         "suggestions in the burst": len(places),
         "burst, s": seconds,
         "CPU per suggestion, ms": cpu * 1000 / len(places),
-        "API calls per suggestion": (calls_by_controller() - calls) / len(places),
+        # The API server deletes its oldest logs, and then the calls cannot be counted.
+        "API calls per suggestion": made / len(places) if made > 0 else math.nan,
         "errors, lost Events and records": errors(),
         "peak memory, MiB": int(peak.split()[1]) / 1024,
         "lone median, ms": statistics.median(times),

@@ -159,9 +159,9 @@ fn with_surge_a_single_replica_goes_only_once_its_replacement_is_ready() {
 }
 
 #[test]
-fn a_suggestion_for_a_leak_says_when_the_kernel_will_come() {
+fn a_suggestion_says_when_the_kernel_will_come_and_a_policy_that_nothing_can_be_throttled() {
     let court = Court::on_one_node("due");
-    court.policy(json!({"mode": "Suggest", "containerLimits": {}}));
+    court.policy(json!({"mode": "Suggest", "containerLimits": {}, "throttle": {}}));
     court.launch([leak("leak")]);
     let spec = court.await_status("leak", "Pending", "no rule matches")["spec"].clone();
     assert!(spec["source"] == "containerLimits" && spec["dueAt"].is_string(), "{spec}");
@@ -170,4 +170,9 @@ fn a_suggestion_for_a_leak_says_when_the_kernel_will_come() {
     court.bailiff(&format!("approve {}", name_of(&court.suggestions()[0]))).exits(0);
     court.await_gone("leak");
     assert_eq!(oom_kills(&court), 0.0);
+    let policy =
+        || court.kubectl(&format!("get evictionpolicy {} --output json", court.namespace)).json();
+    until("the policy says so", || {
+        policy()["status"]["conditions"][1]["type"] == "ThrottleUnavailable"
+    });
 }

@@ -33,6 +33,7 @@ pack_base_images() {
   for applet in $("$root/bin/busybox" --list); do
     [[ -e $root/bin/$applet ]] || ln -s busybox "$root/bin/$applet"
   done
+  gcc -O2 -Wall -Wextra -static -pthread -o "$root/bin/server" "$here/server.c" || die "cannot build server.c"
   mkdir -m 1777 "$root/tmp"
   pack lab.local/tools:1 "$root" '["hog", "idle"]'
 }

@@ -121,7 +121,8 @@
         '^(bailiff[.]dev/|status-taint[.]cluster-autoscaler[.]kubernetes[.]io/bailiff-)((memory|disk|pid)-pressure|plugin-.+)$'
     - name: conditions
       expression: >-
-        ['BailiffMemoryPressure', 'BailiffDiskPressure', 'BailiffPIDPressure', 'BailiffPluginPressure']
+        ['BailiffMemoryPressure', 'BailiffDiskPressure', 'BailiffPIDPressure', 'BailiffPluginPressure',
+         'throttle.bailiff.dev/Unavailable']
     - name: free
       expression: >-
         {'metadata': 'managedFields', 'spec': 'taints', 'status': 'conditions'}

@@ -3,6 +3,7 @@
 {{- $signal := and $acts (eq $agent.kill "signal") }}
 {{- /* An upgrade that reuses the values of an older chart has no such key. */}}
 {{- $inspects := and $signal (ne (toString $agent.findDeletedFiles) "false") }}
+{{- $throttles := and $acts $agent.throttle }}
 {{- $root := or $acts $agent.suggestAsRoot }}
 {{- $plugins := .Values.plugins }}
 {{- $sidecars := include "bailiff.plugins" (dict "root" . "runAs" "sidecar") | fromYaml }}
@@ -52,6 +53,9 @@ spec:
             - --log-format={{ .Values.log.format }}
             {{- if $agent.suggestOnly }}
             - --suggest-only
+            {{- end }}
+            {{- if $throttles }}
+            - --throttle
             {{- end }}
             {{- if $platform.autoscalerTaints }}
             - --autoscaler-taints
@@ -109,7 +113,7 @@ spec:
           volumeMounts:
             - {name: api-access, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
             - {name: state, mountPath: /state}
-            - {name: cgroup, mountPath: /host/cgroup, readOnly: {{ or $signal $agent.suggestOnly }}}
+            - {name: cgroup, mountPath: /host/cgroup, readOnly: {{ and (or $signal $agent.suggestOnly) (not $throttles) }}}
             {{- if not $signal }}
             - {name: proc, mountPath: /host/proc, readOnly: true}
             {{- end }}

@@ -20,7 +20,7 @@ use super::rules::Rules;
 use crate::cluster::Marks;
 use crate::decide::{Event, Kill, Notice, PluginInput};
 use crate::model::{FailedCheck, Moment, Order, Outcome, Report, Resize, Uid};
-use crate::node::Reaper;
+use crate::node::{Reaper, Throttler};
 
 const NEWS_QUEUE: usize = 1024;
 /// The control loop beats every second at the least, also between turns.
@@ -162,7 +162,12 @@ impl ControlLoop {
         let readings = inbox.clone();
         let walker =
             disks::start(&options.roots, move |it| readings.send(Message::Disks(it)).is_ok())?;
-        let worker = thread::Worker::new(options, target, walker, Reaper::start()?, outlets);
+        let errors = Arc::clone(&outlets.metrics);
+        let throttler =
+            || Throttler::start(&options.state_dir, move |it| errors.error("throttle", it));
+        let throttler = options.throttle.then(throttler).transpose()?;
+        let worker =
+            thread::Worker::new(options, target, walker, Reaper::start()?, throttler, outlets);
         std::thread::Builder::new().name("control".into()).spawn(move || worker.run(&messages))?;
         let rules = watch::Sender::new(None);
         Ok((Self { inbox, rules, orders, marks, exhausted, fitness, heartbeat }, news))

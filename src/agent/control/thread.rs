@@ -18,8 +18,8 @@ use crate::agent::journal::Journal;
 use crate::agent::{Options, marker};
 use crate::api::Method;
 use crate::decide::{Action, Awaited, Engine, Event, Feed, Kill, PluginInput, Reserves, Start};
-use crate::model::{Moment, Outcome, Report};
-use crate::node::{Detail, ProcessGroups, Reaper, Sampler};
+use crate::model::{Moment, NoThrottle, Outcome, Report};
+use crate::node::{Detail, ProcessGroups, Reaper, Sampler, Throttler};
 
 /// A flood of messages must not keep the thread from sampling.
 const MESSAGES_PER_TURN: usize = 256;
@@ -47,6 +47,7 @@ pub struct Worker {
     sampler: Sampler,
     walker: Walker,
     reaper: Reaper,
+    throttler: Option<Throttler>,
     source: PodSource,
     outlets: Outlets,
     kubelet: Kubelet,
@@ -65,6 +66,7 @@ impl Worker {
         target: Target,
         walker: Walker,
         reaper: Reaper,
+        throttler: Option<Throttler>,
         outlets: Outlets,
     ) -> Self {
         let (roots, own_namespace) = (&options.roots, options.namespace.clone());
@@ -84,13 +86,18 @@ impl Worker {
         };
         let has_kubelet = matches!(source, PodSource::Node { .. });
         let checks = SelfCheck::new(has_kubelet, has_kubelet && !options.suggest_only);
+        let no_throttle = match sampler.has_cgroup_v2() {
+            true => throttler.is_none().then_some(NoThrottle::NotAllowed),
+            false => Some(NoThrottle::CgroupV1),
+        };
         Self {
             node_name: options.node_name.clone(),
-            engine: Engine::new(Start { own_namespace, ..start }),
+            engine: Engine::new(Start { own_namespace, no_throttle, ..start }),
             kernel_watermarks: sampler.kernel_watermarks(),
             sampler,
             walker,
             reaper,
+            throttler,
             source,
             outlets,
             kubelet: Kubelet::default(),
@@ -105,6 +112,7 @@ impl Worker {
 
     pub fn run(mut self, inbox: &Receiver<Message>) {
         while self.turn_and_rest(inbox).is_continue() {}
+        self.throttler.into_iter().for_each(Throttler::stop);
         self.outlets.orders.send_modify(|all| all.retain(|it| it.method == Method::Kill));
         if let PodSource::Node { checkpoints, .. } = self.source {
             checkpoints.close(&self.engine);
@@ -212,6 +220,14 @@ impl Worker {
                     let error = self.sampler.terminate(&order.pod, container).err();
                     self.outlets
                         .tell(News::Terminated { order, error: error.map(|it| it.to_string()) });
+                }
+                Action::Throttle(wanted) => {
+                    let pods = &self.engine.inputs().pods;
+                    let located =
+                        wanted.into_iter().filter_map(|it| self.sampler.locate_high(it, pods));
+                    if let Some(throttler) = &self.throttler {
+                        throttler.want(located.collect());
+                    }
                 }
                 Action::Resize(resize) => self.outlets.tell(News::Resize(resize)),
                 Action::Mark(marks) => {

@@ -16,8 +16,9 @@ use super::{EvictionPolicy, rank, selector_of};
 pub struct EvictionPolicyStatus {
     /// On how many nodes the policy is in force.
     pub nodes: u32,
-    /// One condition, InForce. Its reason is InForce, PartlyShadowed, Shadowed, NoMatchingNode or Invalid.
-    #[schemars(length(max = 1))]
+    /// The first is InForce. Its reason is InForce, PartlyShadowed, Shadowed, NoMatchingNode or
+    /// Invalid. ThrottleUnavailable follows while the policy asks for a throttle where none can work.
+    #[schemars(length(max = 2))]
     pub conditions: Vec<Condition>,
 }
 

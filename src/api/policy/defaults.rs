@@ -11,6 +11,7 @@ pub const REMEMBER_FOR: Duration = Duration::from_secs(300);
 pub const LEAD_TIME: Duration = Duration::from_secs(900);
 pub const LIMIT_THRESHOLD: Threshold = Threshold::share(100_000);
 pub const LIMIT_LEAD_TIME: Duration = Duration::from_secs(60);
+pub const LONGEST_THROTTLE: Duration = Duration::from_secs(300);
 pub const AVOID_FOR: Duration = Duration::from_secs(600);
 /// A grace of zero would be a force delete.
 pub const LEAST_GRACE: Duration = Duration::from_secs(1);

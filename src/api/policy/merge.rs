@@ -23,6 +23,8 @@ pub fn merge(name: Option<String>, spec: &EvictionPolicySpec) -> EffectivePolicy
         signals: signals.filter_map(|signal| Some((signal, merge_signal(spec, signal)?))).collect(),
         plugins: plugins.map(|(name, own)| (name.clone(), merge_plugin(spec, own))).collect(),
         container_limits: merge_container_limits(spec),
+        longest_throttle: (spec.throttle.as_ref())
+            .map(|own| own.max_duration.map_or(defaults::LONGEST_THROTTLE, |set| set.0)),
         interruptions: merge_interruptions(spec),
         protect: protection(spec.protect.clone().unwrap_or_default()),
         max_evictions_per_minute: spec

@@ -11,6 +11,7 @@ mod rules;
 mod spec;
 #[cfg(test)]
 mod tests;
+mod throttle;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -28,6 +29,7 @@ pub use self::file::*;
 pub use self::interruptions::InterruptionsSpec;
 pub use self::plugin::{PluginSpec, check_plugin_name};
 pub use self::spec::*;
+pub use self::throttle::ThrottleSpec;
 use super::{EffectivePolicy, NameKind, PluginPolicy, PolicyError, raw_selector, read_strictly};
 
 /// The derived `Deserialize` would let a field beside `spec` pass unnoticed.

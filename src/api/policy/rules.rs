@@ -40,6 +40,9 @@ pub fn check_written(spec: &EvictionPolicySpec) -> Result<(), PolicyError> {
     if let Some(own) = &spec.container_limits {
         container_limits::check(own, spec.mode).map_err(|error| error.under("containerLimits"))?;
     }
+    if let Some(own) = &spec.throttle {
+        super::throttle::check(own).map_err(|error| error.under("throttle"))?;
+    }
     if let Some(own) = &spec.interruptions {
         interruptions::check(own).map_err(|error| error.under("interruptions"))?;
     }

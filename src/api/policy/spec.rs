@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ContainerLimitsSpec, EvictionPolicyStatus, InterruptionsSpec, PluginSpec, plugin, rules,
+    ContainerLimitsSpec, EvictionPolicyStatus, InterruptionsSpec, PluginSpec, ThrottleSpec, plugin,
+    rules,
 };
 use crate::api::{
     Accounting, Amount, GoDuration, LabelSelector, Level, Method, Mode, NameKind, Signal,
@@ -67,6 +68,10 @@ pub struct EvictionPolicySpec {
     /// unless this is set.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub container_limits: Option<ContainerLimitsSpec>,
+    /// Slows a leak that is too fast for a graceful end, at the soft memory level and for
+    /// containerLimits. It needs cgroup v2 and the chart's agent.throttle. Absent is off.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub throttle: Option<ThrottleSpec>,
     /// Settings by plugin name. A plugin that is not named here stays in DryRun.
     #[schemars(extend("maxProperties" = plugin::MAX_NAMED, "x-kubernetes-validations" = plugin::name_rules()))]
     #[serde(skip_serializing_if = "Option::is_none")]

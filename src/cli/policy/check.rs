@@ -97,6 +97,12 @@ impl Checked {
             ["Memory accounting:", &policy.accounting.to_string()],
             ["Evictions a minute:", &policy.max_evictions_per_minute.to_string()],
             ["Transition period:", &show_duration(policy.transition_period)],
+            [
+                "Throttle:",
+                &policy
+                    .longest_throttle
+                    .map_or("off".into(), |it| format!("for {} at most", show_duration(it))),
+            ],
             ["Exempt namespaces:", &list(&protect.namespaces)],
             ["Protected pods:", &list(&self.pod_selectors())],
             ["Protecting annotations:", &list(&protect.annotation_keys)],
@@ -178,6 +184,7 @@ impl Checked {
             "memoryAccounting": policy.accounting,
             "signals": signals.collect::<BTreeMap<_, _>>(),
             "containerLimits": policy.container_limits.as_ref().map(container_limits_data),
+            "throttle": policy.longest_throttle.map(|it| json!({"maxDuration": show_duration(it)})),
             "plugins": plugins.collect::<BTreeMap<_, _>>(),
             "interruptions": policy.interruptions.as_ref().map(interruptions_data),
             "protect": {

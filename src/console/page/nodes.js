@@ -35,6 +35,7 @@ function row({ name, ready, cordoned, agent }) {
       el("div", null,
         !ready && tag("not ready", "bad"),
         cordoned && tag("cordoned", "warn"),
+        agent?.throttled?.length > 0 && tag(`${agent.throttled.length} throttled`, "bad"),
         agent?.warnings > 0 && tag(agent.warnings > 1 ? `${agent.warnings} warnings` : "1 warning", "warn")),
     ],
     agent?.mode ? [tag(agent.paused ? "Paused" : agent.mode, MODE_TONES[agent.mode]), small(whole(agent.policy ?? "defaults"))] : "–",
@@ -58,7 +59,7 @@ export function draw(state, view) {
       shelf: state.nodes,
       what: "nodes",
       items,
-      words: ({ name, agent }) => [name, agent?.policy, agent?.mode, agent?.named, agent?.next],
+      words: ({ name, agent }) => [name, agent?.policy, agent?.mode, agent?.named, agent?.throttled, agent?.next],
       none: ["No nodes", "This cluster has none."],
       draw: (nodes) => table(["Node", "Mode", "Memory", "PIDs", "Disk", "Would go next", "Maintenance"], nodes.map(row)),
     }, view),
@@ -66,11 +67,15 @@ export function draw(state, view) {
 }
 
 function details({ gauges, report }) {
-  const { next, victims, warnings, pods } = report;
+  const { next, victims, throttles, containerLimits, warnings, pods } = report;
   const plugins = report.plugins.filter((plugin) => plugin.problem);
   return [
     warnings.map((text) => notice("warn", text)),
     plugins.map((it) => notice("bad", `Plugin ${it.name ?? it.socket}: ${it.problem}`)),
+    throttles.map((it) => notice("bad", `Throttled for ${it.seconds} s: ${it.namespace}/${it.name}. ${it.reason}`)),
+    containerLimits.length > 0 && table(["Growing", "Container", "Memory", "Limit", "Time left", "Verdict"], containerLimits.map((it) => [
+      `${it.namespace}/${it.name}`, it.container ?? "(whole pod)", amount(it.memory), amount(it.limit), whole(`${it.secondsLeft} s`), it.verdict,
+    ])),
     victims.map((it) => notice("warn", `Named in ${it.mode}: ${it.namespace}/${it.name}. ${it.reason}`, it.blocked && ` Blocked: ${it.blocked}`)),
     next && el("h3", null, `Next at the ${next.level.toLowerCase()} threshold of ${next.signal}: ${next.verdict}`),
     table(["Pod", "Priority", "Memory", "Request", "Why"], pods.map((pod) => [

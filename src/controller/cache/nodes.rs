@@ -9,7 +9,7 @@ use kube::api::DynamicObject;
 use serde::Deserialize;
 
 use crate::api::{CORDON_ANNOTATION, NODE_CONDITION_REASON, parse_quantity};
-use crate::model::{Pod, PressureCause, condition_types};
+use crate::model::{NoThrottle, Pod, PressureCause, THROTTLE_CONDITION, condition_types};
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -64,6 +64,7 @@ pub struct NodeView {
     pub allocatable: Amounts,
     /// The gravest cause among its agent's conditions. What only a dry run sees is left out.
     pub pressure: Option<PressureCause>,
+    pub missing_throttle: Option<NoThrottle>,
 }
 
 impl From<&DynamicObject> for NodeView {
@@ -104,6 +105,8 @@ impl From<&DynamicObject> for NodeView {
             ready: holds("Ready").is_some(),
             allocatable: Amounts(allocatable.map(|(name, amount)| (name, amount.into())).collect()),
             pressure: condition_types().filter_map(cause).max(),
+            missing_throttle: holds(THROTTLE_CONDITION)
+                .and_then(|it| NoThrottle::ALL.into_iter().find(|why| it["reason"] == why.name())),
         }
     }
 }

@@ -40,6 +40,17 @@ impl Climb {
         })
     }
 
+    /// What a throttled container has done lately. Its speed keeps falling, so it has at least this long.
+    pub fn held_back(past: &LimitHistory) -> Self {
+        let gained = past.peak() - past.peak_before(SAMPLE_SLOWEST);
+        let time_left = Duration::try_from_secs_f64(past.room() / gained).unwrap_or(Duration::MAX);
+        Self {
+            gained,
+            lasted: SAMPLE_SLOWEST,
+            time_left: time_left.clamp(THROTTLE_BUYS_AT_LEAST, THROTTLE_BUYS_AT_MOST),
+        }
+    }
+
     /// Whether it is time to end the container.
     pub fn is_due(
         &self,
@@ -49,7 +60,7 @@ impl Climb {
     ) -> bool {
         let is_near = past.room() < policy.threshold.of(past.limit) as f64;
         let is_soon = self.time_left <= policy.lead_time.saturating_add(grace);
-        let is_excused = !past.is_warm && past.room() >= past.limit as f64 * WARM_UP_ROOM_SHARE;
+        let is_excused = !past.is_warm() && past.room() >= past.limit as f64 * WARM_UP_ROOM_SHARE;
         (is_near || is_soon) && !is_excused
     }
 }
@@ -59,6 +70,6 @@ pub fn read_within(past: &LimitHistory) -> Duration {
     let lately = past.peak() - past.peak_before(SAMPLE_SLOWEST);
     let time_left = Duration::try_from_secs_f64(past.room() / lately).unwrap_or(Duration::MAX);
     // A pause ends a warm-up, so it must not be slept through.
-    let slowest = if past.is_warm { LIMITS_READ_SLOWEST } else { SAMPLE_SLOWEST };
+    let slowest = if past.is_warm() { LIMITS_READ_SLOWEST } else { SAMPLE_SLOWEST };
     (time_left / READINGS_PER_TIME_LEFT).clamp(LIMITS_READ_FASTEST, slowest)
 }

@@ -34,11 +34,17 @@ impl Thresholds {
         inputs: &Inputs,
         counted_as_free: impl Fn(Gauge) -> u64,
         pending: Option<Feed>,
+        is_throttling: bool,
         now: Moment,
     ) {
         for signal in Signal::ALL.into_iter().filter(|signal| Some(Feed::of(*signal)) != pending) {
             let stalls = signal.resource() == Resource::Memory
-                && self.stalls.entry(signal).or_default().stalls(signal, inputs, now);
+                && self.stalls.entry(signal).or_default().stalls(
+                    signal,
+                    inputs,
+                    is_throttling,
+                    now,
+                );
             for level in Level::ALL {
                 if self.get(signal, level).is_none() {
                     self.trackers.push(ThresholdTracker::new(signal, level, inputs));

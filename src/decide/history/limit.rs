@@ -19,8 +19,8 @@ pub struct LimitHistory {
     pub limit: u64,
     pub held: u64,
     pub read_at: Moment,
-    /// It has paused once since it was first seen, or has been growing too long for a warm-up.
-    pub is_warm: bool,
+    /// Its peak when it first paused, or had been growing too long for a warm-up.
+    pub warm_peak: Option<u64>,
     container_ids: Vec<String>,
     /// Only the record counts, so a collector's sawtooth is flat here.
     peaks: Series,
@@ -38,7 +38,7 @@ impl LimitHistory {
             limit: reading.limit,
             held: reading.held,
             read_at: at,
-            is_warm: false,
+            warm_peak: None,
             container_ids: containers.map(|it| it.id.clone()).collect(),
             peaks,
             last_rise: (at, reading.held),
@@ -66,8 +66,13 @@ impl LimitHistory {
             self.last_rise = (at, reading.held);
         }
         (self.limit, self.held, self.read_at) = (reading.limit, reading.held, at);
-        self.is_warm |=
-            at >= self.last_rise.0 + SHORTEST_PAUSE || self.watched() >= LONGEST_WARM_UP;
+        if at >= self.last_rise.0 + SHORTEST_PAUSE || self.watched() >= LONGEST_WARM_UP {
+            self.warm_peak.get_or_insert(peak);
+        }
+    }
+
+    pub fn is_warm(&self) -> bool {
+        self.warm_peak.is_some()
     }
 
     pub fn watched(&self) -> Duration {

@@ -8,6 +8,7 @@ mod watch;
 use std::sync::Arc;
 
 use near::Near;
+pub use near::{mode, subject};
 use watch::AskedResize;
 pub use watch::LimitWatch;
 
@@ -58,7 +59,7 @@ pub fn judge(
 ) -> Vec<Action> {
     let (mut actions, inputs) = (Vec::new(), state.inputs.clone());
     let admission = Admission { inputs: &inputs, history, now };
-    for near in Near::all(admission) {
+    for near in Near::all(admission, &state.throttles) {
         if near.is_due {
             state.limits.note_due(&near, now);
         }
@@ -96,7 +97,7 @@ fn next_step(state: &State, admission: Admission, near: &Near) -> Result<Step, O
     } else if pod.terminating {
         return Err(Obstacle::Leaving);
     } else if !near.is_due {
-        return Err(if near.past.is_warm { Obstacle::NotDue } else { Obstacle::WarmUp });
+        return Err(if near.past.is_warm() { Obstacle::NotDue } else { Obstacle::WarmUp });
     }
     let exclusion = admission.exclusions(ledger, pod, near.mode, Level::Soft).next();
     if !matches!(exclusion, Some(Exclusion::Exempt(_) | Exclusion::Protected(_)))
@@ -151,5 +152,5 @@ pub fn report(state: &State, history: &History, now: Moment) -> Vec<LimitReport>
         verdict: next_step(state, admission, &near)
             .map_or_else(|why| why.to_string(), |_| "goes next".into()),
     };
-    Near::all(admission).into_iter().map(report).collect()
+    Near::all(admission, &state.throttles).into_iter().map(report).collect()
 }

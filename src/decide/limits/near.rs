@@ -11,6 +11,7 @@ use crate::decide::history::LimitHistory;
 use crate::decide::inputs::Inputs;
 use crate::decide::remedy::admission::Admission;
 use crate::decide::remedy::grace;
+use crate::decide::throttles::{Throttle, Throttles};
 use crate::decide::tuning::{LIMITS_READ_SLOWEST, SAMPLE_SLOWEST};
 use crate::model::{Evidence, Moment, NearLimit, Order, Pod, Source};
 
@@ -21,11 +22,16 @@ pub struct Near<'a> {
     pub climb: Climb,
     pub is_due: bool,
     pub mode: Mode,
+    /// Why it is being held back, if it is.
+    pub throttle_reason: Option<String>,
 }
 
 impl<'a> Near<'a> {
     /// The most urgent first.
-    pub fn all(Admission { inputs, history, now }: Admission<'a>) -> Vec<Self> {
+    pub fn all(
+        Admission { inputs, history, now }: Admission<'a>,
+        throttles: &Throttles,
+    ) -> Vec<Self> {
         let Some(policy) = &inputs.policy.container_limits else { return Vec::new() };
         let last_reading = history.limits().map(|(_, past)| past.read_at).max();
         let is_fresh = |past: &LimitHistory| {
@@ -33,9 +39,16 @@ impl<'a> Near<'a> {
                 && now <= past.read_at + LIMITS_READ_SLOWEST + SAMPLE_SLOWEST
         };
         let near = history.limits().filter(|(_, past)| is_fresh(past)).filter_map(|(uid, past)| {
-            let (climb, pod) = (Climb::of(past)?, inputs.pods.get(uid)?);
-            let is_due = climb.is_due(past, policy, pod.grace);
-            Some(Self { pod, past, policy, climb, is_due, mode: mode(inputs, policy, pod) })
+            let pod = inputs.pods.get(uid)?;
+            let is_its = |it: &&Throttle| {
+                it.at_limit.as_ref().is_some_and(|it| it.container == past.container)
+            };
+            let throttle = throttles.active.get(uid).filter(is_its);
+            let climb = if throttle.is_some() { Climb::held_back(past) } else { Climb::of(past)? };
+            let is_due = throttle.is_some() || climb.is_due(past, policy, pod.grace);
+            let (mode, throttle_reason) =
+                (mode(inputs, policy, pod), throttle.map(|it| it.reason.clone()));
+            Some(Self { pod, past, policy, climb, is_due, mode, throttle_reason })
         });
         let mut all: Vec<_> = near.collect();
         all.sort_by_key(|near| near.climb.time_left);
@@ -71,8 +84,10 @@ impl<'a> Near<'a> {
     }
 
     pub fn story(&self) -> String {
-        let who = (self.past.container.as_ref())
-            .map_or("The pod".into(), |name| format!("The container {name}"));
+        if let Some(reason) = &self.throttle_reason {
+            return format!("{reason}. It is throttled");
+        }
+        let who = subject(self.past);
         let [held, limit, gained] = [self.past.held, self.past.limit, self.climb.gained as u64]
             .map(|bytes| Unit::Bytes.show(bytes));
         let [lasted, left] = [self.climb.lasted, self.climb.time_left].map(rounded);
@@ -81,6 +96,11 @@ impl<'a> Near<'a> {
              {lasted}, and will reach the limit in about {left}"
         )
     }
+}
+
+/// Whose limit it is, as the start of a sentence.
+pub fn subject(past: &LimitHistory) -> String {
+    past.container.as_ref().map_or("The pod".into(), |name| format!("The container {name}"))
 }
 
 /// To seconds, or to minutes from ten of them.

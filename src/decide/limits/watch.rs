@@ -68,9 +68,16 @@ impl LimitWatch {
         self.last_reading.filter(|_| is_needed(inputs)).map(|last| (last.next, last.step))
     }
 
-    pub fn note_reading(&mut self, inputs: &Inputs, history: &History, now: Moment) {
+    pub fn note_reading(
+        &mut self,
+        inputs: &Inputs,
+        history: &History,
+        is_throttling: bool,
+        now: Moment,
+    ) {
         let limits = || history.limits().map(|(_, past)| past);
-        let within = limits().map(read_within).min().unwrap_or(LIMITS_READ_SLOWEST);
+        let slowest = if is_throttling { LIMITS_READ_FASTEST } else { LIMITS_READ_SLOWEST };
+        let within = limits().map(read_within).fold(slowest, Duration::min);
         let least_room = limits().map(|past| past.room()).fold(f64::MAX, f64::min);
         self.last_reading = Some(LastReading {
             at: now,

@@ -3,23 +3,23 @@
 use super::*;
 use crate::model::SelectedNamespaces;
 
-fn enforce(terms: Value) -> Value {
+pub fn enforce(terms: Value) -> Value {
     json!({"mode": "Enforce", "containerLimits": terms})
 }
 
-fn server(name: &str) -> SimPod {
+pub fn server(name: &str) -> SimPod {
     pod(name).limited_to(256).holds(10).grace(30)
 }
 
 /// The pods have had time to end their warm-up.
-fn node(spec: Value, pods: Vec<SimPod>) -> Sim {
+pub fn node(spec: Value, pods: Vec<SimPod>) -> Sim {
     let mut sim = Sim::new(spec, 8000, pods);
     sim.run(10);
     sim
 }
 
 impl Sim {
-    fn leaks(&mut self, name: &str, rate: f64) -> &mut Self {
+    pub fn leaks(&mut self, name: &str, rate: f64) -> &mut Self {
         let pod = self.pod(name);
         (pod.ceiling, pod.rate) = (pod.limit, rate);
         self
@@ -38,10 +38,10 @@ impl Sim {
         is_named.then(|| (pod.limit.unwrap() - pod.holds) / pod.rate)
     }
 
-    /// The pod holds `curve(seconds from now)`.
-    fn follows(&mut self, name: &str, seconds: f64, curve: impl Fn(f64) -> f64) -> &mut Self {
+    /// The pod holds `curve(seconds from now)`, until a pod is named.
+    pub fn follows(&mut self, name: &str, seconds: f64, curve: impl Fn(f64) -> f64) -> &mut Self {
         let began = self.seconds;
-        while self.seconds < began + seconds {
+        while self.seconds < began + seconds && self.named.is_empty() {
             self.pod(name).holds = curve(self.seconds - began);
             self.turn();
             self.pass(self.pace().quick_sample_every.as_secs_f64());

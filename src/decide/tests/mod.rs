@@ -18,6 +18,7 @@ mod sim;
 mod sim_pod;
 mod sim_readings;
 mod suggestions;
+mod throttles;
 mod victims;
 
 use std::sync::Arc;

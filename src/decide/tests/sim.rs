@@ -4,7 +4,7 @@
 use super::*;
 use crate::api::{EffectivePolicy, EvictionPolicy};
 use crate::decide::detect::pace::Pace;
-use crate::model::{Pods, Pressure, Proposals, Report, Resize};
+use crate::model::{MemoryHigh, Pods, Pressure, Proposals, Report, Resize};
 
 /// How long the kubelet takes to remove a pod whose processes are dead.
 const TEARDOWN: f64 = 2.0;
@@ -40,6 +40,8 @@ pub struct Sim {
     pub terminated: Vec<Arc<Order>>,
     pub resizes: Vec<Resize>,
     pub limit_readings: usize,
+    pub highs: Vec<MemoryHigh>,
+    pub lifted: Vec<String>,
     pub dropped: Vec<(String, String)>,
     pub no_victims: Vec<NoVictim>,
     pub loops: Vec<Arc<Order>>,
@@ -93,6 +95,8 @@ impl Sim {
             terminated: Vec::new(),
             resizes: Vec::new(),
             limit_readings: 0,
+            highs: Vec::new(),
+            lifted: Vec::new(),
             dropped: Vec::new(),
             no_victims: Vec::new(),
             loops: Vec::new(),
@@ -221,7 +225,8 @@ impl Sim {
             .chain([&mut self.host])
             .filter(|pod| pod.dead_until <= self.seconds);
         for pod in alive {
-            pod.holds = (pod.holds + pod.rate * seconds).min(pod.ceiling.unwrap_or(f64::MAX));
+            let high = self.highs.iter().find(|it| it.pod == *pod.pod.uid());
+            pod.grow(seconds, high.map(|it| it.bytes as f64 / 1_048_576.0));
         }
         let gone = |pod: &mut SimPod| {
             !pod.unkillable && pod.leaves_at.is_some_and(|at| at <= self.seconds)
@@ -301,6 +306,8 @@ impl Sim {
             }
             Action::Terminate(order) => self.terminated.push(order),
             Action::Resize(resize) => self.resizes.push(resize),
+            Action::Throttle(highs) => self.highs = highs,
+            Action::Tell(Notice::Unthrottled(_, why)) => self.lifted.push(why.to_string()),
             Action::Mark(marks) => {
                 if marks.pressure != self.marks.pressure {
                     self.pressure.push((self.seconds, marks.pressure.clone()));

@@ -48,6 +48,18 @@ impl SimPod {
         Self { ceiling: Some(ceiling.into()), ..self }
     }
 
+    /// Over `high`, the kernel makes it sleep for each quarter of a MiB: for 64 s times the square
+    /// of the overshoot, and 2 s at most.
+    pub fn grow(&mut self, seconds: f64, high: Option<f64>) {
+        let steps = if high.is_some() { (seconds * 1000.0).ceil() } else { 1.0 };
+        for _ in 0..steps as u32 {
+            let over = high.map_or(0.0, |high| (self.holds / high - 1.0).max(0.0));
+            let rate = self.rate.min(0.25 / (64.0 * over * over).min(2.0));
+            self.holds =
+                (self.holds + rate * seconds / steps).min(self.ceiling.unwrap_or(f64::MAX));
+        }
+    }
+
     pub fn edit(mut self, change: impl FnOnce(&mut Self)) -> Self {
         change(&mut self);
         self

@@ -6,6 +6,7 @@ mod fuzz;
 mod kernel_memory;
 mod kill;
 mod layers;
+mod limits;
 mod machine;
 mod platforms;
 mod processes;

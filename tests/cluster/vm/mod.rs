@@ -2,17 +2,24 @@
 //!
 //! It has 2 GiB of memory and 2,000 PIDs, of which the system takes about 300 MiB and 250.
 
+mod throttle;
+
 use serde_json::{Value, json};
 
 use crate::figures::{apart, find};
 use crate::support::{
-    Hog, MIB, Scene, assert_mentions, bailiff, enforce_hard, kubectl, program, until,
+    Hog, MIB, Run, Scene, assert_mentions, bailiff, enforce_hard, kubectl, program, until,
 };
 
 fn machine(name: &str) -> Scene {
     let scene = Scene::on_one_node(name);
     assert_eq!(scene.node, "vm", "this test exhausts its machine; use `make vm-test`");
     scene
+}
+
+/// `values` is empty, or begins with a comma.
+fn install(values: &str) -> Run {
+    program("tests/lab/install", &format!("--set controller.replicas=0{values}"))
 }
 
 fn memory(scene: &Scene) -> Value {
@@ -184,9 +191,6 @@ fn a_host_process_or_a_victim_that_will_not_die_costs_no_other_pod() {
 #[test]
 fn an_agent_that_apparmor_confines_says_so_and_both_ways_of_the_chart_can_kill() {
     let scene = machine("apparmor");
-    let install = |values: &str| {
-        program("tests/lab/install", &format!("--set controller.replicas=0{values}"))
-    };
     scene.afterwards(install(""));
     let failed = || scene.agent().metric("bailiff_self_check_failed", &[]);
     let leak = |name: &str, privileged: bool| {

@@ -1,0 +1,96 @@
+//! Slows the pod that the soft level would take, if the hard level would come first.
+
+use std::sync::Arc;
+
+use super::is_on;
+use super::throttle::{Throttle, room_above_hard};
+use crate::api::{Level, Signal, show_duration};
+use crate::decide::action::Notice;
+use crate::decide::detect::Run;
+use crate::decide::history::History;
+use crate::decide::layout::candidates;
+use crate::decide::remedy::admission::Admission;
+use crate::decide::remedy::grace;
+use crate::decide::select::{Candidate, Choice, Ground, choose};
+use crate::decide::state::State;
+use crate::decide::tuning::{CULPRIT_HIGH_SHARE, SPEED_MEASURED_OVER, share};
+use crate::model::{MemoryHigh, Moment, Source};
+
+pub fn slow_culprits(state: &mut State, history: &History, now: Moment, notices: &mut Vec<Notice>) {
+    let snapshot =
+        state.inputs.fresh_snapshot(Signal::Memory, now).filter(|_| is_on(&state.inputs));
+    let taken = snapshot.map(|it| it.sample.at);
+    if std::mem::replace(&mut state.throttles.judged, taken) == taken {
+        return;
+    }
+    for signal in [Signal::Memory, Signal::AllocatableMemory] {
+        for throttle in throttles_for(signal, state, history, now).unwrap_or_default() {
+            state.throttles.begin(throttle, notices);
+        }
+    }
+}
+
+fn throttles_for(
+    signal: Signal,
+    state: &State,
+    history: &History,
+    now: Moment,
+) -> Option<Vec<Throttle>> {
+    let State { inputs, thresholds, ledgers, throttles, .. } = state;
+    let (tracker, snapshot) =
+        (thresholds.get(signal, Level::Soft)?, inputs.fresh_snapshot(signal, now)?);
+    let view =
+        tracker.view().filter(|it| it.crossed() && it.run() == Run::Real && !it.thrashing)?;
+    let all = candidates(Admission { inputs, history, now }, ledgers, tracker, snapshot)?;
+    let culprits = match choose(&all) {
+        Choice::Take(victims, Ground::Culprit) => victims,
+        _ => Vec::new(),
+    };
+    // One that has been ordered is no candidate any more, and may speed up only now.
+    let is_ordered = |it: &&Candidate| {
+        let victim = ledgers.real.victims.get(it.pod.uid());
+        victim.is_some_and(|it| {
+            it.order.level == Level::Soft && it.order.source == Source::Signal(signal)
+        })
+    };
+    let room = room_above_hard(thresholds, signal)? as f64;
+    let throttle = |it: &Candidate| {
+        let gained = it.usage()
+            - history.series(it.pod.uid(), view.gauge).low_since(now - SPEED_MEASURED_OVER)?;
+        let needs =
+            view.policy.hold + grace(it.pod.grace, view.policy.method, view.policy.max_grace);
+        let is_too_fast =
+            gained >= all.noise() && gained * needs.div_duration_f64(SPEED_MEASURED_OVER) > room;
+        let usage = snapshot
+            .pods
+            .get(it.pod.uid())
+            .filter(|_| is_too_fast && throttles.may_begin(it.pod))?;
+        let bytes = share(usage.memory?.saturating_sub(usage.swapped), CULPRIT_HIGH_SHARE);
+        Some(Throttle {
+            pod: Arc::clone(it.pod),
+            source: Source::Signal(signal),
+            high: MemoryHigh {
+                pod: it.pod.uid().clone(),
+                container_id: None,
+                bytes,
+                is_slowing: true,
+            },
+            since: now,
+            reason: format!(
+                "{}. The pod has grown by {} within {}, which leaves no time for a graceful end",
+                view.measurement(),
+                all.show(gained),
+                show_duration(SPEED_MEASURED_OVER)
+            ),
+            at_limit: None,
+            ramp: None,
+        })
+    };
+    Some(
+        culprits
+            .into_iter()
+            .chain(all.pods.iter().filter(is_ordered))
+            .filter_map(throttle)
+            .collect(),
+    )
+}
