@@ -154,6 +154,7 @@ fn with_surge_a_single_replica_goes_only_once_its_replacement_is_ready() {
     assert_eq!(court.untouched_pods(), [old.as_str()]);
     court.release(&new).succeeds();
     court.await_status("kept", "Evicted", "its replacement is Ready");
+    court.await_gone(&old);
     assert_eq!(Vec::from_iter(court.pods().iter().map(name_of)), [new]);
     court.await_event("Deployment/web", "Evicted");
 }

@@ -43,11 +43,12 @@ fn forget_heartbeats_from_the_future() {
     kubectl("patch node vm --subresource status --patch").arg(&patch).succeeds();
 }
 
-/// Four processes that read `mib` of the slow disk over and over, at `rate` MiB a second; 0 is flat out.
-fn reader(name: &str, mib: u32, rate: u32) -> Hog {
+/// Processes that read `mib` of the slow disk over and over, at `rate` MiB a second; 0 is flat out.
+/// The kernel counts few of one process's waits as a stall, so a steady stall needs many.
+fn readers(name: &str, count: u32, mib: u32, rate: u32) -> Hog {
     let mut hog = Hog::new(name, "idle");
-    // The kernel counts only some of one reader's waits as a stall.
-    let script = format!("for _ in 1 2 3 4; do hog cache {mib} {rate} /dev/vdc & done; wait");
+    let read = format!("hog cache {mib} {rate} /dev/vdc");
+    let script = format!("for _ in $(seq {count}); do {read} & done; wait");
     hog.spec["containers"][0]["command"] = json!(["sh", "-c", format!("trap exit TERM; {script}")]);
     hog.spec["containers"][0]["securityContext"] = json!({"privileged": true, "runAsUser": 0});
     hog
@@ -107,20 +108,18 @@ fn thrashing_is_ended_but_not_hot_cache_or_a_stall_at_a_pods_own_limit() {
     let mut ballast = Hog::new("ballast", "mem 1050 0");
     ballast.spec["containers"][0]["resources"] = json!({"limits": {"memory": "1100Mi"}});
     scene.start([ballast]);
-    let threshold = kill_after_losing(&scene, 150);
+    // Otherwise the cache of earlier tests is reclaimed, and that ages the new pages out of the working set.
+    scene.sh("sync; echo 1 >/proc/sys/vm/drop_caches").succeeds();
+    let threshold = kill_after_losing(&scene, 100);
     let is_past =
         |memory: &Value| memory["kubeletAvailable"].as_f64().unwrap() / MIB < threshold.into();
 
     // Slowly, since a busy core hides a stall on the other one.
-    scene.start([reader("cached", 250, 20)]);
+    scene.start([readers("cached", 2, 250, 20)]);
     until("the working set is past the threshold", || is_past(&memory(&scene)));
-    until("all of it is cached", || {
-        scene.kubectl("logs cached --tail 1").succeeds().ends_with(" 250\n")
-    });
-    // The first 250 MiB are charged to the other pod.
-    let mut confined = reader("confined", 340, 0);
-    confined.spec["containers"][0]["resources"] = json!({"limits": {"memory": "64Mi"}});
-    scene.start([confined]);
+    // A file of holes costs no disk, so the time goes into reclaim, which always counts as a stall.
+    let holes = "dd of=/scratch/holes bs=1M count=0 seek=500; exec hog cache 500 0 /scratch/holes";
+    scene.start([Hog::script("confined", holes).limited_to("32Mi")]);
     until("the node has stalled for a while", || {
         let memory = memory(&scene);
         is_past(&memory) && memory["stallPercent"].as_f64() > Some(13.0)
@@ -129,7 +128,7 @@ fn thrashing_is_ended_but_not_hot_cache_or_a_stall_at_a_pods_own_limit() {
     scene.kubectl("delete pods cached confined").succeeds();
 
     let oom_kills = scene.kernel_oom_kills();
-    scene.launch([Hog::new("small", "mem 10 0"), reader("thrasher", 850, 0)]);
+    scene.launch([Hog::new("small", "mem 10 0"), readers("thrasher", 16, 750, 0)]);
     assert_mentions(&scene.await_event("Pod/thrasher", "Killed"), &["thrashing"]);
     scene.await_gone("thrasher");
     assert_eq!((scene.kernel_oom_kills(), scene.victims(&[])), (oom_kills, 1.0));
