@@ -17,7 +17,7 @@ TOOLS = PATH="$$PATH:$$(tests/lab/lab tools)"
 PYTHON_SOURCES = $(wildcard proto/* plugins/disk-overuse/*.* tests/cluster/plugins/*.p*)
 
 .PHONY: build test unit-test cluster-build cluster-test vm-test lint manifests image-root release-root demo
-.PHONY: image-test simulate simulate-release
+.PHONY: bench-packages image-test simulate simulate-release
 .PHONY: bench bench-victims bench-programs bench-race bench-vm bench-decide bench-drain bench-scale bench-graceful
 
 build:
@@ -104,7 +104,11 @@ bench-victims:
 		-- --ignored --nocapture | tee target/bench/victims$(if $(CURVES),-real).txt
 	$(PAGE)
 
-bench-programs: release-root
+# The lab has no route out, so they are fetched before it starts.
+bench-packages:
+	python3 tests/bench/debs.py
+
+bench-programs: release-root bench-packages
 	LAB_DISK_MIB=4096 tests/lab/lab with 3 python3 tests/bench/programs.py
 	$(PAGE)
 
@@ -116,8 +120,8 @@ bench-vm: release-root
 	tests/lab/lab with vm python3 tests/bench/race.py vm
 	$(PAGE)
 
-bench-graceful: release-root
-	LAB_DISK_MIB=4096 tests/lab/lab with 4 python3 tests/bench/graceful.py nodes
+bench-graceful: release-root bench-packages
+	LAB_POD_PIDS=10000 LAB_DISK_INODES=131072 LAB_DISK_MIB=4096 tests/lab/lab with 4 python3 tests/bench/graceful.py nodes
 	tests/lab/lab with vm python3 tests/bench/graceful.py vm
 	$(PAGE)
 

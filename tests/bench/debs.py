@@ -9,10 +9,9 @@ import tempfile
 import zlib
 from pathlib import Path
 
-from api import run
-
 HOME_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 CACHE = Path(os.environ.get("LAB_CACHE") or HOME_CACHE / "bailiff-lab")
+PACKAGES = ["redis-server", "postgresql", "default-jre-headless"]
 # Large, and needed only to install a package, to translate it, or for PostgreSQL's JIT.
 UNUSED_PACKAGES = re.compile(r"libllvm|libz3|perl|locales|libc-l10n")
 UNUSED_FOLDERS = ("./usr/share/doc", "./usr/share/man", "./usr/share/locale", "*/bitcode")
@@ -21,7 +20,8 @@ UNUSED_FOLDERS = ("./usr/share/doc", "./usr/share/man", "./usr/share/locale", "*
 def with_dependencies(packages: list[str]) -> list[str]:
     """What apt would install on a machine that has nothing."""
     simulate = "apt-get install --simulate --no-install-recommends -o Dir::State::status=/dev/null"
-    names = re.findall(r"(?m)^Inst (\S+)", run(f"{simulate} {' '.join(packages)}"))
+    plan = subprocess.check_output([*simulate.split(), *packages], text=True)
+    names = re.findall(r"(?m)^Inst (\S+)", plan)
     return [name for name in names if not UNUSED_PACKAGES.search(name)]
 
 
@@ -35,7 +35,7 @@ def unpack(packages: list[str]) -> Path:
     for folder in ("bin", "sbin", "lib", "lib64"):
         (root / "usr" / folder).mkdir(parents=True)
         (root / folder).symlink_to(f"usr/{folder}")
-    run("apt-get update -qq")
+    subprocess.run(["apt-get", "update", "-qq"], check=True)
     with tempfile.TemporaryDirectory() as debs:
         download = ["apt-get", "download", "-qq", "-o", "APT::Sandbox::User=root"]
         names = with_dependencies([*packages, "busybox-static"])
@@ -53,3 +53,7 @@ def unpack(packages: list[str]) -> Path:
     (root / "etc/passwd").write_text("app:x:1000:1000::/tmp:/bin/sh\n")
     (root / "complete").touch()
     return root
+
+
+if __name__ == "__main__":
+    unpack(PACKAGES)

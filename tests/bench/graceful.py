@@ -9,9 +9,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from api import GROUP, Api, Json, run, until
-from debs import unpack
+from debs import PACKAGES, unpack
 from node import KUBEPODS, PODS, Node
-from programs import IMAGE, PACKAGES, WRITES, has_printed, is_lost, stat_mib
+from programs import IMAGE, WRITES, has_printed, is_lost, stat_mib
 from race import CALM_SECONDS, RESULTS
 from servers import REST_SECONDS, Clients, Server, is_serving, server_spec
 
@@ -20,6 +20,7 @@ LIMIT_MIB = 256
 RATES = (1, 20, 200, 0)
 # It has no SIGUSR1, so it never leaks.
 BYSTANDER_RATE = 7
+SOFT_MIB, HARD_MIB = 450, 300
 POLL_SECONDS = 60
 POLLER_SHARE = 0.9
 LOAD_SECONDS = 90
@@ -98,15 +99,21 @@ def at_own_limits(node: Node, guard: str) -> list[Json]:
 
 
 def at_the_nodes_limit(node: Node, rate: int, bystander: Server) -> Json:
-    """The levels are 150 MiB apart, as by default. The soft one is reached within 40 s."""
+    """A pod within its request fills the node, so that the slowest leak does not take all day."""
+    size = int(node.free_mib()) - SOFT_MIB - (120 if rate == 1 else 500)
+    ballast = node.launch("ballast", f"-f {size} -w mem {size} 0", size + 50)
+    node.await_filled(ballast)
     server = Server(node, rate, None)
-    soft = int(node.free_mib()) - min(500, (rate or 500) * 40)
-    levels = {"soft": {"threshold": f"{soft}Mi"}, "hard": {"threshold": f"{soft - 150}Mi"}}
+    levels = {"soft": {"threshold": f"{SOFT_MIB}Mi"}, "hard": {"threshold": f"{HARD_MIB}Mi"}}
     signals = {"memory.available": levels, "allocatableMemory.available": {"enabled": False}}
     set_policy(node, {"mode": "Enforce", "signals": signals, "throttle": {}})
     time.sleep(REST_SECONDS)
     with bystander.clients("/") as clients:
         end = server.leak()
+    if is_lost(node, ballast):
+        raise RuntimeError(f"{ballast} was taken for the leak")
+    node.remove(ballast)
+    until(f"{ballast} is gone", lambda: node.pod(ballast) is None)
     return {"guard": "bailiff, throttle", "limit": "the node's", "p99_ms": clients.p99_ms(), **end}
 
 
@@ -181,7 +188,6 @@ def on_nodes(api: Api) -> Json:
         guards = ("none", f"a poller, every {POLL_SECONDS} s", "bailiff")
         ends = [it for some in pool.map(at_own_limits, nodes, guards) for it in some]
         resting = list(pool.map(lambda title: rest_near_limit(guarded, title), RESTING))
-    print(ends, surge.result(), resting, file=sys.stderr)
     return {"ends": ends, "surge": surge.result(), "resting": resting, "cost": footprint(guarded)}
 
 
@@ -191,7 +197,6 @@ def on_vm(api: Api) -> Json:
     spec = {"containerLimits": {}, "throttle": {}, "maxEvictionsPerMinute": 20}
     set_policy(node, {"mode": "Enforce", **spec})
     ends = at_own_limits(node, "bailiff, throttle")
-    print(ends, file=sys.stderr)
     bystander = Server(node, BYSTANDER_RATE, None)
     return {"ends": ends + [at_the_nodes_limit(node, rate, bystander) for rate in RATES]}
 

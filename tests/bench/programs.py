@@ -12,13 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from api import Api, Json, run, until
-from debs import unpack
+from debs import PACKAGES, unpack
 from guards import Bailiff, Guard, Kubelet
 from node import KUBEPODS, SERIAL, Node
 from race import RESULTS, THRESHOLD_MIB
 
 IMAGE = "lab.local/programs:1"
-PACKAGES = ["redis-server", "postgresql", "default-jre-headless"]
 # What the leak leaves. It stays above the default soft threshold of 450Mi until the program rises.
 HEADROOM_MIB = 505
 LEAK_MIB_PER_SECOND = 0.2

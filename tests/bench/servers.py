@@ -1,5 +1,6 @@
 """Leaking web servers (tests/lab/server.c), and the clients that count their failed requests."""
 
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -120,6 +121,7 @@ class Server:
             self.node.shell(f"kill -USR1 {pid}")
             while not (ended := end()):
                 time.sleep(0.5)
+        print(f"{self.name}, at the rate {self.rate}: {ended['reason']}", file=sys.stderr)
         return {
             "rate": self.rate,
             "clean": ended["exitCode"] == 0,
