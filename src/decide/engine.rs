@@ -277,9 +277,7 @@ impl Engine {
         let counted = |gauge: Gauge| {
             inputs.latest_snapshot(gauge.signal).map_or(0, |it| ledgers.dry.held(gauge, it))
         };
-        let (pending, is_throttling) =
-            (is_pending.then_some(Feed::Disks), throttles.explain_a_stall(now));
-        thresholds.observe(inputs, counted, pending, is_throttling, now);
+        thresholds.observe(inputs, counted, is_pending.then_some(Feed::Disks), throttles, now);
     }
 
     fn decide(&mut self, occasion: Occasion, now: Moment) -> Vec<Action> {

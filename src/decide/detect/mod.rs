@@ -16,6 +16,7 @@ pub use view::{LevelView, PerRun, Run, is_calm};
 
 use super::history::Gauge;
 use super::inputs::{Feed, Inputs};
+use super::throttles::Throttles;
 use crate::api::{Level, Resource, Signal};
 use crate::model::Moment;
 
@@ -34,7 +35,7 @@ impl Thresholds {
         inputs: &Inputs,
         counted_as_free: impl Fn(Gauge) -> u64,
         pending: Option<Feed>,
-        is_throttling: bool,
+        throttles: &Throttles,
         now: Moment,
     ) {
         for signal in Signal::ALL.into_iter().filter(|signal| Some(Feed::of(*signal)) != pending) {
@@ -42,15 +43,16 @@ impl Thresholds {
                 && self.stalls.entry(signal).or_default().stalls(
                     signal,
                     inputs,
-                    is_throttling,
+                    throttles.explain_a_stall(now),
                     now,
                 );
             for level in Level::ALL {
                 if self.get(signal, level).is_none() {
                     self.trackers.push(ThresholdTracker::new(signal, level, inputs));
                 }
+                let is_slowed = level == Level::Soft && throttles.slow(signal);
                 if let Some(tracker) = self.get_mut(signal, level) {
-                    tracker.observe(inputs, stalls, &counted_as_free, now);
+                    tracker.observe(inputs, stalls, is_slowed, &counted_as_free, now);
                 }
             }
         }

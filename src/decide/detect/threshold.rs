@@ -59,11 +59,14 @@ impl Crossing {
         self.last_seen.is_some_and(|last| now.duration_since(last) < ORDER_LINGER)
     }
 
-    fn observe(&mut self, available: u64, view: &LevelView, now: Moment) {
+    fn observe(&mut self, available: u64, view: &LevelView, is_slowed: bool, now: Moment) {
         let watched =
             self.last_seen.is_some_and(|last| now.duration_since(last) <= LONGEST_BLIND_SPELL);
         let since = self.since.filter(|_| watched).unwrap_or(now);
-        self.since = (available < view.threshold).then_some(since);
+        // A throttle stops the figure at the threshold, where any small release would restart `for`.
+        let ends_at =
+            if is_slowed && self.since.is_some() { view.target() } else { view.threshold };
+        self.since = (available < ends_at).then_some(since);
         self.last_seen = self.since.map(|_| now).or(self.last_seen);
         self.reclaiming &= available < view.target() && self.is_recent(now);
     }
@@ -134,6 +137,7 @@ impl ThresholdTracker {
         &mut self,
         inputs: &Inputs,
         stalls: bool,
+        is_slowed: bool,
         counted_as_free: impl Fn(Gauge) -> u64,
         now: Moment,
     ) {
@@ -164,10 +168,11 @@ impl ThresholdTracker {
             (lost * kept + before as f64 - view.available as f64).max(0.0)
         });
         self.approach = Some((lost, now, view.available));
-        self.crossings.real.observe(view.available, &view, now);
+        self.crossings.real.observe(view.available, &view, is_slowed, now);
         self.crossings.dry.observe(
             view.available.saturating_add(counted_as_free(view.gauge)),
             &view,
+            false,
             now,
         );
     }

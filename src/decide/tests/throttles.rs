@@ -69,6 +69,18 @@ fn a_nodes_culprit_is_slowed_at_once_keeps_its_blame_and_is_never_killed() {
 }
 
 #[test]
+fn a_figure_that_wavers_around_the_threshold_does_not_put_off_a_slowed_culprits_eviction() {
+    let mut sim = Sim::new(node_levels("Enforce"), 1500, vec![pod("leak").holds(100)]);
+    // Beyond what is reserved for the host, so that the node runs short before the pods' share does.
+    sim.host_takes(200.0, 100.0).run(600).pod("leak").rate = 20.0;
+    sim.run_until(|it| !it.highs.is_empty());
+    for _ in 0..4 {
+        sim.host_takes(-40.0, 0.0).run(4).host_takes(40.0, 100.0).run(4);
+    }
+    assert_eq!(sim.victims(), ["leak"]);
+}
+
+#[test]
 fn a_slow_leak_and_a_newcomer_that_tips_it_over_are_not_throttled() {
     let mut sim = Sim::new(node_levels("Enforce"), 1500, vec![pod("leak").holds(100).grows(0.2)]);
     sim.run(4800).add(pod("newcomer").requests(200).grows(50.0).up_to(150));

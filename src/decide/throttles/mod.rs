@@ -23,6 +23,7 @@ use super::inputs::Inputs;
 use super::remedy::admission::Admission;
 use super::state::State;
 use super::tuning::THROTTLE_STALL_LASTS;
+use crate::api::Signal;
 use crate::model::{MemoryHigh, Moment, Pod, ThrottleReport, Uid};
 
 /// A multiple of every page size, so that the kernel keeps the value as it is.
@@ -60,6 +61,11 @@ impl Throttles {
     /// Whether a stall of the node may be that of a pod which is slowed on purpose.
     pub fn explain_a_stall(&self, now: Moment) -> bool {
         self.last_active.is_some_and(|at| now <= at + THROTTLE_STALL_LASTS)
+    }
+
+    /// Whether a culprit of `signal` is being held back.
+    pub fn slow(&self, signal: Signal) -> bool {
+        self.active.values().any(|it| it.source.signal() == Some(signal))
     }
 
     pub fn report(&self, now: Moment) -> Vec<ThrottleReport> {
