@@ -3518,7 +3518,7 @@ spec:
     - name: conditions
       expression: >-
         ['BailiffMemoryPressure', 'BailiffDiskPressure', 'BailiffPIDPressure', 'BailiffPluginPressure',
-         'throttle.bailiff.dev/Unavailable']
+         'BailiffContainerLimitPressure', 'throttle.bailiff.dev/Unavailable']
     - name: free
       expression: >-
         {'metadata': 'managedFields', 'spec': 'taints', 'status': 'conditions'}

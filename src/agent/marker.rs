@@ -11,11 +11,12 @@ use tokio::sync::watch;
 
 use super::changed;
 use super::metrics::Metrics;
-use crate::api::show_duration;
+use crate::api::{CONTAINER_LIMITS, show_duration};
 use crate::cluster::{CallError, Condition, Marks, despite_conflicts, mark_node, timed};
 use crate::decide::{NodeMarks, POLICY_HOLD};
 use crate::model::{
-    PLUGIN_CONDITION, Pressure, PressureCause, THROTTLE_CONDITION, condition_type, taint_key,
+    LIMITS_CONDITION, PLUGIN_CONDITION, Pressure, PressureCause, THROTTLE_CONDITION,
+    condition_type, taint_key,
 };
 
 /// With jitter, since an outage fails every node's agent at the same moment.
@@ -36,22 +37,26 @@ pub fn marks(wanted: &NodeMarks) -> Marks {
     };
     let plugin_taints =
         wanted.plugin_taints.iter().filter_map(|taint| Some((taint.key.clone(), taint.effect?)));
-    let held_plugin = wanted.held_plugin.as_ref().map(|plugin| Condition {
-        kind: PLUGIN_CONDITION,
+    let held = |kind, source: &str| Condition {
+        kind,
         reason: PressureCause::PolicyChange.name(),
         message: format!(
-            "a change of policy lets the plugin {plugin} act (dry run for {}: no pod is evicted)",
+            "a change of policy lets {source} act (dry run for {}: no pod is evicted)",
             show_duration(POLICY_HOLD)
         ),
-    });
+    };
+    let held_plugin =
+        wanted.held_plugin.as_ref().map(|it| held(PLUGIN_CONDITION, &format!("the plugin {it}")));
+    let held_limits = wanted.holds_limits.then(|| held(LIMITS_CONDITION, CONTAINER_LIMITS));
     let no_throttle = wanted.missing_throttle.map(|why| Condition {
         kind: THROTTLE_CONDITION,
         reason: why.name(),
         message: why.to_string(),
     });
+    let others = [held_plugin, held_limits, no_throttle].into_iter().flatten();
     Marks {
         taints: pressure.iter().filter_map(taint).chain(plugin_taints).collect(),
-        conditions: pressure.iter().map(condition).chain(held_plugin).chain(no_throttle).collect(),
+        conditions: pressure.iter().map(condition).chain(others).collect(),
     }
 }
 

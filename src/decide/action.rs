@@ -50,6 +50,8 @@ pub struct NodeMarks {
     pub plugin_taints: Vec<PluginTaint>,
     /// A plugin that is in dry run for now, after a policy change.
     pub held_plugin: Option<PluginName>,
+    /// The same for `containerLimits`.
+    pub holds_limits: bool,
     pub missing_throttle: Option<NoThrottle>,
 }
 

@@ -20,7 +20,7 @@ use super::tuning::{
 };
 use super::{advice, explain, limits, proposals, signals, throttles};
 use crate::api::{CONTAINER_LIMITS, EvictionSuggestionSpec, Mode, Signal};
-use crate::model::{Evidence, Moment, NoThrottle, Order, Outcome, Report, Source};
+use crate::model::{Evidence, Moment, NoThrottle, Order, Outcome, Pod, Report, Source};
 
 /// What an engine starts from.
 #[derive(Debug, Default)]
@@ -129,8 +129,11 @@ impl Engine {
                 }
             }
             Event::Limits(readings) => {
-                self.history.record_limits(&readings, &inputs.pods);
-                let is_throttling = !self.state.throttles.active.is_empty();
+                let throttled = &self.state.throttles.active;
+                // A throttled pod is seldom Ready, and a crash may have lost its history.
+                let is_watched = |pod: &Pod| pod.ready || throttled.contains_key(pod.uid());
+                self.history.record_limits(&readings, &inputs.pods, is_watched);
+                let is_throttling = !throttled.is_empty();
                 self.state.limits.note_reading(inputs, &self.history, is_throttling, now);
                 if self.is_guarding() {
                     return self.decide(Occasion::Limits, now);
@@ -151,6 +154,8 @@ impl Engine {
                 (inputs.policy_is_new, inputs.paused_by) = (is_new, paused_by);
                 if std::mem::replace(&mut self.has_rules, true) {
                     self.state.plugins.policy_changed(&earlier, inputs, now);
+                    let earlier = earlier.container_limits.as_ref();
+                    limits::policy_changed(&mut self.state, earlier, &self.history, now);
                 }
                 self.received(Awaited::Rules, now);
             }
@@ -317,6 +322,7 @@ impl Engine {
                 pressure: pressure(thresholds.all(), inputs, culprit_left, now),
                 plugin_taints: plugins.taints(inputs),
                 held_plugin: plugins.held(inputs),
+                holds_limits: inputs.limits_held_until.is_some() && !inputs.is_paused(),
                 missing_throttle: inputs.missing_throttle(),
             };
             // Marks first: a removal waits for the taint.
@@ -332,6 +338,7 @@ impl Engine {
     /// Forgets the victims that are gone, and drops the orders that have lost their ground.
     fn review_victims(&mut self, now: Moment) -> Vec<Notice> {
         let State { inputs, thresholds, ledgers, plugins, limits, .. } = &mut self.state;
+        inputs.limits_held_until.take_if(|until| now >= *until);
         let admission = Admission { inputs, history: &self.history, now };
         plugins.observe(admission);
         limits.observe(admission);

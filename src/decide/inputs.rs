@@ -57,6 +57,8 @@ pub struct Inputs {
     /// The policy was written just before the agent started, so it is held like any other change.
     pub policy_is_new: bool,
     pub paused_by: Vec<String>,
+    /// Set while `containerLimits` only counts, because a change of policy has made a climb due.
+    pub limits_held_until: Option<Moment>,
     /// Where bailiff's own pods run.
     pub own_namespace: String,
     pub pods: Arc<Pods>,

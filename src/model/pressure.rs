@@ -52,6 +52,8 @@ pub const PLUGIN_TAINT_PREFIX: &str = "bailiff.dev/plugin-";
 const AUTOSCALER_TAINT_PREFIX: &str = "status-taint.cluster-autoscaler.kubernetes.io/bailiff-";
 /// Set only while a plugin is held back after a policy change, so that the controller can count such nodes.
 pub const PLUGIN_CONDITION: &str = "BailiffPluginPressure";
+/// The same for `containerLimits`.
+pub const LIMITS_CONDITION: &str = "BailiffContainerLimitPressure";
 
 /// The form of a `bailiff.dev/` key that cluster-autoscaler ignores, unless that would be too long.
 pub fn autoscaler_taint_key(key: &str) -> Option<String> {
@@ -69,8 +71,9 @@ pub fn is_agent_taint(key: &str) -> bool {
 
 /// Every node condition that an agent may set.
 pub fn condition_types() -> impl Iterator<Item = &'static str> {
-    Resource::ALL
-        .into_iter()
-        .map(condition_type)
-        .chain([PLUGIN_CONDITION, super::THROTTLE_CONDITION])
+    Resource::ALL.into_iter().map(condition_type).chain([
+        PLUGIN_CONDITION,
+        LIMITS_CONDITION,
+        super::THROTTLE_CONDITION,
+    ])
 }

@@ -9,8 +9,9 @@ use crate::model::Moment;
 /// `memory.stat` costs ten times as much as the charge. It is read once the charge has moved by
 /// this share of the limit.
 const STEP: u64 = 512;
-/// With less than this share free, cache gives way to other memory and the charge shows nothing.
-const FULL: u64 = 64;
+/// With less than this share free, cache may give way to other memory, at the limit or at a
+/// `memory.high`. The charge then shows nothing.
+const FULL: u64 = 6;
 /// The node's reclaim does the same to any cgroup.
 const REREAD_AFTER: Duration = Duration::from_secs(30);
 

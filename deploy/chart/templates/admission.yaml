@@ -122,7 +122,7 @@
     - name: conditions
       expression: >-
         ['BailiffMemoryPressure', 'BailiffDiskPressure', 'BailiffPIDPressure', 'BailiffPluginPressure',
-         'throttle.bailiff.dev/Unavailable']
+         'BailiffContainerLimitPressure', 'throttle.bailiff.dev/Unavailable']
     - name: free
       expression: >-
         {'metadata': 'managedFields', 'spec': 'taints', 'status': 'conditions'}

@@ -165,7 +165,15 @@ impl ControlLoop {
         let errors = Arc::clone(&outlets.metrics);
         let throttler =
             || Throttler::start(&options.state_dir, move |it| errors.error("throttle", it));
-        let throttler = options.throttle.then(throttler).transpose()?;
+        let throttler = match (options.throttle, &target) {
+            (true, _) => Some(throttler()?),
+            // Lifts what a run that crashed has left, or reports the files that it cannot write.
+            (false, Target::Node(..)) => {
+                throttler()?.stop();
+                None
+            }
+            (false, Target::Standalone) => None,
+        };
         let worker =
             thread::Worker::new(options, target, walker, Reaper::start()?, throttler, outlets);
         std::thread::Builder::new().name("control".into()).spawn(move || worker.run(&messages))?;

@@ -13,7 +13,7 @@ use super::store::SuggestionStore;
 use super::{after, before};
 use crate::cluster::Suggestion;
 use crate::controller::account::{Account, has_timed_out};
-use crate::controller::cache::{ClusterCache, Health};
+use crate::controller::cache::{ClusterCache, Health, Kind};
 use crate::model::Pod;
 
 pub enum Surge {
@@ -32,16 +32,20 @@ pub fn next(
     account: &Account,
     now: Timestamp,
 ) -> Surge {
-    let Some(workload) = pod.workload().map(|it| it.to_string()) else { return Surge::Over };
+    let timeout = after(began, cache.rulebook.limits.replacement_timeout);
+    let is_late = has_timed_out(cache, timeout, now)
+        || last_moment(suggestion, pod).is_some_and(|moment| now >= moment);
+    let workload = pod.workload().filter(|it| it.kind == "Deployment" && !is_late);
+    let Some(workload) = workload.map(|it| it.to_string()) else { return Surge::Over };
+    if let Some(lack) = cache.freshness.lack(&[Kind::Deployments]) {
+        return Surge::Waiting(lack.to_string());
+    }
     let Some(deployment) = cache.workloads.deployments.get(&workload) else { return Surge::Over };
     let stand_ins = cache.pods.of_workload(&workload).filter(|it| it.uid() != pod.uid());
     let stand_ins =
         stand_ins.filter(|it| !it.is_detached() && account.health(it) == Health::Serving);
     let is_covered = stand_ins.count() >= deployment.replicas as usize;
-    let timeout = after(began, cache.rulebook.limits.replacement_timeout);
-    let is_late = has_timed_out(cache, timeout, now)
-        || last_moment(suggestion, pod).is_some_and(|moment| now >= moment);
-    if is_covered || is_late || deployment.recreates || account.health(pod) == Health::Down {
+    if is_covered || deployment.recreates || account.health(pod) == Health::Down {
         Surge::Over
     } else if pod.is_detached() {
         Surge::Waiting(format!("a Ready replacement in {workload}"))

@@ -1,5 +1,6 @@
 //! Whether a container is on its way to its own memory limit.
 
+use std::iter::successors;
 use std::time::Duration;
 
 use crate::api::ContainerLimitsPolicy;
@@ -14,27 +15,48 @@ pub struct Climb {
     pub time_left: Duration,
 }
 
+/// What the peak has gained in each quarter of a time.
+struct Quarters {
+    lasted: Duration,
+    gains: [f64; 4],
+}
+
+impl Quarters {
+    /// The time in which the last `amount` was gained.
+    fn of(past: &LimitHistory, amount: f64) -> Option<Self> {
+        let lasted = past.age_of(past.peak() - amount)?.max(SHORTEST_CLIMB);
+        let peaks = [4, 3, 2, 1, 0].map(|quarters| past.peak_before(lasted * quarters / 4));
+        Some(Self { lasted, gains: [0, 1, 2, 3].map(|it| peaks[it + 1] - peaks[it]) })
+    }
+
+    fn is_even(&self) -> bool {
+        let mean = self.gains.iter().sum::<f64>() / 4.0;
+        self.gains.iter().all(|gain| *gain >= mean * LEAST_QUARTER_SHARE)
+            && self.gains[3] >= mean * FADED_CLIMB_SHARE
+    }
+}
+
 impl Climb {
     /// The part that is judged has covered as much as is still left, so a container must have come
-    /// halfway before it counts.
+    /// halfway before it counts. Growth in steps is even only over more, up to all since the warm-up.
     pub fn of(past: &LimitHistory) -> Option<Self> {
         let (peak, room) = (past.peak(), past.room());
         let least = room.max(past.limit as f64 * LEAST_CLIMB_SHARE);
-        let lasted = past.age_of(peak - least)?.max(SHORTEST_CLIMB);
-        let peaks = [4, 3, 2, 1, 0].map(|quarters| past.peak_before(lasted * quarters / 4));
-        let steps = [0, 1, 2, 3].map(|quarter| peaks[quarter + 1] - peaks[quarter]);
-        let (earlier, later) = (steps[0] + steps[1], steps[2] + steps[3]);
-        let mean = (earlier + later) / 4.0;
+        let is_in_steps = past.last_step() >= least / 4.0;
+        let most = past.warm_peak.filter(|_| is_in_steps).map_or(0.0, |warm| peak - warm as f64);
+        let more = |amount: &f64| (*amount < most).then(|| most.min(amount * 2.0));
+        let mut parts = successors(Some(least), more).map_while(|it| Quarters::of(past, it));
+        let Quarters { lasted, gains } = parts.find(Quarters::is_even)?;
+        let (earlier, later) = (gains[0] + gains[1], gains[2] + gains[3]);
+        let gained = earlier + later;
 
-        let is_even = steps.iter().all(|step| *step >= mean * LEAST_QUARTER_SHARE)
-            && steps[3] >= mean * FADED_CLIMB_SHARE;
         // If each half adds a fixed share of the one before, later² / (earlier - later) is still to come.
         let goes_on = later * later > (earlier - later) * room * OVERSHOOT_FACTOR;
-        let still_holds = past.held as f64 >= peak - mean;
+        let still_holds = past.held as f64 >= peak - gained / 4.0;
         let time_left =
             Duration::try_from_secs_f64(room / later * lasted.as_secs_f64() / 2.0).ok()?;
-        (lasted <= past.watched() && is_even && goes_on && still_holds).then_some(Self {
-            gained: earlier + later,
+        (lasted <= past.watched() && goes_on && still_holds).then_some(Self {
+            gained,
             lasted,
             time_left,
         })
@@ -58,7 +80,7 @@ impl Climb {
         policy: &ContainerLimitsPolicy,
         grace: Duration,
     ) -> bool {
-        let is_near = past.room() < policy.threshold.of(past.limit) as f64;
+        let is_near = past.room() < (policy.threshold.of(past.limit) as f64).max(past.last_step());
         let is_soon = self.time_left <= policy.lead_time.saturating_add(grace);
         let is_excused = !past.is_warm() && past.room() >= past.limit as f64 * WARM_UP_ROOM_SHARE;
         (is_near || is_soon) && !is_excused

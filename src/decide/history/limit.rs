@@ -83,6 +83,12 @@ impl LimitHistory {
         self.peaks.latest().map_or(0.0, |point| point.peak())
     }
 
+    /// What the peak gained in the seconds up to its last rise.
+    pub fn last_step(&self) -> f64 {
+        let (at, to) = self.last_rise;
+        to as f64 - self.peak_before(self.read_at.duration_since(at) + LIMITS_READ_SLOWEST)
+    }
+
     /// What is left above the peak.
     pub fn room(&self) -> f64 {
         (self.limit as f64 - self.peak()).max(0.0)

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use series::{Point, Series};
 
 use super::tuning::{MAX_PREDECESSORS, PREDECESSOR_LIFETIME};
-use crate::model::{LimitReadings, Moment, Pods, Uid, UsageSnapshot};
+use crate::model::{LimitReadings, Moment, Pod, Pods, Uid, UsageSnapshot};
 
 /// A copy is cheap, and shares each pod's part until that changes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -104,12 +104,17 @@ impl History {
         self.limits.get(uid)?.iter().find(|past| past.container.as_deref() == container)
     }
 
-    pub fn record_limits(&mut self, readings: &LimitReadings, pods: &Pods) {
+    pub fn record_limits(
+        &mut self,
+        readings: &LimitReadings,
+        pods: &Pods,
+        is_watched: impl Fn(&Pod) -> bool,
+    ) {
         for reading in &readings.all {
             let mut known = self.limits.get_mut(&reading.pod).into_iter().flatten();
             if let Some(past) = known.find(|past| past.container == reading.container) {
                 past.record(reading, readings.at);
-            } else if let Some(pod) = pods.get(&reading.pod).filter(|pod| pod.ready) {
+            } else if let Some(pod) = pods.get(&reading.pod).filter(|pod| is_watched(pod)) {
                 let past = LimitHistory::new(pod, reading, readings.at);
                 self.limits.entry(Arc::clone(&reading.pod)).or_default().push(past);
             }

@@ -18,8 +18,8 @@ use super::remedy::admission::Admission;
 use super::remedy::{Ledger, Phase};
 use super::select::Exclusion;
 use super::state::State;
-use super::tuning::LEAST_TIME_LEFT;
-use crate::api::{Level, Method, Mode};
+use super::tuning::{LEAST_TIME_LEFT, POLICY_HOLD};
+use crate::api::{ContainerLimitsPolicy, Level, Method, Mode};
 use crate::model::{LimitReport, Moment, Resize, Source};
 
 /// Why a climb leads to nothing, for now.
@@ -48,6 +48,34 @@ enum Obstacle {
 enum Step {
     Resize(Resize),
     End,
+}
+
+/// Holds back if the change, and not growth, has made a climb due for more than counting.
+pub fn policy_changed(
+    state: &mut State,
+    earlier: Option<&ContainerLimitsPolicy>,
+    history: &History,
+    now: Moment,
+) {
+    let inputs = &state.inputs;
+    if earlier == inputs.policy.container_limits.as_ref() {
+        return;
+    }
+    let in_force = earlier.filter(|_| inputs.limits_held_until.is_none());
+    let is_newly_due = |near: &Near| {
+        // The namespaces of a new selector are not known yet.
+        let mode = match earlier.is_some_and(|it| it.namespaces == near.policy.namespaces) {
+            true => near::selected_mode(inputs, near.policy, near.pod),
+            false => near.policy.mode,
+        };
+        let was_due = |old: &&ContainerLimitsPolicy| {
+            near.throttle_reason.is_some() || near.climb.is_due(near.past, old, near.pod.grace)
+        };
+        let old_mode = in_force.filter(was_due).map(|it| near::selected_mode(inputs, it, near.pod));
+        near.is_due && mode > old_mode.unwrap_or(Mode::DryRun)
+    };
+    let all = Near::all(Admission { inputs, history, now }, &state.throttles);
+    state.inputs.limits_held_until = all.iter().any(is_newly_due).then_some(now + POLICY_HOLD);
 }
 
 /// Call it after each reading of the limits. Gives what is to be done at once.
@@ -125,7 +153,9 @@ fn next_step(state: &State, admission: Admission, near: &Near) -> Result<Step, O
 /// Suggestions are put in order by the controller, which sees every node.
 fn replica_in_the_way(real: &Ledger, admission: Admission, near: &Near) -> Option<String> {
     let workload = near.pod.workload().filter(|_| near.mode == Mode::Enforce)?;
-    let can_wait = near.climb.time_left > near.pod.grace;
+    // One that is out of service has nothing to wait for, and two such would wait for each other.
+    let serves = near.pod.ready && near.throttle_reason.is_none();
+    let can_wait = serves && near.climb.time_left > near.pod.grace;
     let mut others = admission.inputs.pods.values().filter(|it| {
         it.uid() != near.pod.uid() && !it.finished && it.workload().as_ref() == Some(&workload)
     });

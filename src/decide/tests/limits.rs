@@ -90,6 +90,45 @@ fn a_collector_whose_teeth_keep_rising_leaks() {
 }
 
 #[test]
+fn a_leak_in_steps_is_ended_before_the_step_that_would_kill_it() {
+    for (step, every) in [(30.0, 120.0), (27.0, 120.0), (44.0, 300.0), (12.0, 30.0), (5.0, 200.0)] {
+        let mut sim = node(enforce(json!({})), vec![server("leak")]);
+        let last_step = (245.0_f64 / step).floor();
+        sim.follows("leak", (last_step + 1.0) * every, |t| 10.0 + (t / every).floor() * step);
+        assert_eq!(sim.victims(), ["leak"], "{step} MiB every {every} s");
+        assert!(sim.pod("leak").holds > 128.0);
+    }
+}
+
+/// The manual names this limit: until its first collection, such a heap is the same as a leak.
+#[test]
+fn a_first_climb_after_a_rest_counts_even_if_a_collection_would_have_followed() {
+    for (top, expected) in [(150.0, &NOBODY[..]), (240.0, &["app"])] {
+        let mut sim = node(enforce(json!({})), vec![server("app").holds(60)]);
+        sim.follows("app", 600.0, |t| 60.0 + (t * 10.0) % (top - 60.0));
+        assert_eq!(sim.victims(), expected);
+    }
+}
+
+#[test]
+fn a_change_of_policy_that_makes_a_climb_due_only_counts_at_first() {
+    let changes = [
+        (json!({}), json!({"threshold": "90%"}), true),
+        (json!({}), json!({"leadTime": "24h"}), true),
+        (json!({"leadTime": "24h", "mode": "DryRun"}), json!({"leadTime": "24h"}), true),
+        (json!({}), json!({"threshold": "11%"}), false),
+    ];
+    for (before, after, is_held) in changes {
+        let mut sim = node(enforce(before), vec![server("leak")]);
+        sim.leaks("leak", 0.5).run(280).apply(enforce(after.clone())).run(25);
+        assert_eq!(sim.marks.holds_limits, is_held, "{after}");
+        assert!(!sim.pod("leak").pod.terminating, "{after}");
+        assert_eq!(sim.run(10).pod("leak").pod.terminating, is_held, "{after}");
+        assert!(!sim.marks.holds_limits);
+    }
+}
+
+#[test]
 fn what_rests_levels_off_or_swings_is_left_alone() {
     type Curve = fn(f64) -> f64;
     let from_the_start: [(&str, Curve); 7] = [
@@ -101,7 +140,9 @@ fn what_rests_levels_off_or_swings_is_left_alone() {
         ("a sawtooth", |t| 60.0 + (t % 19.0) * 10.0),
         ("a slow sawtooth", |t| 100.0 + (t % 140.0)),
     ];
-    let after_a_rest: [(&str, Curve); 5] = [
+    let after_a_rest: [(&str, Curve); 7] = [
+        ("slow, even growth to 85%", |t| (10.0 + t / 10.0).min(218.0)),
+        ("a heap that grows in steps to 70%", |t| 10.0 + (t / 120.0).floor().min(5.0) * 34.0),
         ("one allocation", |t| if t < 1.0 { 10.0 } else { 248.0 }),
         ("two allocations", |t| [10.0, 130.0, 248.0][(t as usize / 20).min(2)]),
         ("a cache that fills", |t| 248.0 - 238.0 * (-t / 20.0).exp()),
@@ -180,7 +221,7 @@ fn a_dry_run_counts_each_run_of_a_container_once_and_hides_it_from_no_other_mode
     sim.leaks("leak", 1.0).run(245);
     *sim.pod("leak") = server("leak").edit(|it| it.pod.containers[0].id = "second".into());
     assert_eq!(sim.run(10).leaks("leak", 1.0).run(200).victims(), ["leak"; 2]);
-    sim.apply(enforce(json!({}))).run(3);
+    sim.apply(enforce(json!({}))).run(33);
     assert!(sim.pod("leak").pod.terminating);
 }
 

@@ -141,6 +141,28 @@ fn a_throttle_never_outlives_its_reason() {
 }
 
 #[test]
+fn a_throttle_outlasts_a_crash_after_which_the_history_is_old_or_missing() {
+    for has_history in [true, false] {
+        let mut sim = node(throttling(enforce(json!({"mode": "Suggest"}))), vec![server("leak")]);
+        let history = if has_history { sim.checkpoint(true).history } else { Default::default() };
+        sim.leaks("leak", 200.0).run_until(|it| !it.named.is_empty()).pod("leak").pod.ready = false;
+        let start = Start { history, ..sim.run(1).checkpoint(true) };
+        sim.replace_agent(start).run(5);
+        assert_eq!((sim.lifted.len(), sim.high(), sim.standing.len()), (0, Some(217), 1));
+    }
+}
+
+#[test]
+fn throttled_replicas_that_are_not_ready_do_not_wait_for_each_other() {
+    let replica = |name| server(name).grace(5).replica_of("web");
+    let mut sim = node(throttling(enforce(json!({}))), ["a", "b", "c"].map(replica).into());
+    for name in ["a", "b", "c"] {
+        sim.leaks(name, 200.0).pod(name).pod.ready = false;
+    }
+    assert_eq!(sim.run(16).victims().len(), 3);
+}
+
+#[test]
 fn a_jump_that_ends_below_the_line_pushes_it_away() {
     let mut sim = node(throttling(enforce(json!({}))), vec![server("app")]);
     sim.takes("app", 200.0, 500.0).run(60);

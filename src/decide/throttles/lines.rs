@@ -38,7 +38,7 @@ pub fn set_lines(state: &mut State, history: &History, now: Moment, notices: &mu
         let is_at = |line: u64| past.held + share(past.limit, AT_LINE_SHARE) >= line;
         let next = line(past, is_ordered && old.is_some()).filter(|line| !is_at(*line));
         if let Some(old) = old.filter(|it| is_at(it.bytes)) {
-            throttles.begin(held_back(pod, past, old.clone(), now), notices);
+            throttles.begin(held_back(pod, past, old.clone()), notices);
         } else if let Some(bytes) = next {
             throttles.lines.push(MemoryHigh {
                 pod: Arc::clone(uid),
@@ -63,7 +63,7 @@ fn line(past: &LimitHistory, is_doomed: bool) -> Option<u64> {
         .then(|| share(past.limit, in_steps.clamp(LOWEST_LINE_SHARE, HIGHEST_LINE_SHARE)))
 }
 
-fn held_back(pod: &Arc<Pod>, past: &LimitHistory, high: MemoryHigh, now: Moment) -> Throttle {
+fn held_back(pod: &Arc<Pod>, past: &LimitHistory, high: MemoryHigh) -> Throttle {
     let before = past.peak_before(SETTLED_AFTER) as u64;
     let [before, held, limit] = [before, past.held, past.limit].map(|it| Unit::Bytes.show(it));
     let reason = format!(
@@ -74,5 +74,5 @@ fn held_back(pod: &Arc<Pod>, past: &LimitHistory, high: MemoryHigh, now: Moment)
     let at_limit = Some(AtLimit { container: past.container.clone(), limit: past.limit });
     let (pod, source) = (Arc::clone(pod), Source::ContainerLimits);
     let high = MemoryHigh { is_slowing: true, ..high };
-    Throttle { pod, source, high, since: now, reason, at_limit, ramp: None }
+    Throttle { pod, source, high, since: past.read_at, reason, at_limit, ramp: None }
 }

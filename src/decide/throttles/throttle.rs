@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::api::{Level, Mode, Signal};
 use crate::decide::action::Objection;
 use crate::decide::detect::Thresholds;
+use crate::decide::history::LimitHistory;
 use crate::decide::inputs::Inputs;
 use crate::decide::limits;
 use crate::decide::remedy::admission::Admission;
@@ -113,8 +114,7 @@ impl Throttle {
             });
             return goes_on.then_some(()).ok_or(Objection::PressureEnded);
         };
-        let past = admission.history.limit(self.pod.uid(), own.container.as_deref());
-        let past = past.ok_or(Objection::ContainerEnded)?;
+        let Some(past) = self.past(admission) else { return Ok(()) };
         if past.limit > own.limit {
             Err(Objection::LimitRaised)
         } else if past.held + share(own.limit, LINE_STEP_SHARE) < self.high.bytes {
@@ -124,9 +124,15 @@ impl Throttle {
         }
     }
 
+    /// After a crash, the stored history may be from before the leak.
+    fn past<'a>(&self, admission: Admission<'a>) -> Option<&'a LimitHistory> {
+        let container = self.at_limit.as_ref()?.container.as_deref();
+        admission.history.limit(self.pod.uid(), container).filter(|it| it.read_at >= self.since)
+    }
+
     fn figures(&self, admission: Admission, thresholds: &Thresholds) -> Option<Figures> {
-        if let Some(own) = &self.at_limit {
-            let past = admission.history.limit(self.pod.uid(), own.container.as_deref())?;
+        if self.at_limit.is_some() {
+            let past = self.past(admission)?;
             return Some(Figures { held: past.held, room: past.limit.saturating_sub(past.held) });
         }
         let signal = self.source.signal()?;

@@ -9,14 +9,15 @@ use crate::node::{CgroupHigh, Sampler, Throttler};
 
 #[test]
 fn page_cache_does_not_count_against_a_limit_and_what_replaces_it_does() {
-    for version in VERSIONS {
+    // The charge stands still at the limit, and also at a `memory.high`.
+    for (version, full) in VERSIONS.into_iter().flat_map(|it| [(it, 256), (it, 217)]) {
         let (node, cgroup) = (FakeNode::new(version), format!("kubepods/pod{UID}/app"));
         let mut pod = running(&["app"]);
         pod.containers[0].memory_limit = Some(256 * MI);
         node.charge("kubepods", anon(GI));
         let mut sampler = Sampler::new(&node.roots);
         for held in [10, 200] {
-            node.charge(&cgroup, Charge { active_file: (256 - held) * MI, ..anon(held * MI) });
+            node.charge(&cgroup, Charge { active_file: (full - held) * MI, ..anon(held * MI) });
             node.limit(&cgroup, 256 * MI);
             let read = sampler.limits(&pods([pod.clone()])).all;
             assert_eq!(

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::controller::approval::surge::abandoned;
-use crate::controller::cache::DeploymentView;
+use crate::controller::cache::{DeploymentView, Kind};
 
 fn replica(name: &str) -> Pod {
     let owner = Owner { kind: "ReplicaSet".into(), name: "web-5d".into(), ..Owner::default() };
@@ -66,6 +66,15 @@ fn a_replacement_is_awaited_only_while_the_pod_has_time_and_until_the_timeout() 
         assert_eq!(cluster.after(waits - 1), NOBODY);
         assert_eq!(cluster.after(2), ["a"]);
     }
+}
+
+#[test]
+fn a_pod_waits_for_the_list_of_deployments_while_it_has_time() {
+    let mut cluster = leaking(true, &[("a", 90)]);
+    cluster.cache.workloads.deployments.clear();
+    cluster.cache.set_stale(Kind::Deployments, Some("forbidden".into()), cluster.now);
+    assert_eq!(cluster.after(59), NOBODY);
+    assert_eq!(cluster.after(2), ["a"]);
 }
 
 #[test]
