@@ -38,7 +38,8 @@ fn it_finds_no_fault_in_a_good_install_and_names_each_fault_of_a_bad_one() {
     kubectl(&format!("--namespace {SYSTEM_NAMESPACE} delete rolebinding bailiff-records"))
         .succeeds();
     let expected = [
-        "Fault (crds) evictionpolicies.bailiff.dev: the CRD is older than this program, and lacks status. Remedy: run: kubectl apply",
+        "Fault (crds) evictionpolicies.bailiff.dev: the CRD is older than this program, and lacks spec.containerLimits, ",
+        "status. Remedy: run: kubectl apply",
         "Fault (rights) bailiff-agent, bailiff-controller: it may not create evictionrecords.bailiff.dev",
         "Fault (kubelet) node1, node2, node3 and 1 more: the kubelet's hard threshold of 100Mi on memory.available comes before bailiff's 50Mi",
         "Fault (self-check) node1",
