@@ -83,7 +83,8 @@ fn a_limit_is_raised_once_and_then_the_container_is_terminated_in_its_pod() {
 
 #[test]
 fn every_oom_kill_is_on_record_and_the_report_says_which_could_have_been_prevented() {
-    let scene = Scene::on_one_node("oom");
+    // Alone, because other tests watch the kernel's count of kills, which all nodes share.
+    let scene = Scene::on_whole_cluster("oom");
     let child =
         Hog::script("parent", "sleep 2; hog mem 100 0 secret >/dev/null || :; exec hog idle");
     let never = |hog: Hog| hog.with("restartPolicy", "Never");

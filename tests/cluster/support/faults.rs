@@ -34,6 +34,7 @@ impl Scene {
         self.sh(&pids_of(command)).output().is_ok()
     }
 
+    /// The count for all nodes together, so a test that causes a kill must run alone.
     pub fn kernel_oom_kills(&self) -> String {
         self.sh("grep '^oom_kill ' /proc/vmstat").succeeds()
     }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{install, machine, memory};
-use crate::support::{Hog, MIB, Scene, assert_mentions, bailiff, until};
+use crate::support::{Hog, MIB, SYSTEM_NAMESPACE, Scene, assert_mentions, bailiff, program, until};
 
 /// tests/lab/server.c. It leaks at `rate` once it is prodded.
 fn server(name: &str, rate: u32) -> Hog {
@@ -23,12 +23,21 @@ fn await_highs(scene: &Scene, count: usize) {
     until(&format!("{count} cgroups have a memory.high"), || highs(scene).len() == count);
 }
 
-fn a_leak_at_full_speed_shuts_down_within_its_limit(scene: &Scene) {
+fn the_line_follows_a_resize(scene: &Scene) {
     scene.policy(
         json!({"mode": "Enforce", "containerLimits": {"method": "Terminate"}, "throttle": {}}),
     );
-    scene.start([server("limited", 0).limited_to("256Mi")]);
+    scene.start([server("limited", 0).limited_to("128Mi")]);
     await_highs(scene, 1);
+    let container = json!({"name": "hog", "resources": {"limits": {"memory": "256Mi"}}});
+    let patch = json!({"spec": {"containers": [container]}}).to_string();
+    scene.kubectl("patch pod limited --subresource resize --patch").arg(&patch).succeeds();
+    until("the line is near the new limit", || {
+        highs(scene).iter().any(|high| high.parse::<f64>().unwrap() > 200.0 * MIB)
+    });
+}
+
+fn a_leak_at_full_speed_shuts_down_within_its_limit(scene: &Scene) {
     scene.prod("server 0").succeeds();
     assert_mentions(&scene.await_event("Pod/limited", "Terminated"), &["It is throttled"]);
     let container = || scene.get("pods/limited").unwrap()["status"]["containerStatuses"][0].clone();
@@ -73,13 +82,14 @@ fn a_throttle_buys_time_for_a_graceful_end_and_never_outlives_its_reason() {
     scene.afterwards(scene.kubectl("delete evictionsuggestions --all --wait=false"));
     install(",agent.throttle=true").succeeds();
     let oom_kills = scene.kernel_oom_kills();
+    the_line_follows_a_resize(&scene);
     a_leak_at_full_speed_shuts_down_within_its_limit(&scene);
     a_nodes_culprit_is_held_through_a_reload_and_a_crash_until_a_denial(&scene);
     assert_eq!(scene.kernel_oom_kills(), oom_kills);
 
     await_highs(&scene, 1);
-    // The next agent cannot write to the cgroups, so it is the last one that has lifted the line.
-    install("").succeeds();
+    program("helm", &format!("uninstall bailiff --namespace {SYSTEM_NAMESPACE}")).succeeds();
     assert_eq!(highs(&scene), [""; 0]);
+    install("").succeeds();
     assert_mentions(&scene.await_event("Node/vm", "ThrottleUnavailable"), &["agent.throttle=true"]);
 }
