@@ -32,7 +32,8 @@ fn assert_only_the_leak_went(scene: &Scene, oom_kills: &str) {
     scene.await_gone("leak");
     scene.await_marks(&[]);
     assert_eq!(scene.kernel_oom_kills(), oom_kills);
-    assert_eq!(scene.untouched_pods(), ["ballast", "other"]);
+    // After a long outage, Kubernetes shows them as not Ready for a while.
+    until("the other pods are untouched", || scene.untouched_pods() == ["ballast", "other"]);
 }
 
 #[test]
@@ -56,6 +57,7 @@ fn with_the_api_server_down_a_leak_is_killed_and_the_expired_watch_is_renewed_la
     scene.launch([Hog::new("newcomer", "mem 100000 300")]);
     scene.await_event("Pod/newcomer", "Killed");
     assert_eq!(scene.victims(&[]), 2.0);
+    kubectl("wait nodes --all --for condition=Ready --timeout 120s").succeeds();
 }
 
 #[test]
