@@ -24,11 +24,28 @@ fn parties<'s, 'a>(
     pods.chain([(Party::Remainder, &all.remainder.blame)])
 }
 
+/// The host, unattributed use and exempt pods.
+fn is_system(party: Party) -> bool {
+    match party {
+        Party::Remainder => true,
+        Party::Pod(pod) => matches!(pod.eligibility, Eligibility::Excluded(Exclusion::Exempt(_))),
+    }
+}
+
+/// Where nothing shows how the room was lost, no pod pays for the system's excess. A node that thrashes
+/// is in trouble although nothing grows, so there the larger excess answers.
+fn system_answers_for_its_excess(all: &Candidates, pods_growth: f64) -> bool {
+    let is_unexplained = all.past_unknown || pods_growth.max(all.pods_above_normal) < all.notable();
+    let system = parties(all).filter(|(party, _)| is_system(*party));
+    let excess: f64 = system.map(|(_, blame)| blame.excess().max(0.0)).sum();
+    let is_further_over = |pod: &Candidate| all.may_take(pod) && pod.blame.excess() > excess;
+    is_unexplained && !(all.view.thrashing && all.pods.iter().any(is_further_over))
+}
+
 /// The party to name, if the node would have room but for those that cannot be taken, and they
 /// answer for more than `pods_growth`, the most that a workload has grown.
 pub fn outside_cause<'s, 'a>(all: &'s Candidates<'a>, pods_growth: f64) -> Option<Party<'s, 'a>> {
-    // Where nothing shows how the room was lost, no pod pays for the system's excess.
-    let is_unexplained = all.past_unknown || pods_growth.max(all.pods_above_normal) < all.notable();
+    let excess_counts = system_answers_for_its_excess(all, pods_growth);
     let last_had = |room: f64| Some(all.node.available.last_at_least(room)?.at());
     // If it is behind the latest notable loss it has taken the room, even if it has done so before.
     let taken = |blame: &Blame| {
@@ -37,14 +54,8 @@ pub fn outside_cause<'s, 'a>(all: &'s Candidates<'a>, pods_growth: f64) -> Optio
         (latest >= all.notable() * MOST_OF_A_LOSS).then_some(since_calm)
     };
     let part = |party: Party, blame: &Blame| {
-        let is_system = match party {
-            Party::Remainder => true,
-            Party::Pod(pod) => {
-                matches!(pod.eligibility, Eligibility::Excluded(Exclusion::Exempt(_)))
-            }
-        };
         let excess = blame.excess().max(0.0);
-        match (is_system, is_unexplained) {
+        match (is_system(party), excess_counts) {
             (false, _) => blame.growth,
             (true, true) => excess,
             (true, false) => blame.growth.max(taken(blame).unwrap_or(0.0).min(excess)),

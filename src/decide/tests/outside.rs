@@ -104,3 +104,30 @@ fn a_host_job_that_takes_the_room_again_costs_nobody() {
         NOBODY
     );
 }
+
+/// A node whose working set has long been past the threshold, with a host that is over its reservation.
+fn beside_hot_cache(host_excess: f64, available: u32) -> Sim {
+    let scan = pod("scan").holds(100).edit(|it| it.cache = 900.0);
+    let mut sim = Sim::new(hard_only(), available, vec![scan, pod("small").holds(20)]);
+    sim.reserved -= host_excess;
+    sim.replace_agent(start()).run(600);
+    sim
+}
+
+#[test]
+fn on_a_thrashing_node_where_nothing_has_grown_the_larger_excess_answers() {
+    for (host_excess, victims) in [(200.0, &["scan"][..]), (2000.0, &[])] {
+        let mut sim = beside_hot_cache(host_excess, 1150);
+        sim.stall_percent = 60.0;
+        assert_eq!(sim.run(60).victims(), victims, "{host_excess}");
+        assert_eq!(sim.no_victims.iter().any(|it| it.blames_host), victims.is_empty());
+    }
+}
+
+#[test]
+fn a_host_that_makes_the_node_thrash_costs_no_pod() {
+    let mut sim = beside_hot_cache(200.0, 1500);
+    sim.host_takes(350.0, 10.0).run(30).stall_percent = 60.0;
+    assert_eq!(sim.run(300).victims(), NOBODY);
+    assert!(sim.no_victims[0].blames_host);
+}
