@@ -129,6 +129,13 @@ fn thrashing_is_ended_but_not_hot_cache_or_a_stall_at_a_pods_own_limit() {
 
     let oom_kills = scene.kernel_oom_kills();
     scene.launch([Hog::new("small", "mem 10 0"), readers("thrasher", 16, 750, 0)]);
+    // A pass over the disk takes 40 s. Only a later one stalls, and the kernel ages the pages out in between.
+    let is_killed = || !scene.events("Pod/thrasher", "Killed").is_empty();
+    until("the thrasher has filled the memory", || is_past(&memory(&scene)) || is_killed());
+    until("the node stalls again", || {
+        let memory = memory(&scene);
+        (is_past(&memory) && memory["stallPercent"].as_f64() >= Some(10.0)) || is_killed()
+    });
     assert_mentions(&scene.await_event("Pod/thrasher", "Killed"), &["thrashing"]);
     scene.await_gone("thrasher");
     assert_eq!((scene.kernel_oom_kills(), scene.victims(&[])), (oom_kills, 1.0));
