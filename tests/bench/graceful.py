@@ -12,7 +12,7 @@ from api import GROUP, Api, Json, run, until
 from debs import PACKAGES, unpack
 from node import KUBEPODS, PODS, Node
 from programs import IMAGE, WRITES, has_printed, is_lost, stat_mib
-from race import CALM_SECONDS, RESULTS
+from race import CALM_SECONDS, CROWD, RESULTS
 from servers import REST_SECONDS, Clients, Server, is_serving, server_spec
 
 LIMIT_MIB = 256
@@ -167,10 +167,16 @@ def rest_near_limit(node: Node, title: str) -> Json:
 def footprint(node: Node) -> Json:
     container = {"name": "hog", "image": "lab.local/tools:1", "command": ["hog", "idle"]}
     resources = {"requests": {"memory": "4Mi"}, "limits": {"memory": "64Mi"}}
-    # The agent is the 110th.
-    for index in range(109):
+
+    def running(pods: str) -> int:
+        selector = f"fieldSelector=spec.nodeName={node.name},status.phase=Running"
+        return len(node.api.call("GET", f"{pods}?{selector}")["items"])
+
+    until("the earlier pods are gone", lambda: running(PODS) == 0, every=1)
+    # The agent counts too, and so does the controller if it is here.
+    for index in range(CROWD - running("/api/v1/pods")):
         node.create(f"idle-{index}", {**container, "resources": resources})
-    until("they run", lambda: len(node.pids("hog idle")) >= 2 * 109, every=2)
+    until("they run", lambda: running("/api/v1/pods") == CROWD, every=2)
     time.sleep(REST_SECONDS * 2)
     return {"cpu_percent": node.agent_cpu_percent(CALM_SECONDS), "mib": node.agent_mib()}
 
