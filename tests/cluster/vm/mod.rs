@@ -59,12 +59,6 @@ fn the_figures_agree_and_a_leak_and_a_fork_bomb_are_stopped_whatever_the_clock_d
     let scene = machine("machine");
     // As systemd mounts it. crun drops the option when it starts a privileged pod.
     scene.sh("mount -o remount,nsdelegate /sys/fs/cgroup").succeeds();
-    let node =
-        "ls /sys/fs/cgroup; containerd --version; cat /sys/kernel/security/apparmor/profiles";
-    assert_mentions(
-        &scene.sh(node).succeeds(),
-        &["kubepods.slice", "containerd/v2", "cri-containerd.apparmor.d (enforce)"],
-    );
     let mut spec = enforce_hard("pid.available", json!({"threshold": 1000}));
     // The other pod crosses it, and the node is well clear of it again without that pod.
     let threshold = (memory(&scene)["available"].as_f64().unwrap() / MIB) as u32 - 400;
@@ -74,6 +68,13 @@ fn the_figures_agree_and_a_leak_and_a_fork_bomb_are_stopped_whatever_the_clock_d
     let oom_kills = scene.kernel_oom_kills();
     scene.policy(spec);
     scene.start([Hog::new("other", "mem 600 0")]);
+    // containerd loads its profile with the first container that needs it.
+    let node =
+        "ls /sys/fs/cgroup; containerd --version; cat /sys/kernel/security/apparmor/profiles";
+    assert_mentions(
+        &scene.sh(node).succeeds(),
+        &["kubepods.slice", "containerd/v2", "cri-containerd.apparmor.d (enforce)"],
+    );
     until("the figures agree", || {
         let mut apart = apart(&scene, &["other"]);
         apart.retain(|name| !name.starts_with("diskBytes") && !name.starts_with("inodes"));
