@@ -33,8 +33,9 @@ simulate:
 	SIMULATION_RUNS=$${SIMULATION_RUNS:-100000} $(CARGO_TEST) --config profile.dev.package.bailiff.opt-level=1 \
 		--lib no_history_breaks -- --nocapture
 
+# The rarest of its faults shows in one run of 500.
 simulate-release:
-	SIMULATION_RUNS=$${SIMULATION_RUNS:-1000} tests/released/simulate
+	SIMULATION_RUNS=$${SIMULATION_RUNS:-8000} tests/released/simulate
 
 # The tests are run without cargo, which would wait for any other build.
 cluster-build: target/released/image/bailiff image-root target/python/built
