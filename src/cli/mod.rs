@@ -10,7 +10,9 @@ mod crds;
 mod doctor;
 mod drain;
 mod explain;
+mod incident;
 mod leading;
+mod leaks;
 mod logging;
 mod output;
 mod pause;
@@ -47,7 +49,7 @@ enum Command {
     Agent(Box<agent::Args>),
     /// Decide suggestions by the ApprovalPolicy and evict the approved. This is what the Deployment runs.
     Controller(controller::Args),
-    /// Show each node's headroom, policy and modes.
+    /// Show whether all is well: modes, pauses, agents, the tightest nodes, and recent victims.
     Status(status::Args),
     /// Check an install from outside, and say what mends each fault.
     Doctor(doctor::Args),
@@ -55,6 +57,10 @@ enum Command {
     Explain(explain::Args),
     /// Show what was evicted or would have been, beside what the kubelet and the kernel did.
     Report(report::Args),
+    /// Tell what happened to a pod and why, also after the pod and its node are gone.
+    Incident(incident::Args),
+    /// Show which workloads leak, how fast, and when each reaches its limit or fills its node.
+    Leaks(leaks::Args),
     /// Serve a page with nodes, suggestions and maintenance, on this machine and with your credentials.
     Console(console::Args),
     /// Approve eviction suggestions. The controller then evicts their pods, within its budgets.
@@ -104,6 +110,8 @@ impl Command {
             Self::Doctor(args) => args.run().await,
             Self::Plugin(command) => command.run().await,
             Self::Report(args) => args.run().await,
+            Self::Incident(args) => args.run().await,
+            Self::Leaks(args) => args.run().await,
             Self::Console(args) => args.run().await,
             Self::Cleanup(args) => args.run().await,
             Self::Completion { shell } => {

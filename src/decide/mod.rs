@@ -18,6 +18,7 @@ mod explain;
 mod history;
 mod inputs;
 mod layout;
+pub mod leaks;
 mod limits;
 mod plugin_input;
 mod proposals;

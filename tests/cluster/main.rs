@@ -4,10 +4,12 @@
 
 #![allow(clippy::unwrap_used, reason = "helpers of tests may panic too")]
 
+mod alerts;
 mod approval;
 mod blame;
 mod blockers;
 mod comeback;
+mod console;
 mod disk;
 mod doctor;
 mod drain;
@@ -15,7 +17,9 @@ mod eviction_api;
 mod figures;
 mod flags;
 mod hardship;
+mod incidents;
 mod install;
+mod leaks;
 mod limits;
 mod maintenance;
 mod manual;
@@ -28,6 +32,7 @@ mod platforms;
 mod plugins;
 mod policy;
 mod privilege;
+mod recording;
 mod restarts;
 mod spot;
 mod stale;

@@ -1,0 +1,1 @@
+//! Which workloads leak, and when they run out of room.

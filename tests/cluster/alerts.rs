@@ -1,0 +1,1 @@
+//! Alerts, from an incident to the owner of the workload.

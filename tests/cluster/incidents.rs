@@ -1,0 +1,1 @@
+//! What people can learn after an eviction.

@@ -1,0 +1,1 @@
+//! Leaks that are named before they hurt.

@@ -1,0 +1,1 @@
+//! The recording of a node, and its replay.
