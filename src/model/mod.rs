@@ -3,6 +3,7 @@
 mod budget;
 mod component;
 mod exemption;
+mod leak;
 mod limit;
 mod moment;
 mod order;
@@ -19,6 +20,7 @@ mod throttle;
 pub use budget::*;
 pub use component::*;
 pub use exemption::*;
+pub use leak::*;
 pub use limit::*;
 pub use moment::*;
 pub use order::*;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{FailedCheck, PluginStatus, PluginTaint, PodRef};
+use super::{FailedCheck, LeakEvidence, PluginStatus, PluginTaint, PodRef};
 use crate::api::{Accounting, Level, Method, Mode, Provider, Resource, Signal};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -24,6 +24,8 @@ pub struct Report {
     pub interruptions: Option<InterruptionReport>,
     /// The containers and pods that are growing towards their own limits, the most urgent first.
     pub container_limits: Vec<LimitReport>,
+    /// What [`leaks`](super::leaks) needs from this node. Absent before agents looked for leaks.
+    pub leaks: Option<Vec<LeakEvidence>>,
     /// The pods that are being slowed.
     pub throttles: Vec<ThrottleReport>,
     /// Named already, and still on the node.

@@ -1,12 +1,71 @@
-//! `bailiff leaks`.
+//! `bailiff leaks`: which workloads leak, how fast, and when they run out of room.
+
+mod render;
 
 use std::process::ExitCode;
 
+use futures::StreamExt;
+use serde::Serialize;
+
+use super::agents::{ASKED_AT_ONCE, Install};
+use super::output::{Output, print_text};
+use crate::model::{Leak, Report, leaks};
+
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(flatten)]
+    install: Install,
+    /// Print every figure, for each node
+    #[arg(short, long, value_enum)]
+    output: Option<Output>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Findings {
+    workloads: Vec<Leak>,
+    nodes_judged: usize,
+    nodes_left_out: Vec<LeftOut>,
+}
+
+#[derive(Serialize)]
+struct LeftOut {
+    node: String,
+    problem: String,
+}
 
 impl Args {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
-        anyhow::bail!("this command is not built yet")
+        let client = &self.install.connection.connect().await?;
+        let agents = self.install.agents(client, None).await?;
+        anyhow::ensure!(!agents.is_empty(), "there is no agent {}", self.install.searched());
+        let answers = futures::stream::iter(agents).map(|agent| async move {
+            let answer = agent.report_without_walk(client).await;
+            // The rest of a thousand reports would take much memory.
+            let kept = answer.map(|(report, _)| report.leaks).map_err(|it| it.to_string());
+            (agent.node, kept)
+        });
+        let (mut reports, mut nodes_left_out) = (Vec::new(), Vec::new());
+        for (node, answer) in answers.buffered(ASKED_AT_ONCE).collect::<Vec<_>>().await {
+            match answer {
+                Ok(leaks @ Some(_)) => reports.push(Report { node, leaks, ..Report::default() }),
+                Ok(None) => {
+                    let problem = "its agent is too old to look for leaks".into();
+                    nodes_left_out.push(LeftOut { node, problem });
+                }
+                Err(why) => {
+                    let problem = format!("its agent did not answer: {why}");
+                    nodes_left_out.push(LeftOut { node, problem });
+                }
+            }
+        }
+        let findings =
+            Findings { workloads: leaks(&reports), nodes_judged: reports.len(), nodes_left_out };
+        match self.output {
+            Some(output) => output.print(&findings)?,
+            None => print_text(&render::render(&findings))?,
+        }
+        anyhow::ensure!(findings.nodes_judged > 0, "no agent could be asked about leaks");
+        Ok(ExitCode::SUCCESS)
     }
 }
