@@ -13,6 +13,8 @@ pub const INTERRUPTION_LABEL: &str = "bailiff.dev/interruption";
 pub const CORDON_ANNOTATION: &str = "bailiff.dev/cordoned";
 /// On a Node's maintenance condition: it is bailiff's.
 pub const NODE_CONDITION_REASON: &str = "BailiffNodeMaintenance";
+/// On a NodeMaintenance: the user who last confirmed it in the console.
+pub const CONFIRMED_BY_ANNOTATION: &str = "bailiff.dev/confirmed-by";
 pub const MAINTENANCE_FINALIZER: &str = "bailiff.dev/hand-back";
 /// The most entries in any list of the status.
 pub const MAX_LISTED: usize = 512;
@@ -58,6 +60,33 @@ pub struct NodeMaintenanceSpec {
     /// How to drain.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drain: Option<DrainOptions>,
+    /// Options that hold for single pods, so that a pod which arrives later is not lost under them.
+    /// They add to those in drain.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = MAX_LISTED))]
+    pub pod_options: Vec<PodOptions>,
+}
+
+/// What a drain may do to one pod.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PodOptions {
+    /// The pod's UID, which alone selects it.
+    #[schemars(length(min = 1, max = 64))]
+    pub uid: String,
+    /// The pod as namespace/name, for whoever reads this.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    #[schemars(length(max = 317))]
+    pub pod: String,
+    /// Remove it though no controller will replace it.
+    #[serde(default)]
+    pub force: bool,
+    /// Remove it though its emptyDir data is lost.
+    #[serde(default)]
+    pub delete_empty_dir_data: bool,
+    /// Delete it instead of evicting it, which ignores its PodDisruptionBudget.
+    #[serde(default)]
+    pub disable_eviction: bool,
 }
 
 /// How to drain a node.

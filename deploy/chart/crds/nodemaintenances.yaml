@@ -333,6 +333,39 @@ spec:
                 x-kubernetes-validations:
                 - message: nodeName is immutable; create another NodeMaintenance for the other node
                   rule: self == oldSelf
+              podOptions:
+                description: |-
+                  Options that hold for single pods, so that a pod which arrives later is not lost under them.
+                  They add to those in drain.
+                items:
+                  description: What a drain may do to one pod.
+                  properties:
+                    deleteEmptyDirData:
+                      default: false
+                      description: Remove it though its emptyDir data is lost.
+                      type: boolean
+                    disableEviction:
+                      default: false
+                      description: Delete it instead of evicting it, which ignores its PodDisruptionBudget.
+                      type: boolean
+                    force:
+                      default: false
+                      description: Remove it though no controller will replace it.
+                      type: boolean
+                    pod:
+                      description: The pod as namespace/name, for whoever reads this.
+                      maxLength: 317
+                      type: string
+                    uid:
+                      description: The pod's UID, which alone selects it.
+                      maxLength: 64
+                      minLength: 1
+                      type: string
+                  required:
+                  - uid
+                  type: object
+                maxItems: 512
+                type: array
               reason:
                 description: Why, for whoever finds the node cordoned.
                 maxLength: 1024

@@ -75,12 +75,12 @@ impl DrainFlags {
             ..DrainOptions::default()
         };
         let (reason, deadline) = (self.reason.clone(), self.deadline.map(Time));
-        NodeMaintenanceSpec { node_name: String::new(), reason, deadline, drain: Some(drain) }
+        NodeMaintenanceSpec { reason, deadline, drain: Some(drain), ..Default::default() }
     }
 }
 
-/// The spec after the command is run again. The flags win; rules, the reason and the deadline stay,
-/// and a drain that has failed starts anew.
+/// The spec after the command is run again. The flags win, also over the options for single pods;
+/// rules, the reason and the deadline stay, and a drain that has failed starts anew.
 pub fn amended(
     old: &NodeMaintenanceSpec,
     new: &NodeMaintenanceSpec,
@@ -95,6 +95,7 @@ pub fn amended(
         reason: new.reason.clone().or(old.reason.clone()),
         deadline: new.deadline.clone().or(old.deadline.clone()),
         drain: Some(DrainOptions { rules, attempt, ..new.drain.clone().unwrap_or_default() }),
+        pod_options: Vec::new(),
     }
 }
 

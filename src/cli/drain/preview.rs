@@ -16,7 +16,7 @@ use crate::api::Method;
 use crate::cli::output::{Output, print_text, table};
 use crate::cluster::{am_i_allowed, rehearse};
 use crate::controller::maintenance::{
-    Forecast, Outcome, Settings, preview, rehearse_cordon, survey,
+    Forecast, Outcome, Outlook, Settings, outlook, placements, rehearse_cordon, survey_with_queue,
 };
 use crate::model::one_line;
 
@@ -27,10 +27,12 @@ pub async fn run(
     output: Option<Output>,
 ) -> anyhow::Result<ExitCode> {
     let namespace = crate::cli::agents::controller_namespace(client, &target.namespace).await;
-    let cache = survey(client, namespace).await?;
-    let (mut all, mut refused) = (BTreeMap::new(), BTreeSet::new());
+    let cache = survey_with_queue(client, namespace).await?;
+    let (mut all, mut refused, mut delays) = (BTreeMap::new(), BTreeSet::new(), BTreeMap::new());
     for (name, settings) in nodes {
-        let mut pods = preview(&cache, name, settings, &[], Timestamp::now());
+        let placed = placements(client, name).await.context("cannot list the node's pods")?;
+        let Outlook { mut pods, delay, .. } = outlook(&cache, name, settings, &placed, Timestamp::now());
+        delays.extend(delay.map(|why| (name, why)));
         if target.dry_run() == DryRun::Server {
             ask_the_server(client, settings, &mut pods).await;
             let is_cordoned = cache.node(name).is_some_and(|node| node.cordoned);
@@ -43,7 +45,7 @@ pub async fn run(
     match output {
         Some(output) => output.print(&all)?,
         None => all.iter().try_for_each(|(node, pods)| {
-            print_text(&render(node, pods, refused.contains(node), target.dry_run()))
+            print_text(&render(node, pods, delays.get(node), refused.contains(node), target.dry_run()))
         })?,
     }
     let blocked =
@@ -83,7 +85,7 @@ async fn ask_the_server(client: &Client, settings: &Settings, pods: &mut [Foreca
     }
 }
 
-fn render(node: &str, pods: &[Forecast], is_cordon_refused: bool, dry_run: DryRun) -> String {
+fn render(node: &str, pods: &[Forecast], delay: Option<&String>, is_cordon_refused: bool, dry_run: DryRun) -> String {
     let rows = pods.iter().map(|pod| {
         let outcome = match pod.outcome {
             Outcome::Refuses | Outcome::Blocks => "blocks",
@@ -99,8 +101,15 @@ fn render(node: &str, pods: &[Forecast], is_cordon_refused: bool, dry_run: DryRu
         ]
     });
     let mut text = table(&["POD", "OUTCOME", "CLEARED BY", "WHY"], rows);
-    for workload in pods.iter().filter_map(|pod| pod.outage.as_ref()).collect::<BTreeSet<_>>() {
+    for pod in pods.iter().filter(|pod| pod.lost) {
+        text += &format!("lost: nothing would replace {}\n", one_line(&pod.pod().to_string()));
+    }
+    let replaced = pods.iter().filter(|pod| !pod.lost);
+    for workload in replaced.filter_map(|pod| pod.outage.as_ref()).collect::<BTreeSet<_>>() {
         text += &format!("outage: {} would have no Ready pod\n", one_line(workload));
+    }
+    if let Some(why) = delay {
+        text += &format!("wait: the drain would be {}\n", one_line(why));
     }
     let end = match pods.iter().map(|pod| pod.outcome).min() {
         _ if is_cordon_refused => "not drained: it cannot be cordoned",

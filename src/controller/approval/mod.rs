@@ -29,6 +29,7 @@ pub(super) use {
     store::{ApprovalResult, SuggestionStore},
 };
 
+pub(super) use fit::find_node;
 pub use reconcile::reconcile;
 
 use super::{after, before};

@@ -1,5 +1,6 @@
 //! A NodeMaintenance, read leniently and validated.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
@@ -10,7 +11,7 @@ use kube::core::{Selector, SelectorExt};
 use super::Labels;
 use crate::api::{
     DrainBehavior, DrainOptions, GoDuration, INTERRUPTION_LABEL, LabelSelector,
-    MAINTENANCE_FINALIZER, NodeMaintenanceSpec, NodeMaintenanceStatus, PolicyError, read_strictly,
+    MAINTENANCE_FINALIZER, NodeMaintenanceSpec, NodeMaintenanceStatus, PodOptions, PolicyError, read_strictly,
 };
 use crate::cluster::ObjectId;
 use crate::model::Pod;
@@ -81,6 +82,16 @@ pub struct Settings {
     pub deadline: Option<Timestamp>,
     pub pods: Selector,
     rules: Vec<(Selector, Selector)>,
+    /// By UID.
+    pod_options: HashMap<String, PodOptions>,
+}
+
+/// What the options for all pods, and those for one, allow for that one.
+#[derive(Clone, Copy)]
+pub struct Allowed {
+    pub force: bool,
+    pub delete_empty_dir_data: bool,
+    pub disable_eviction: bool,
 }
 
 /// What the first matching rule says, and its place in the list.
@@ -108,8 +119,19 @@ impl Settings {
             deadline: spec.deadline.as_ref().map(|time| time.0),
             pods: compile(&options.pod_selector, "drain.podSelector".into())?,
             rules: rules.collect::<Result<_, PolicyError>>()?,
+            pod_options: spec.pod_options.iter().map(|it| (it.uid.clone(), it.clone())).collect(),
             options,
         })
+    }
+
+    pub fn allowed(&self, pod: &Pod) -> Allowed {
+        let (all, own) = (&self.options, self.pod_options.get(&**pod.uid()));
+        Allowed {
+            force: all.force || own.is_some_and(|it| it.force),
+            delete_empty_dir_data: all.delete_empty_dir_data
+                || own.is_some_and(|it| it.delete_empty_dir_data),
+            disable_eviction: all.disable_eviction || own.is_some_and(|it| it.disable_eviction),
+        }
     }
 
     pub fn rule_for(&self, pod: &Labels, namespace: &Labels) -> Option<MatchedRule> {

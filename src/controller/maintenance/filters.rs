@@ -82,6 +82,15 @@ impl ClassifiedPod<'_> {
     pub fn counts(&self) -> bool {
         !matches!(self.disposition, PodDisposition::Stays(_) | PodDisposition::Unconfirmed(_))
     }
+
+    /// The options without which the pod refuses the drain, whether or not they are given.
+    pub fn needs(&self) -> Vec<&'static str> {
+        let applies = |loss: &Loss| match &self.disposition {
+            PodDisposition::Refused(obstacles) => obstacles.iter().any(|it| it.why == loss.why),
+            _ => self.warnings.contains(&loss.warning),
+        };
+        [ORPHAN, UNMANAGED, EMPTY_DIR].into_iter().filter(applies).map(|it| it.option).collect()
+    }
 }
 
 /// One node, and all that a drain of it is decided from.
@@ -187,10 +196,11 @@ impl<'a> DrainContext<'a> {
             )]);
         }
         if awaited.is_none() && !pod.finished {
+            let allowed = self.settings.allowed(pod);
             let losses = [
-                (live == Some(false), options.force, &ORPHAN),
-                (pod.empty_dir, options.delete_empty_dir_data, &EMPTY_DIR),
-                (pod.owner.is_none(), options.force, &UNMANAGED),
+                (live == Some(false), allowed.force, &ORPHAN),
+                (pod.empty_dir, allowed.delete_empty_dir_data, &EMPTY_DIR),
+                (pod.owner.is_none(), allowed.force, &UNMANAGED),
             ];
             for (_, allowed, loss) in losses.into_iter().filter(|(applies, ..)| *applies) {
                 match allowed {
@@ -247,6 +257,8 @@ impl<'a> DrainContext<'a> {
     }
 }
 
+pub const FORCE: &str = "drain.force";
+pub const DELETE_EMPTY_DIR_DATA: &str = "drain.deleteEmptyDirData";
 pub const DISABLE_EVICTION: &str = "drain.disableEviction";
 const IGNORE_DAEMON_SETS: &str = "drain.ignoreDaemonSets";
 
@@ -259,16 +271,16 @@ struct Loss {
 
 const ORPHAN: Loss = Loss {
     why: "its DaemonSet is gone, so nothing will replace it",
-    option: "drain.force",
+    option: FORCE,
     warning: "deleting orphaned DaemonSet pod",
 };
 const EMPTY_DIR: Loss = Loss {
     why: "its emptyDir data would be lost",
-    option: "drain.deleteEmptyDirData",
+    option: DELETE_EMPTY_DIR_DATA,
     warning: "deleting the emptyDir data of pod",
 };
 const UNMANAGED: Loss = Loss {
     why: "no controller will replace it",
-    option: "drain.force",
+    option: FORCE,
     warning: "deleting unmanaged pod",
 };

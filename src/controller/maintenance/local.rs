@@ -9,6 +9,7 @@ use tokio::time::{Instant, sleep};
 
 use super::cordons::Cordon;
 use super::memory::DrainMemory;
+use super::outlook::QUEUE_KINDS;
 use super::plan::{Planner, lack};
 use super::reconcile::{REST, TICK};
 use super::stage::stored_micros;
@@ -74,9 +75,25 @@ async fn watching<T>(
 
 /// What a preview needs of the cluster, as it is now. `namespace` is where bailiff is installed.
 pub async fn survey(client: &Client, namespace: &str) -> Result<ClusterCache, DrainError> {
+    survey_with(client, namespace, &[]).await
+}
+
+/// The same for an outlook. What the caller may not read of the queue is left out.
+pub async fn survey_with_queue(
+    client: &Client,
+    namespace: &str,
+) -> Result<ClusterCache, DrainError> {
+    survey_with(client, namespace, &QUEUE_KINDS).await
+}
+
+async fn survey_with(
+    client: &Client,
+    namespace: &str,
+    more: &[Kind],
+) -> Result<ClusterCache, DrainError> {
     use Kind::*;
     const NEEDED: [Kind; 5] = [Pods, Nodes, Namespaces, Budgets, DaemonSets];
-    let kinds = [&NEEDED[..], &[Deployments, Autoscalers]].concat();
+    let kinds = [&NEEDED[..], &[Deployments, Autoscalers], more].concat();
     let writer = watch::Sender::new(ClusterCache::unlisted(
         namespace,
         &kinds,

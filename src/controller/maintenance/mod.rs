@@ -18,6 +18,7 @@ mod markers;
 mod memory;
 mod node_patches;
 mod outcome;
+mod outlook;
 mod pacing;
 mod plan;
 mod preview;
@@ -30,10 +31,11 @@ mod surge;
 #[cfg(test)]
 mod tests;
 
-pub use super::cache::{Request, Settings};
+pub use super::cache::{ClusterCache, Request, Settings};
 pub use calls::rehearse_cordon;
-pub use filters::{Filter, Objection};
-pub use local::{DrainError, drain_here, survey};
+pub use filters::{DELETE_EMPTY_DIR_DATA, DISABLE_EVICTION, FORCE, Filter, Objection};
+pub use local::{DrainError, drain_here, survey, survey_with_queue};
+pub use outlook::{Outlook, Placements, outlook, placements};
 pub use preview::{Forecast, Outcome, preview};
 pub(super) use reconcile::reconcile;
 pub use stage::{Stage, changed_pods};

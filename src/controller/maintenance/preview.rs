@@ -2,12 +2,14 @@
 
 use serde::Serialize;
 
-use super::filters::{ClassifiedPod, DrainContext, Filter, PodDisposition, Tier};
+use super::filters::{ClassifiedPod, DISABLE_EVICTION, DrainContext, FORCE, Filter, PodDisposition, Tier};
 use super::pacing::replicated;
 use super::{Settings, surge};
 use crate::controller::account::Account;
 use crate::controller::cache::ClusterCache;
 use crate::model::{Pod, PodRef};
+
+const LOST: &str = "nothing replaces it, so it is lost for good";
 
 /// What a drain does about a pod.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -40,8 +42,15 @@ pub struct Forecast {
     pub reason: String,
     /// The fields of a NodeMaintenance that would let it leave, such as `drain.force`.
     pub cleared_by: Vec<&'static str>,
-    /// The workload that would have no Ready pod for a while.
+    /// The workload that would have no Ready pod: for a while, or for good if the pod is `lost`.
     pub outage: Option<String>,
+    /// Whether nothing would replace it, so that it is lost for good.
+    pub lost: bool,
+    /// Why its replacement would stay Pending. Only the command and the console look into that.
+    pub no_room: Option<String>,
+    /// The options that make a difference to it, whether or not they are given.
+    #[serde(skip)]
+    pub(crate) options: Vec<&'static str>,
     /// Whether the API server should allow its eviction as things are.
     #[serde(skip)]
     pub(crate) evicted_now: bool,
@@ -65,16 +74,51 @@ pub fn preview(
     filters: &[Filter],
     now: k8s_openapi::jiff::Timestamp,
 ) -> Vec<Forecast> {
+    preview_with(cache, node, settings, filters, now, |_| None)
+}
+
+/// `no_room` is asked once about each pod that needs a replacement on another node.
+pub(super) fn preview_with(
+    cache: &ClusterCache,
+    node: &str,
+    settings: &Settings,
+    filters: &[Filter],
+    now: k8s_openapi::jiff::Timestamp,
+    mut no_room: impl FnMut(&Pod) -> Option<String>,
+) -> Vec<Forecast> {
     let account = &Account::new(cache, [], now);
     let drain = DrainContext { cache, account, node, settings, filters, now };
     let pods = drain.classify_all();
-    let mut all: Vec<_> = pods.iter().map(|it| forecast(&drain, it, &pods)).collect();
+    let foresee = |it| forecast(&drain, it, &pods, moves(it).then(|| no_room(it.pod)).flatten());
+    let mut all: Vec<_> = pods.iter().map(foresee).collect();
     all.sort_by(|a, b| (a.outcome, &a.namespace, &a.name).cmp(&(b.outcome, &b.namespace, &b.name)));
     all
 }
 
-fn forecast(drain: &DrainContext, classified: &ClassifiedPod, all: &[ClassifiedPod]) -> Forecast {
+/// Whether the drain is to end a pod that still runs.
+fn is_removed(classified: &ClassifiedPod) -> bool {
+    classified.counts()
+        && classified.pod.is_staying()
+        && !matches!(classified.disposition, PodDisposition::Awaited(_))
+}
+
+fn moves(classified: &ClassifiedPod) -> bool {
     let pod = classified.pod;
+    let is_daemon = pod.owner.as_ref().is_some_and(|owner| owner.kind == "DaemonSet");
+    is_removed(classified) && pod.owner.is_some() && !is_daemon && !pod.tolerates_cordon
+}
+
+fn forecast(
+    drain: &DrainContext,
+    classified: &ClassifiedPod,
+    all: &[ClassifiedPod],
+    no_room: Option<String>,
+) -> Forecast {
+    let pod = classified.pod;
+    let mut options = classified.needs();
+    if is_removed(classified) && drain.cache.budgets_of(pod).next().is_some() {
+        options.push(DISABLE_EVICTION);
+    }
     let surge = surge::candidate(drain, pod);
     // A surge is made only where the second replica satisfies the budget.
     let surged = matches!(surge, Some(Ok(_)));
@@ -95,7 +139,7 @@ fn forecast(drain: &DrainContext, classified: &ClassifiedPod, all: &[ClassifiedP
             (Outcome::Blocks, vec![obstacle], String::new())
         }
         (PodDisposition::Leaves, None) => {
-            (Outcome::Leaves, vec![], how_it_leaves(drain, classified, surged))
+            (Outcome::Leaves, vec![], how_it_leaves(drain, classified, surged, no_room.is_none()))
         }
     };
     let evicted_now = classified.disposition == PodDisposition::Leaves
@@ -114,6 +158,7 @@ fn forecast(drain: &DrainContext, classified: &ClassifiedPod, all: &[ClassifiedP
         .iter()
         .map(|it| it.why.clone())
         .chain([reason])
+        .chain(no_room.clone())
         .chain(surge.and_then(Result::err));
     let PodRef { namespace, name, uid } = pod.id.clone();
     Forecast {
@@ -128,26 +173,32 @@ fn forecast(drain: &DrainContext, classified: &ClassifiedPod, all: &[ClassifiedP
                 && !surged
                 && !matches!(classified.disposition, PodDisposition::Awaited(_))
         }),
+        lost: is_removed(classified) && options.contains(&FORCE),
+        no_room,
+        options,
         evicted_now,
     }
 }
 
-fn how_it_leaves(drain: &DrainContext, classified: &ClassifiedPod, surged: bool) -> String {
+fn how_it_leaves(drain: &DrainContext, classified: &ClassifiedPod, surged: bool, fits: bool) -> String {
     let pod = classified.pod;
     let is_of_apps = pod.owner.as_ref().is_some_and(|owner| owner.api_version == "apps/v1");
     let mut parts = vec![match pod.workload() {
         _ if pod.terminating => "it is terminating already".to_owned(),
         _ if pod.finished => "it has finished".into(),
-        Some(it) if it.kind == "DaemonSet" && is_of_apps => "nothing replaces it".into(),
+        Some(it) if it.kind == "DaemonSet" && is_of_apps => LOST.into(),
         Some(it) if pod.tolerates_cordon => format!(
             "{} {} replaces it, perhaps on this node, since it tolerates the cordon",
             it.kind, it.name
         ),
+        Some(it) if !fits => format!("{} {} makes a new pod, which stays Pending", it.kind, it.name),
         Some(it) => format!("{} {} replaces it on another node", it.kind, it.name),
-        None => "nothing replaces it".into(),
+        None => LOST.into(),
     }];
     let several = replicated(pod).is_some_and(|it| drain.account.serving(&it) > 1);
+    let is_budgeted = drain.cache.budgets_of(pod).next().is_some();
     let notes = [
+        (is_budgeted && pod.is_staying() && !drain.budgeted(pod), "its PDB is ignored"),
         (surged, "after a second replica is Ready"),
         (several && drain.budgeted(pod), "as its PDB allows"),
         (several && !drain.budgeted(pod), "one replica at a time"),

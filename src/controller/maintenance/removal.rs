@@ -92,7 +92,7 @@ impl DrainContext<'_> {
     pub fn removal(&self, pod: &Arc<Pod>, delete: bool) -> Removal {
         let left = (self.settings.deadline)
             .map(|deadline| deadline.duration_since(self.now).try_into().unwrap_or_default());
-        let delete = delete || self.settings.options.disable_eviction;
+        let delete = delete || self.settings.allowed(pod).disable_eviction;
         Removal {
             pod: Arc::clone(pod),
             method: if delete { Method::Delete } else { Method::Evict },
@@ -103,11 +103,11 @@ impl DrainContext<'_> {
 
     /// Whether a budget says how many of the pod's replicas may go.
     pub fn budgeted(&self, pod: &Pod) -> bool {
-        !self.settings.options.disable_eviction && self.cache.budgets_of(pod).next().is_some()
+        !self.settings.allowed(pod).disable_eviction && self.cache.budgets_of(pod).next().is_some()
     }
 
     pub fn budget_obstacle(&self, pod: &Pod) -> Option<Obstacle> {
-        if self.settings.options.disable_eviction {
+        if self.settings.allowed(pod).disable_eviction {
             return None;
         }
         let why = self.account.budget_refusal(pod)?;

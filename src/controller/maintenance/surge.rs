@@ -102,7 +102,7 @@ pub fn candidate<'a>(
         return Some(Err(format!("{workload} cannot be surged yet: {lack}")));
     }
     let deployment = cache.workloads.deployment(&workload.namespace, &workload.name)?;
-    let budgets: Vec<_> = cache.budgets_of(pod).filter(|_| !options.disable_eviction).collect();
+    let budgets: Vec<_> = cache.budgets_of(pod).filter(|_| drain.budgeted(pod)).collect();
     let could_leave = budgets.len() <= 1 && budgets.iter().all(|it| it.budget.tolerates_surge);
     let serves = cache.health(pod, drain.now) != Health::Down;
     (deployment.replicas == 1 && serves && could_leave).then(|| {

@@ -1,6 +1,6 @@
 //! Which pods leave, stay and block.
 
-use super::super::{Filter, Objection, Outcome, preview};
+use super::super::{Filter, Objection, Outcome, outlook, preview};
 use super::*;
 use crate::model::CRITICAL_PRIORITY;
 
@@ -170,4 +170,55 @@ fn an_unreadable_spec_evicts_nothing_and_names_the_field() {
     assert_eq!(cluster.drain("a", json!({"podSelector": {}})).after(0), NOBODY);
     cluster.expect(Stage::Invalid, "spec.drain.podSelector");
     assert!(!cluster.status().holds_cordon);
+}
+
+#[test]
+fn options_for_single_pods_cover_no_pod_that_arrives_later() {
+    let bare = |name| Pod { owner: None, ..pod(name) };
+    let scratch = |name| Pod { empty_dir: true, ..pod(name) };
+    let mut cluster = Cluster::of([bare("bare"), scratch("scratch"), pod("guarded-1")]);
+    cluster.budget("guarded", 1, 1);
+    let options = json!([
+        {"uid": "bare", "force": true},
+        {"uid": "scratch", "deleteEmptyDirData": true},
+        {"uid": "guarded-1", "disableEviction": true},
+    ]);
+    let left = cluster.file(json!({}), json!({"nodeName": "a", "podOptions": options})).after(0);
+    assert_eq!(left, ["bare", "guarded-1", "scratch"]);
+    let methods: Vec<_> = cluster.calls.iter().map(|call| call.method).collect();
+    assert_eq!(methods, [Method::Evict, Method::Delete, Method::Evict]);
+    left.iter().for_each(|name| cluster.bury(name));
+
+    cluster.put(pod("guarded-2"));
+    assert_eq!(cluster.crash().after(1), NOBODY);
+    let mut namesake = bare("bare");
+    namesake.id.uid = "another".into();
+    [namesake, scratch("late")].into_iter().for_each(|pod| cluster.put(pod));
+    assert_eq!(cluster.after(600), NOBODY);
+    assert_eq!(blockers(&cluster), ["shop/bare drain.force", "shop/late drain.deleteEmptyDirData"]);
+}
+
+#[test]
+fn an_option_for_a_pod_allows_no_other_loss_of_it() {
+    let mut cluster = Cluster::of([Pod { owner: None, empty_dir: true, ..pod("both") }]);
+    let options = json!([{"uid": "both", "deleteEmptyDirData": true}]);
+    cluster.file(json!({}), json!({"nodeName": "a", "podOptions": options}));
+    assert_eq!(cluster.after(0), NOBODY);
+    assert_eq!(blockers(&cluster), ["shop/both drain.force"]);
+}
+
+#[test]
+fn the_outlook_counts_the_room_that_each_replacement_takes_and_knows_the_queue() {
+    let mut cluster = Cluster::of([pod("api"), pod("web"), Pod { owner: None, ..pod("bare") }]);
+    cluster.node("b", |node| node.allocatable.0 = [("pods".into(), 1)].into());
+    cluster.node("c", |node| node.cordoned = true);
+    cluster.drain("a", json!({"force": true}));
+    let placements = ["api", "web", "bare"].map(|uid| (uid.into(), Default::default())).into();
+    let settings = cluster.requests[0].0.settings.as_ref().unwrap();
+    let seen = outlook(&cluster.cache, "a", settings, &placements, at(0));
+    let pods: Vec<_> = seen.pods.iter().map(|it| (&*it.name, it.lost, it.no_room.is_some())).collect();
+    assert_eq!(pods, [("api", false, false), ("bare", true, false), ("web", false, true)]);
+    assert!(seen.pods[1].reason.contains("lost for good"));
+    assert!(seen.pods[2].reason.contains("stays Pending; the replacement fits on no other node"));
+    assert!(seen.delay.unwrap().starts_with("queued behind c"));
 }
