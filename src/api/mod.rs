@@ -13,6 +13,8 @@ mod in_force;
 mod maintenance;
 mod names;
 mod pause;
+mod picture;
+mod pod_incident;
 mod policy;
 mod quantity;
 mod record;
@@ -36,6 +38,8 @@ use kube::CustomResourceExt;
 pub use maintenance::*;
 pub use names::*;
 pub use pause::*;
+pub use picture::*;
+pub use pod_incident::*;
 pub use policy::*;
 pub use quantity::*;
 pub use record::*;
@@ -53,6 +57,7 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         ApprovalPolicy::crd(),
         NodeMaintenance::crd(),
         EvictionRecord::crd(),
+        PodIncident::crd(),
     ];
     let versions = crds.iter_mut().flat_map(|crd| &mut crd.spec.versions);
     versions

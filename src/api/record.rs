@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CONTAINER_LIMITS, Level, MAX_TEXT, Method, NameKind, Resource, SuggestionEvidence, cel,
+    After, CONTAINER_LIMITS, Decision, Level, MAX_PICTURE_BYTES, MAX_TEXT, Method, NameKind, Phase,
+    Picture, Resource, SuggestionEvidence, cel,
 };
 
 /// One thing that happened to one pod. Immutable.
@@ -16,8 +17,9 @@ use super::{
     version = "v1alpha1",
     kind = "EvictionRecord",
     namespaced,
+    status = "EvictionRecordStatus",
     category = "bailiff",
-    doc = "Outlasts the Events and the node, for `bailiff report`. It is kept in bailiff's namespace.",
+    doc = "Outlasts the Events and the node, for `bailiff report` and `bailiff incident`. It is kept in bailiff's namespace.",
     selectable = ".spec.nodeName",
     printcolumn(name = "Action", type_ = "string", json_path = ".spec.action"),
     printcolumn(name = "Node", type_ = "string", json_path = ".spec.nodeName"),
@@ -25,6 +27,13 @@ use super::{
     printcolumn(name = "Pod", type_ = "string", json_path = ".spec.pod.name"),
     printcolumn(name = "Source", type_ = "string", json_path = ".spec.source"),
     printcolumn(name = "Age", type_ = "date", json_path = ".spec.time"),
+    printcolumn(name = "Outcome", type_ = "string", json_path = ".status.outcome"),
+    printcolumn(
+        name = "Decided by",
+        type_ = "string",
+        json_path = ".spec.suggestion.decidedBy",
+        priority = 1
+    ),
     printcolumn(name = "Reason", type_ = "string", json_path = ".spec.reason", priority = 1)
 )]
 #[serde(rename_all = "camelCase")]
@@ -32,6 +41,7 @@ use super::{
 pub struct EvictionRecordSpec {
     /// WouldEvict, Suggested and Evicted are bailiff's. KubeletEvicted is an eviction for node
     /// pressure, and OOMKilled a kill by the kernel; oomKill says whose memory had run out.
+    /// Denied, Expired, Withdrawn and Failed are the ends of a suggestion that evicted no pod.
     pub action: RecordedAction,
     /// When it happened, by the clock of the node or, for an approved suggestion, the controller.
     pub time: MicroTime,
@@ -70,9 +80,75 @@ pub struct EvictionRecordSpec {
     /// For OOMKilled: what is known of the kill.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub oom_kill: Option<OomKill>,
+    /// The EvictionSuggestion that this is about, and how it was decided.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suggestion: Option<RecordedSuggestion>,
+    /// The node before it happened. Absent if the agent had no history of the pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub picture: Option<Picture>,
+}
+
+/// What became known only later. Each field is set once.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = ["after", "outcome"].map(set_once)))]
+pub struct EvictionRecordStatus {
+    /// The node afterwards. Absent if the agent did not live to see it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after: Option<After>,
+    /// For Suggested: how the suggestion ended. A record of its own has the details.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<Phase>,
+}
+
+fn set_once(field: &str) -> serde_json::Value {
+    let kept =
+        format!("!has(oldSelf.{field}) || (has(self.{field}) && self.{field} == oldSelf.{field})");
+    cel::rule_at(&format!(".{field}"), &kept, "is set once")
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RecordedSuggestion {
+    /// Its name, in the pod's namespace.
+    #[schemars(length(max = 253))]
+    pub name: String,
+    /// Its UID, which all of its records share.
+    #[schemars(length(max = 64))]
+    pub uid: String,
+    /// Absent if nobody had decided.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decision: Option<Decision>,
+    /// The user who decided.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = MAX_TEXT))]
+    pub decided_by: Option<String>,
+    /// The ApprovalPolicy rule, if the decision was automatic.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253))]
+    pub rule: Option<String>,
+    /// Why it was decided so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = MAX_TEXT))]
+    pub decision_reason: Option<String>,
+    /// When it was decided.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decided_at: Option<Time>,
+    /// How it ended, in the controller's words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = MAX_TEXT))]
+    pub message: Option<String>,
 }
 
 impl EvictionRecordSpec {
+    /// With a picture that leaves the whole within `MAX_PICTURE_BYTES`, as far as the texts allow.
+    /// The picture alone always ends up within it.
+    pub fn fitted(mut self) -> Self {
+        while serde_json::to_vec(&self).is_ok_and(|json| json.len() > MAX_PICTURE_BYTES)
+            && self.picture.as_mut().is_some_and(Picture::shrink)
+        {}
+        self
+    }
+
     /// Whether it is about a pod's own memory limit, and not about the node.
     pub fn is_of_own_limit(&self) -> bool {
         self.source == CONTAINER_LIMITS
@@ -139,12 +215,33 @@ pub enum RecordedAction {
     KubeletEvicted,
     #[serde(rename = "OOMKilled")]
     OomKilled,
+    Denied,
+    Expired,
+    Withdrawn,
+    Failed,
 }
 
 impl RecordedAction {
     /// Whether it is what bailiff is there to prevent.
     pub fn is_harm(self) -> bool {
         matches!(self, Self::KubeletEvicted | Self::OomKilled)
+    }
+
+    /// Whether bailiff named the pod, in any mode.
+    pub fn is_alarm(self) -> bool {
+        matches!(self, Self::WouldEvict | Self::Suggested | Self::Evicted)
+    }
+
+    /// The record of a suggestion that has ended in this phase.
+    pub fn ending(phase: Phase) -> Option<Self> {
+        match phase {
+            Phase::Pending | Phase::Approved | Phase::Evicting => None,
+            Phase::Evicted => Some(Self::Evicted),
+            Phase::Denied => Some(Self::Denied),
+            Phase::Expired => Some(Self::Expired),
+            Phase::Withdrawn => Some(Self::Withdrawn),
+            Phase::Failed => Some(Self::Failed),
+        }
     }
 
     pub fn name(self) -> &'static str {
@@ -154,6 +251,10 @@ impl RecordedAction {
             Self::Evicted => "Evicted",
             Self::KubeletEvicted => "KubeletEvicted",
             Self::OomKilled => "OOMKilled",
+            Self::Denied => "Denied",
+            Self::Expired => "Expired",
+            Self::Withdrawn => "Withdrawn",
+            Self::Failed => "Failed",
         }
     }
 }

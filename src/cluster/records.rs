@@ -9,7 +9,8 @@ use serde::Deserialize;
 
 use super::outbox::Outbox;
 use super::{CallError, create_patiently, delete_if_there, each_listed};
-use crate::api::{EvictionRecord, EvictionRecordSpec, RecordedAction};
+use crate::api::{EvictionRecord, EvictionRecordSpec, EvictionRecordStatus, RecordedAction};
+use crate::model::Record;
 
 pub const RECORDS_PER_NODE: usize = 100;
 const MOST_RECORDS: usize = 10_000;
@@ -31,6 +32,12 @@ impl RecordStore {
     /// `None` for one that a later version wrote and this one cannot read.
     pub fn read(object: &DynamicObject) -> Option<EvictionRecordSpec> {
         EvictionRecordSpec::deserialize(&object.data["spec"]).ok()
+    }
+
+    /// The same with its name and status. It also reads a PodIncident.
+    pub fn read_whole(object: &DynamicObject) -> Option<Record> {
+        let status = EvictionRecordStatus::deserialize(&object.data["status"]).unwrap_or_default();
+        Some(Record { name: object.name_any(), spec: Self::read(object)?, status })
     }
 
     /// Deletes those written before `oldest`, and the oldest where a node or the cluster has too many.

@@ -3,6 +3,7 @@
 mod budget;
 mod component;
 mod exemption;
+mod incident;
 mod leak;
 mod limit;
 mod moment;
@@ -20,6 +21,7 @@ mod throttle;
 pub use budget::*;
 pub use component::*;
 pub use exemption::*;
+pub use incident::*;
 pub use leak::*;
 pub use limit::*;
 pub use moment::*;

@@ -2,12 +2,21 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use k8s_openapi::jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::{Order, Pod, clipped, one_line};
 use crate::api::{
-    EvictionRecordSpec, MAX_TEXT, OomLimit, OomMemory, RecordedAction, RecordedPod, Resource,
-    Signal,
+    EvictionRecordSpec, EvictionRecordStatus, MAX_TEXT, OomLimit, OomMemory, RecordedAction,
+    RecordedPod, Resource, Signal,
 };
+
+/// An EvictionRecord or a PodIncident, as it was read.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub name: String,
+    pub spec: EvictionRecordSpec,
+    pub status: EvictionRecordStatus,
+}
 
 /// What the kubelet or the kernel did to a pod, as its status tells.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -85,5 +94,7 @@ pub fn record(
         disruption_budget: None,
         due_at: None,
         oom_kill: None,
+        suggestion: None,
+        picture: None,
     }
 }

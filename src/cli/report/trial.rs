@@ -160,6 +160,7 @@ impl Trial {
     /// Records from before `since` are not shown, but an alarm among them can have foreseen a harm.
     pub fn of(mut records: Vec<Record>, since: Timestamp, now: Timestamp) -> Self {
         records.sort_by_key(|record| record.time.0);
+        records.retain(|it| it.action.is_alarm() || it.action.is_harm());
         let mut by_node = HashMap::<&str, Vec<&Record>>::new();
         records.iter().for_each(|it| by_node.entry(&it.node_name).or_default().push(it));
         let (mut harms, mut limit_kills, mut alarms) = (Vec::new(), Vec::new(), Vec::new());
