@@ -16,7 +16,7 @@ use super::reporter::Reporter;
 use crate::api::{Method, Mode};
 use crate::cluster::{Answer, Marks, Remover, remove, resize};
 use crate::decide::Event;
-use crate::model::{Order, Outcome, Resize};
+use crate::model::{Order, Outcome, Reader, Resize};
 
 /// The taint keeps the replacement off this node, but a killed pod restarts after a second.
 const WAIT_FOR_TAINT: Duration = Duration::from_millis(400);
@@ -100,7 +100,7 @@ async fn pursue(mut context: Context, order: Arc<Order>) {
             &order.pod.id,
             order.method,
             order.grace,
-            &order.reason,
+            &order.reason_for(Reader::Owner),
         )
         .await;
         context.reporter.answered(&order, &answer, previous.as_ref());

@@ -27,7 +27,7 @@ pub async fn feed(
     book: RuleBook,
     control: &ControlLoop,
     reporter: &Reporter,
-    recorder: &Recorder,
+    recorder: &Arc<Recorder>,
     own_node: watch::Sender<Option<Node>>,
 ) -> Infallible {
     let book = RefCell::new(book);
@@ -108,7 +108,7 @@ async fn feed_pods(
     options: &Options,
     control: &ControlLoop,
     reporter: &Reporter,
-    recorder: &Recorder,
+    recorder: &Arc<Recorder>,
 ) -> Infallible {
     let known = RefCell::new((Pods::new(), OomKills::new(&options.roots.proc, recorder, reporter)));
     let scope = PodScope { node: Some(options.node_name.clone()), keep_bytes: true };
@@ -132,7 +132,9 @@ async fn feed_pods(
                 return reporter.metrics().error("watch", format!("cannot watch pods: {error}"));
             }
         }
-        control.send(Message::Event(Event::Pods(Arc::new(pods.clone()))));
+        let pods = Arc::new(pods.clone());
+        control.send(Message::Event(Event::Pods(Arc::clone(&pods))));
+        recorder.follow(pods);
     });
     let polling = async {
         loop {

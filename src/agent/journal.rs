@@ -28,6 +28,8 @@ struct Entry {
     level: Level,
     evidence: Option<Evidence>,
     reason: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    owner_reason: Option<String>,
 }
 
 pub struct Journal {
@@ -70,6 +72,7 @@ impl Journal {
                 evidence: entry.evidence,
                 near_limit: None,
                 reason: entry.reason.clone(),
+                owner_reason: entry.owner_reason.clone(),
             })
         };
         self.slots.iter().flatten().filter_map(order).collect()
@@ -90,10 +93,12 @@ impl Journal {
             level: order.level,
             evidence: order.evidence,
             reason: order.reason.clone(),
+            owner_reason: order.owner_reason.clone(),
         };
         let mut json = serde_json::to_vec(&entry)?;
         if json.len() > SLOT_BYTES {
             entry.reason = clipped(&order.reason, SHORT_REASON_BYTES).into();
+            entry.owner_reason = None;
             json = serde_json::to_vec(&entry)?;
         }
         self.slots[slot] = Some(entry);
@@ -159,6 +164,7 @@ mod tests {
         let both = pods(&["a", "b"]);
         let a = journal.owed(&both).remove(0);
         let b = Order { pod: Arc::clone(&both["b"]), reason: "\u{1}".repeat(5000), ..a };
+        let b = Order { owner_reason: Some(b.reason.clone()), ..b };
         journal.record(&b).unwrap();
         journal.keep_only(&[Arc::new(b)]).unwrap();
         drop(journal);

@@ -96,6 +96,7 @@ pub async fn run(options: Options, client: Client) -> anyhow::Result<()> {
     }
     let target = Target::Node(journal, checkpoints, Box::new(restored));
     let (control, stopped) = start(&options, target, Some(client.clone()), &reporter).await?;
+    recorder.attach(control.clone());
     plugins::start(&options, Some(&client), &control, metrics.plugins())?;
 
     let (node, nodes) = watch::channel(None);

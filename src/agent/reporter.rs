@@ -12,9 +12,9 @@ use super::recorder::Recorder;
 use super::rules::Update;
 use super::{Options, marker};
 use crate::api::{Method, Mode, RecordedAction, Resource, Unit, show_duration};
-use crate::cluster::{About, Answer, Events, Note};
+use crate::cluster::{About, Answer, Events, Note, ObjectId};
 use crate::decide::{NoVictim, Notice};
-use crate::model::{InterruptionReport, Order, PluginTaint, Pod, Resize, one_line};
+use crate::model::{InterruptionReport, Order, PluginTaint, Pod, Reader, Resize, one_line};
 use crate::node::HostProcesses;
 
 /// How long the host's processes are watched to see which one grows.
@@ -57,6 +57,10 @@ impl Reporter {
     pub fn tell(&self, news: News) {
         match news {
             News::Decided(notice) => self.notice(notice),
+            News::Named(order, engine) => {
+                self.recorder().inspect(|recorder| recorder.named(&order, &engine));
+                self.notice(Notice::Named(order));
+            }
             News::Killed { kill, error } => self.killed(&kill.order, kill.again, error),
             News::Terminated { order, error } => self.terminated(&order, error),
             News::Resize(resize) => self.resized(&resize, Some("there is no cluster".into())),
@@ -72,11 +76,11 @@ impl Reporter {
                 self.announce(
                     &order,
                     "WouldEvict",
-                    &format!("Dry run: would {method} {}. {}", order.pod.id, order.reason),
+                    &format!("Dry run: would {method} {}", order.pod.id),
                 );
             }
             Notice::Named(order) => {
-                self.cluster.iter().for_each(|(_, recorder)| drop(recorder.weigh(&order)));
+                self.recorder().inspect(|recorder| drop(recorder.weigh(&order)));
                 tracing::debug!(pod = %one_line(&order.pod.id.to_string()), "named a victim")
             }
             Notice::Loop(order) => self.looping(&order),
@@ -148,7 +152,7 @@ impl Reporter {
     }
 
     fn killed(&self, order: &Order, again: bool, error: Option<String>) {
-        let (pod, reason) = (&order.pod.id, &order.reason);
+        let pod = &order.pod.id;
         let removed = order.method == Method::Kill;
         match error {
             None if again => self.about_pod(
@@ -157,16 +161,12 @@ impl Reporter {
                 "Killed",
                 format!("Killed {pod} again: it was still running"),
             ),
-            None if removed => self.announce(order, "Killed", &format!("Killed {pod}. {reason}")),
-            None => self.announce(order, "Restarted", &format!("Restarted {pod}. {reason}")),
+            None if removed => self.announce(order, "Killed", &format!("Killed {pod}")),
+            None => self.announce(order, "Restarted", &format!("Restarted {pod}")),
             Some(ref error) => {
                 self.metrics.count_error("kill");
                 let instead = if removed { "; it is deleted instead" } else { "" };
-                self.announce(
-                    order,
-                    "KillFailed",
-                    &format!("Cannot kill {pod}: {error}{instead}. {reason}"),
-                );
+                self.announce(order, "KillFailed", &format!("Cannot kill {pod}: {error}{instead}"));
             }
         }
         if !again && (removed || error.is_none()) {
@@ -175,18 +175,14 @@ impl Reporter {
     }
 
     fn terminated(&self, order: &Order, error: Option<String>) {
-        let (pod, reason) = (&order.pod.id, &order.reason);
+        let pod = &order.pod.id;
         if let Some(error) = error {
             self.metrics.count_error("kill");
-            let message = format!("Cannot send SIGTERM to {pod}: {error}. {reason}");
+            let message = format!("Cannot send SIGTERM to {pod}: {error}");
             return self.announce(order, "KillFailed", &message);
         }
         self.victim(order, RecordedAction::Evicted);
-        self.announce(
-            order,
-            "Terminated",
-            &format!("Sent SIGTERM to {pod}, which stays. {reason}"),
-        );
+        self.announce(order, "Terminated", &format!("Sent SIGTERM to {pod}, which stays"));
     }
 
     pub fn resized(&self, Resize { pod, container, to, reason }: &Resize, error: Option<String>) {
@@ -223,7 +219,7 @@ impl Reporter {
             }
             return;
         }
-        let (pod, reason) = (&order.pod.id, &order.reason);
+        let pod = &order.pod.id;
         match answer {
             Answer::Accepted if order.method == Method::Kill => {
                 tracing::info!(%pod, "removed the killed pod")
@@ -239,7 +235,7 @@ impl Reporter {
                 self.announce(
                     order,
                     "Evicted",
-                    &format!("Evicted {pod} {how}with {grace} of grace. {reason}"),
+                    &format!("Evicted {pod} {how}with {grace} of grace"),
                 );
             }
             Answer::Gone => tracing::info!(%pod, "the pod was gone already"),
@@ -254,11 +250,7 @@ impl Reporter {
             }
             Answer::Budget(_) | Answer::SeveralBudgets | Answer::Forbidden(_) => {
                 let why = answer.blocker().unwrap_or_default();
-                self.announce(
-                    order,
-                    "EvictionBlocked",
-                    &format!("Cannot evict {pod}: {why}. {reason}"),
-                );
+                self.announce(order, "EvictionBlocked", &format!("Cannot evict {pod}: {why}"));
             }
         }
     }
@@ -266,20 +258,24 @@ impl Reporter {
     /// Reports an order that ended after an attempt which may have taken effect.
     pub fn unconfirmed(&self, order: &Order) {
         let message = format!(
-            "A call to evict {} got no answer. If the pod has gone, that may be why. {}",
-            order.pod.id, order.reason
+            "A call to evict {} got no answer. If the pod has gone, that may be why",
+            order.pod.id
         );
         self.announce(order, "EvictionUnconfirmed", &message);
     }
 
     /// Reports a suggestion that was filed or raised.
-    pub fn suggested(&self, order: &Order, name: &str) {
-        let message = format!(
-            "Suggested evicting {} ({}, EvictionSuggestion {name}). {}",
-            order.pod.id, order.level, order.reason
-        );
-        self.keep_record(order, RecordedAction::Suggested);
-        self.announce(order, "EvictionSuggested", &message);
+    pub fn suggested(&self, order: &Order, suggestion: &ObjectId) {
+        let (pod, level, name) = (&order.pod.id, order.level, &suggestion.name);
+        self.recorder().inspect(|recorder| recorder.suggested(order, suggestion));
+        let what = format!("Suggested evicting {pod} ({level}, EvictionSuggestion {name})");
+        self.announce(order, "EvictionSuggested", &what);
+    }
+
+    /// Reports that the controller has carried out a suggestion.
+    pub fn evicted_by_controller(&self, order: &Order, suggestion: &ObjectId) {
+        self.metrics.victim(order);
+        self.recorder().inspect(|recorder| recorder.evicted_by_controller(order, suggestion));
     }
 
     pub fn rules_changed(&self, update: &Update) {
@@ -336,25 +332,30 @@ impl Reporter {
 
     fn victim(&self, order: &Order, action: RecordedAction) {
         self.metrics.victim(order);
-        self.keep_record(order, action);
+        self.recorder().inspect(|recorder| recorder.victim(order, action));
     }
 
-    fn keep_record(&self, order: &Order, action: RecordedAction) {
-        self.cluster.iter().for_each(|(_, recorder)| recorder.victim(order, action));
+    fn recorder(&self) -> Option<&Arc<Recorder>> {
+        self.cluster.as_ref().map(|(_, recorder)| recorder)
     }
 
-    /// Logs a verdict, and puts it on the pod, its workload and the node.
-    fn announce(&self, order: &Order, reason: &'static str, message: &str) {
+    /// Logs `what` happened and why, and puts it on the pod, its workload and the node.
+    fn announce(&self, order: &Order, reason: &'static str, what: &str) {
         let warning = order.mode != Mode::DryRun;
-        self.about_pod(order, warning, reason, message.to_owned());
-        for about in [About::WorkloadOf(Arc::clone(&order.pod)), About::node(&self.node_name)] {
-            self.event(about, warning, reason, message.to_owned());
+        let message = |reader| format!("{what}. {}", order.reason_for(reader));
+        log(order, reason, &message(Reader::Operator));
+        for about in [
+            About::pod(&order.pod.id),
+            About::WorkloadOf(Arc::clone(&order.pod)),
+            About::node(&self.node_name),
+        ] {
+            let message = message(about.reader());
+            self.event(about, warning, reason, message);
         }
     }
 
     fn about_pod(&self, order: &Order, warning: bool, reason: &'static str, message: String) {
-        let (pod, source) = (one_line(&order.pod.id.to_string()), order.source.to_string());
-        tracing::warn!(reason, pod, source, urgency = order.level.name(), mode = %order.mode, "{}", one_line(&message));
+        log(order, reason, &message);
         self.event(About::pod(&order.pod.id), warning, reason, message);
     }
 
@@ -368,4 +369,9 @@ impl Reporter {
             events.record(Note { about, warning, reason, message });
         }
     }
+}
+
+fn log(order: &Order, reason: &'static str, message: &str) {
+    let (pod, source) = (one_line(&order.pod.id.to_string()), order.source.to_string());
+    tracing::warn!(reason, pod, source, urgency = order.level.name(), mode = %order.mode, "{}", one_line(message));
 }

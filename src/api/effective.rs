@@ -225,6 +225,9 @@ pub struct PluginPolicy {
     /// How long a proposal that was made only once stands.
     pub remember_for: Duration,
     pub soft_threshold_victims: bool,
+    /// Whether a pod's owner is told its reason.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shows_reason: bool,
     /// The strongest effect that its taints may have.
     pub taint: Option<TaintEffect>,
 }

@@ -20,6 +20,7 @@ use super::{EvictionRecordSpec, EvictionRecordStatus, Picture};
     category = "bailiff",
     doc = "A copy of an EvictionRecord in the pod's namespace. It tells nothing of other namespaces' pods.",
     selectable = ".spec.nodeName",
+    selectable = ".spec.pod.name",
     printcolumn(name = "Action", type_ = "string", json_path = ".spec.action"),
     printcolumn(name = "Pod", type_ = "string", json_path = ".spec.pod.name"),
     printcolumn(name = "Source", type_ = "string", json_path = ".spec.source"),

@@ -21,6 +21,7 @@ use super::{
     category = "bailiff",
     doc = "Outlasts the Events and the node, for `bailiff report` and `bailiff incident`. It is kept in bailiff's namespace.",
     selectable = ".spec.nodeName",
+    selectable = ".spec.pod.name",
     printcolumn(name = "Action", type_ = "string", json_path = ".spec.action"),
     printcolumn(name = "Node", type_ = "string", json_path = ".spec.nodeName"),
     printcolumn(name = "Pod namespace", type_ = "string", json_path = ".spec.pod.namespace"),

@@ -108,7 +108,7 @@ pub async fn each_listed<K: Clone + DeserializeOwned + Debug>(
     params: ListParams,
     mut each: impl FnMut(K),
 ) -> Result<(), CallError> {
-    let mut params = params.limit(500);
+    let mut params = ListParams { limit: params.limit.or(Some(500)), ..params };
     loop {
         let page = timed(api.list(&params)).await?;
         params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());

@@ -11,17 +11,21 @@ use std::sync::Arc;
 
 use k8s_openapi::api::apps::v1::ReplicaSet;
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use k8s_openapi::jiff::Timestamp;
 use kube::api::ObjectMeta;
 use kube::{Api, Client};
 
 use super::outbox::Outbox;
 use super::{CallError, timed};
-use crate::model::{Pod, PodRef, clipped, one_line};
+use crate::model::{Pod, PodRef, Reader, clipped, one_line};
 use repeats::Repeats;
 
 const MAX_MESSAGE_BYTES: usize = 1024;
+const MAX_INSTANCE_BYTES: usize = 128;
+/// For the Events of nodes and other objects without a namespace, which name the pods of any. The
+/// API server allows only this and `default`, where tenants work.
+const OPERATORS_NAMESPACE: &str = "kube-system";
 
 /// The object that an Event is attached to.
 #[derive(Clone, Debug)]
@@ -44,6 +48,14 @@ impl About {
 
     pub fn pod(pod: &PodRef) -> Self {
         Self::object("v1", "Pod", Some(&pod.namespace), &pod.name, &pod.uid)
+    }
+
+    /// Who can read an Event about it.
+    pub fn reader(&self) -> Reader {
+        match self {
+            Self::Object(object) if object.namespace.is_none() => Reader::Operator,
+            Self::Object(_) | Self::WorkloadOf(_) => Reader::Owner,
+        }
     }
 
     /// The name stands for the UID, as in the kubelet's Events, which `kubectl describe` looks for.
@@ -120,8 +132,11 @@ async fn write(
             None => return Ok(()),
         },
     };
-    let api =
-        Api::<Event>::namespaced(client.clone(), object.namespace.as_deref().unwrap_or("default"));
+    let namespace = object.namespace.as_deref().unwrap_or(OPERATORS_NAMESPACE);
+    let api = Api::<Event>::namespaced(client.clone(), namespace);
+    // Only an Event with a time and an action may be kept in that namespace.
+    let (event_time, action) =
+        object.namespace.is_none().then(|| (MicroTime(at), note.reason.into())).unzip();
     let name = format!("bailiff.{:x}{serial:04x}", at.as_nanosecond());
     let event = Event {
         metadata: ObjectMeta { name: Some(name), ..ObjectMeta::default() },
@@ -131,7 +146,10 @@ async fn write(
         message: Some(clipped(&one_line(&note.message), MAX_MESSAGE_BYTES).into()),
         source: Some(source.clone()),
         reporting_component: source.component.clone(),
-        reporting_instance: source.host.clone(),
+        reporting_instance: (source.host.as_deref())
+            .map(|host| clipped(host, MAX_INSTANCE_BYTES).into()),
+        event_time,
+        action,
         first_timestamp: Some(Time(at)),
         last_timestamp: Some(Time(at)),
         count: Some(1),

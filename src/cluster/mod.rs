@@ -41,7 +41,9 @@ pub use marks::{Condition, Marks, mark_node, marks_on};
 pub use objects::{WatchUpdate, watch_objects};
 pub use placement::Placement;
 pub use pod_watch::{PodScope, PodUpdate, watch_pods};
-pub use records::{RECORDS_PER_NODE, RecordStore, Records};
+pub use records::{
+    Ending, NewRecord, RECORDS_PER_NODE, RecordId, RecordStore, Records, pod_incidents_in,
+};
 pub use removal::{Answer, Remover, rehearse, remove};
 pub use resize::resize;
 pub use suggestion::{BY_AGENT, Suggestion, suggestions_in};

@@ -7,12 +7,17 @@ use tokio::sync::mpsc;
 
 const QUEUE: usize = 512;
 
-#[derive(Clone)]
 pub(super) struct Outbox<T> {
     /// What it carries, as in "an Event".
     what: &'static str,
     queue: mpsc::Sender<T>,
     on_error: Arc<dyn Fn(&str) + Send + Sync>,
+}
+
+impl<T> Clone for Outbox<T> {
+    fn clone(&self) -> Self {
+        Self { what: self.what, queue: self.queue.clone(), on_error: Arc::clone(&self.on_error) }
+    }
 }
 
 impl<T: Send + 'static> Outbox<T> {
@@ -23,7 +28,18 @@ impl<T: Send + 'static> Outbox<T> {
         write: impl FnMut(T) -> F + Send + 'static,
         on_error: impl Fn(&str) + Send + Sync + 'static,
     ) -> Self {
-        let (queue, mut waiting) = mpsc::channel(QUEUE);
+        Self::holding(QUEUE, what, writers, write, on_error)
+    }
+
+    /// The same with room for `capacity` writes to wait.
+    pub fn holding<F: Future<Output = Result<(), String>> + Send + 'static>(
+        capacity: usize,
+        what: &'static str,
+        writers: usize,
+        write: impl FnMut(T) -> F + Send + 'static,
+        on_error: impl Fn(&str) + Send + Sync + 'static,
+    ) -> Self {
+        let (queue, mut waiting) = mpsc::channel(capacity);
         let outbox = Self { what, queue, on_error: Arc::new(on_error) };
         let on_error = Arc::clone(&outbox.on_error);
         tokio::spawn(async move {

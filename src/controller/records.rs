@@ -1,4 +1,4 @@
-//! Prunes EvictionRecords now and then, by the ApprovalPolicy's retention.
+//! Prunes EvictionRecords and PodIncidents now and then, by the ApprovalPolicy's retention.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -28,8 +28,12 @@ pub async fn prune(
         drop(tokio::time::timeout(EVERY, changed).await);
         last = known(&cache.borrow());
         let Some(retention) = last else { continue };
-        if let Err(error) = store.prune(None, before(Timestamp::now(), retention)).await {
+        let oldest = before(Timestamp::now(), retention);
+        if let Err(error) = store.prune(None, oldest).await {
             context.failed("prune", format_args!("cannot prune the EvictionRecords: {error}"));
+        }
+        if let Err(error) = store.prune_copies(oldest).await {
+            context.failed("prune", format_args!("cannot prune the PodIncidents: {error}"));
         }
     }
 }

@@ -8,7 +8,7 @@ use super::announced::Announced;
 use super::detect::pace::{Pace, SnapshotNeed, snapshot_need};
 use super::detect::{Run, pressure};
 use super::event::Event;
-use super::history::{Gauge, History};
+use super::history::{Gauge, History, PodHistory};
 use super::inputs::{Feed, Inputs};
 use super::remedy::admission::Admission;
 use super::remedy::{Effect, Phase, grace};
@@ -20,7 +20,7 @@ use super::tuning::{
 };
 use super::{advice, explain, limits, proposals, signals, throttles};
 use crate::api::{CONTAINER_LIMITS, EvictionSuggestionSpec, Mode, Signal};
-use crate::model::{Evidence, Moment, NoThrottle, Order, Outcome, Pod, Report, Source};
+use crate::model::{Evidence, Moment, NoThrottle, Order, Outcome, Pod, Report, Source, Uid};
 
 /// What an engine starts from.
 #[derive(Debug, Default)]
@@ -61,6 +61,8 @@ pub struct Engine {
     first_decision: Option<Moment>,
     announced: Announced,
     unsaved: bool,
+    /// The past of the last decision's kills, for their records. No decision reads it.
+    just_killed: Vec<(Uid, PodHistory)>,
 }
 
 impl Engine {
@@ -83,6 +85,7 @@ impl Engine {
             first_decision: None,
             announced: Announced::default(),
             unsaved: true,
+            just_killed: Vec::new(),
         }
     }
 
@@ -92,6 +95,10 @@ impl Engine {
 
     pub fn history(&self) -> &History {
         &self.history
+    }
+
+    pub(super) fn just_killed(&self) -> &[(Uid, PodHistory)] {
+        &self.just_killed
     }
 
     pub fn inputs(&self) -> &Inputs {
@@ -290,8 +297,10 @@ impl Engine {
         signals::judge(&mut self.state, &self.history, now, &mut decision);
         proposals::judge(&mut self.state, &self.history, now, &mut decision.notices);
         let Decision { kills, mut notices } = decision;
-        for kill in &kills {
-            self.history.note_kill(kill.order.pod.uid(), now);
+        self.just_killed.clear();
+        for uid in kills.iter().map(|kill| kill.order.pod.uid()) {
+            self.just_killed.extend(self.history.pod(uid).map(|past| (uid.clone(), past.clone())));
+            self.history.note_kill(uid, now);
         }
         throttles::review(&mut self.state, &self.history, now, &mut notices);
         // A kill must not wait for a second ranking of the pods.
@@ -374,5 +383,6 @@ fn order_of(spec: EvictionSuggestionSpec, inputs: &Inputs) -> Option<Order> {
         evidence: spec.evidence.map(Evidence::from),
         near_limit: None,
         reason: spec.reason,
+        owner_reason: None,
     })
 }

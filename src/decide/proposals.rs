@@ -129,6 +129,15 @@ fn take(
 ) -> Option<Vec<Notice>> {
     let plugin = state.plugins.states.get_mut(&proposal.plugin)?;
     let policy = state.inputs.policy.plugin(&proposal.plugin);
+    let reason = format!("The plugin {} says: {}", proposal.plugin, proposal.reason);
+    // A plugin sees every pod of the node, and its words are its own.
+    let owner_reason = match policy.shows_reason {
+        true => reason.clone(),
+        false => format!(
+            "The plugin {} asked for it. The cluster's operator can see the plugin's reason",
+            proposal.plugin
+        ),
+    };
     let order = Order {
         id: state.last_order_id + 1,
         source: Source::Plugin(proposal.plugin.clone()),
@@ -138,7 +147,8 @@ fn take(
         grace: grace(proposal.grace.unwrap_or(pod.grace), policy.method, policy.max_grace),
         evidence: None,
         near_limit: None,
-        reason: format!("The plugin {} says: {}", proposal.plugin, proposal.reason),
+        reason,
+        owner_reason: Some(owner_reason),
         pod,
     };
     let ledger = if plugin.mode == Mode::DryRun {

@@ -15,7 +15,7 @@ use super::select::{
 use super::state::{LastVerdict, State};
 use super::tuning::JUDGE_AGAIN;
 use crate::api::{Level, Method, Mode};
-use crate::model::{Evidence, Moment, Order, Source};
+use crate::model::{Evidence, Moment, Order, Reader, Source};
 
 /// What one decision has come to.
 #[derive(Default)]
@@ -146,8 +146,8 @@ fn take<'s, 'a>(
             }
             method => method,
         };
-        let why = story::of_victim(all, ground, pod, next);
-        let order = order(*last_order_id + 1, view, pod, method, &why);
+        let why = |reader| story::of_victim_for(reader, all, ground, pod, next);
+        let order = order(*last_order_id + 1, view, pod, method, why);
         let freed = (all.expected + pod.usage()) as u64;
         let is_culprit = matches!(ground, Ground::Culprit) || is_calm(freed, view.threshold);
         let Some(order) = admission.admit(ledger, order, is_culprit) else { continue };
@@ -183,7 +183,14 @@ fn take<'s, 'a>(
     Ok(verdict)
 }
 
-fn order(id: u64, view: &LevelView, pod: &Candidate, method: Method, why: &str) -> Order {
+fn order(
+    id: u64,
+    view: &LevelView,
+    pod: &Candidate,
+    method: Method,
+    why: impl Fn(Reader) -> String,
+) -> Order {
+    let reason = |reader| format!("{}. {}", view.measurement(), why(reader));
     let [usage, request] = [pod.usage(), pod.blame.request].map(|amount| amount as u64);
     Order {
         id,
@@ -200,7 +207,8 @@ fn order(id: u64, view: &LevelView, pod: &Candidate, method: Method, why: &str) 
             request,
         }),
         near_limit: None,
-        reason: format!("{}. {why}", view.measurement()),
+        reason: reason(Reader::Operator),
+        owner_reason: Some(reason(Reader::Owner)),
     }
 }
 

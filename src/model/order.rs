@@ -77,8 +77,30 @@ pub struct Order {
     /// Only for `Source::ContainerLimits`.
     #[serde(default)]
     pub near_limit: Option<NearLimit>,
-    /// What was measured, and why this pod.
+    /// What was measured, and why this pod. It may name any pod of the node.
     pub reason: String,
+    /// Read it with `reason_for`. An order that an earlier version stored has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner_reason: Option<String>,
+}
+
+/// Who reads a text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reader {
+    Operator,
+    /// Whoever may view the pod's namespace. They learn nothing of other namespaces' pods.
+    Owner,
+}
+
+impl Order {
+    pub fn reason_for(&self, reader: Reader) -> String {
+        let (source, level) = (&self.source, self.level.name());
+        match (reader, &self.owner_reason) {
+            (Reader::Operator, _) => self.reason.clone(),
+            (Reader::Owner, Some(reason)) => reason.clone(),
+            (Reader::Owner, None) => format!("It was chosen for {source}, at the {level} level"),
+        }
+    }
 }
 
 /// How an order has fared.

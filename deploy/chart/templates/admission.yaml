@@ -83,14 +83,33 @@
 {{ include "bailiff.admission" (dict "root" $ "name" "bailiff-agent-records") }}
   matchConstraints:
     resourceRules:
-      - {apiGroups: [bailiff.dev], apiVersions: ["*"], resources: [evictionrecords], operations: [CREATE, DELETE]}
+      - apiGroups: [bailiff.dev]
+        apiVersions: ["*"]
+        resources: [evictionrecords, evictionrecords/status, podincidents, podincidents/status]
+        operations: [CREATE, UPDATE, DELETE]
   matchConditions:
     - name: agent
       expression: {{ $isAgent }}
   validations:
     - expression: >-
-        (object == null ? oldObject : object).spec.nodeName in {{ $ownNode }}
+        (oldObject == null ? object : oldObject).spec.nodeName in {{ $ownNode }}
       message: an agent may keep records only for its own node
+      reason: Forbidden
+    - expression: >-
+        request.operation != 'CREATE' || request.resource.resource != 'podincidents'
+        || object.spec.pod.namespace == request.namespace
+      message: a PodIncident belongs in the namespace of its pod
+      reason: Forbidden
+    - expression: >-
+        request.operation != 'CREATE'
+        || (!(object.spec.action in ['Denied', 'Expired', 'Withdrawn', 'Failed'])
+            && (!has(object.spec.suggestion) || object.spec.action == 'Suggested')
+            && dyn(object.spec).?suggestion.orValue({}).all(field, field in ['name', 'uid']))
+      message: only the controller may record how a suggestion ended
+      reason: Forbidden
+    - expression: >-
+        request.operation != 'UPDATE' || dyn(object).?status.?outcome == dyn(oldObject).?status.?outcome
+      message: only the controller may record how a suggestion ended
       reason: Forbidden
 ---
 {{ include "bailiff.admission" (dict "root" $ "name" "bailiff-agent-events") }}

@@ -57,6 +57,13 @@ rules:
   - apiGroups: [bailiff.dev]
     resources: [evictionsuggestions]
     verbs: [list, watch, create, patch]
+  # Each EvictionRecord's copy in its pod's namespace.
+  - apiGroups: [bailiff.dev]
+    resources: [podincidents]
+    verbs: [create, delete]
+  - apiGroups: [bailiff.dev]
+    resources: [podincidents/status]
+    verbs: [patch]
   # For a cloud's termination notice.
   - apiGroups: [bailiff.dev]
     resources: [nodemaintenances]

@@ -46,6 +46,13 @@ rules:
   - apiGroups: [bailiff.dev]
     resources: [evictionsuggestions/status]
     verbs: [patch]
+  # Each EvictionRecord's copy in its pod's namespace.
+  - apiGroups: [bailiff.dev]
+    resources: [podincidents]
+    verbs: [create, list, delete]
+  - apiGroups: [bailiff.dev]
+    resources: [podincidents/status]
+    verbs: [patch]
   # To mark a pod DisruptionTarget before it is deleted, as an eviction does, and to tell a surged
   # Deployment which pod to remove.
   - apiGroups: [""]

@@ -7,7 +7,11 @@ metadata:
 rules:
   - apiGroups: [bailiff.dev]
     resources: [evictionrecords]
-    verbs: [create, list, delete]
+    verbs: [create, get, list, delete]
+  # What becomes known later: the room afterwards, and a suggestion's outcome.
+  - apiGroups: [bailiff.dev]
+    resources: [evictionrecords/status]
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -18,7 +18,7 @@ use super::journal::Journal;
 use super::metrics::Metrics;
 use super::rules::Rules;
 use crate::cluster::Marks;
-use crate::decide::{Event, Kill, Notice, PluginInput};
+use crate::decide::{EngineCopy, Event, Kill, Notice, PluginInput};
 use crate::model::{FailedCheck, Moment, Order, Outcome, Report, Resize, Uid};
 use crate::node::{Reaper, Throttler};
 
@@ -49,6 +49,8 @@ pub enum Message {
     Explain(oneshot::Sender<Result<Report, NotReady>>),
     /// A person is looking, so the pods' figures should be recent.
     Recount(Recount),
+    /// Answered at once, so the copy knows of nothing that is sent later.
+    Copy(oneshot::Sender<EngineCopy>),
     Stop,
 }
 
@@ -70,6 +72,8 @@ pub enum Recount {
 /// What the control loop has to tell people.
 pub enum News {
     Decided(Notice),
+    /// In place of `Notice::Named`, with what the engine knew then.
+    Named(Arc<Order>, Arc<EngineCopy>),
     Killed {
         kill: Kill,
         error: Option<String>,
@@ -243,6 +247,13 @@ impl ControlLoop {
         let (reply, answer) = oneshot::channel();
         self.send(Message::AwaitDecision(reply));
         let _ = answer.await;
+    }
+
+    /// Asks now, and not only once the future is polled. `None` if the thread has stalled.
+    pub fn copy_engine(&self) -> impl Future<Output = Option<EngineCopy>> + use<> {
+        let (reply, answer) = oneshot::channel();
+        self.send(Message::Copy(reply));
+        async { tokio::time::timeout(REPORT_TIMEOUT, answer).await.ok()?.ok() }
     }
 
     pub async fn explain(&self) -> Result<Report, NotReady> {

@@ -17,7 +17,9 @@ use crate::agent::disks::{DiskReading, Walker};
 use crate::agent::journal::Journal;
 use crate::agent::{Options, marker};
 use crate::api::Method;
-use crate::decide::{Action, Awaited, Engine, Event, Feed, Kill, PluginInput, Reserves, Start};
+use crate::decide::{
+    Action, Awaited, Engine, Event, Feed, Kill, Notice, PluginInput, Reserves, Start,
+};
 use crate::model::{Moment, NoThrottle, Outcome, Report};
 use crate::node::{Detail, ProcessGroups, Reaper, Sampler, Throttler};
 
@@ -173,6 +175,7 @@ impl Worker {
             Message::AwaitDecision(reply) => self.waiting.decision.push(reply),
             Message::Explain(reply) => self.waiting.report.push(reply),
             Message::Recount(what) => self.waiting.recount = self.waiting.recount.max(Some(what)),
+            Message::Copy(reply) => drop(reply.send(self.engine.copy(Moment::now()))),
             Message::Stop => return ControlFlow::Break(()),
         }
         ControlFlow::Continue(())
@@ -205,6 +208,7 @@ impl Worker {
     }
 
     fn handle(&mut self, event: Event) {
+        let mut copy = None;
         for action in self.engine.handle(event, Moment::now()) {
             match action {
                 Action::ReadUsage { feed: Feed::Cgroups, hurry } => self.read_cgroups(hurry),
@@ -238,6 +242,12 @@ impl Worker {
                         self.outlets.check_journal(journal.keep_only(&standing));
                     }
                     self.outlets.orders.send_replace(standing);
+                }
+                // After the kills, and once for all of a decision's victims.
+                Action::Tell(Notice::Named(order)) => {
+                    let copy =
+                        copy.get_or_insert_with(|| Arc::new(self.engine.copy(Moment::now())));
+                    self.outlets.tell(News::Named(order, Arc::clone(copy)));
                 }
                 Action::Tell(notice) => self.outlets.tell(News::Decided(notice)),
                 Action::Checkpoint => {

@@ -13,6 +13,7 @@ use tally::{Found, Tally};
 
 use super::recorder::Recorder;
 use super::reporter::Reporter;
+use crate::cluster::NewRecord;
 use crate::model::{ExternalKill, Pod, Pods, is_worth_recording};
 use crate::node::OomLog;
 
@@ -22,12 +23,12 @@ pub struct OomKills<'a> {
     /// `None` if the agent may not read it.
     log: Option<OomLog>,
     tally: Tally,
-    recorder: &'a Recorder,
+    recorder: &'a Arc<Recorder>,
     reporter: &'a Reporter,
 }
 
 impl<'a> OomKills<'a> {
-    pub fn new(proc_root: &Path, recorder: &'a Recorder, reporter: &'a Reporter) -> Self {
+    pub fn new(proc_root: &Path, recorder: &'a Arc<Recorder>, reporter: &'a Reporter) -> Self {
         let opened = OomLog::open(proc_root).inspect_err(|error| {
             tracing::info!("cannot read the kernel's log ({error}), so only OOM kills that end a container are recorded");
         });
@@ -67,7 +68,8 @@ impl<'a> OomKills<'a> {
         }
         if is_worth_recording(found.kill.count) {
             self.reporter.about_workload(&found.pod, "OOMKilled", record.reason.clone());
-            self.recorder.keep_as(&found.key, record);
+            let record = NewRecord { key: found.key, ..NewRecord::of_one_pod(record) };
+            self.recorder.harm(&found.pod, record);
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::api::{
     SuggestionEvidence,
 };
 use crate::cluster::Suggestion;
-use crate::model::{Order, Outcome, clipped, one_line};
+use crate::model::{Order, Outcome, Reader, clipped, one_line};
 
 /// How long a suggestion outlives an agent that has died.
 const LIFETIME: Duration = Duration::from_mins(3);
@@ -160,7 +160,7 @@ fn spec_of(order: &Order, now: Timestamp) -> EvictionSuggestionSpec {
             .try_into()
             .ok()
             .filter(|_| order.grace < pod.grace),
-        reason: clipped(&one_line(&order.reason), MAX_TEXT).into(),
+        reason: clipped(&one_line(&order.reason_for(Reader::Owner)), MAX_TEXT).into(),
         evidence: order.evidence.map(SuggestionEvidence::from),
         // It is set on filing, by the clocks.
         due_at: None,
@@ -193,6 +193,7 @@ mod tests {
             grace: Duration::from_secs(if level == Level::Hard { 5 } else { 30 }),
             evidence: None,
             reason: "why".into(),
+            owner_reason: None,
         })]
     }
 

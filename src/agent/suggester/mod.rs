@@ -137,19 +137,19 @@ impl Suggester<'_> {
     }
 
     fn count_victims(&mut self, orders: &[Arc<Order>]) {
-        let has = |order: &Order, is: fn(Phase) -> bool| {
+        let find = |order: &Order, is: fn(Phase) -> bool| {
             (self.known.values())
-                .any(|it| it.pod().as_ref() == Some(&order.pod.id) && is(it.phase()))
+                .find(|it| it.pod().as_ref() == Some(&order.pod.id) && is(it.phase()))
         };
-        let is_evicted = |order: &Order| has(order, |phase| phase == Phase::Evicted);
+        let evicted = |order: &Order| find(order, |phase| phase == Phase::Evicted);
         self.uncounted.retain(|_, order| {
-            if is_evicted(order) {
-                self.reporter.metrics().victim(order);
+            if let Some(suggestion) = evicted(order) {
+                self.reporter.evicted_by_controller(order, &suggestion.id);
                 return false;
             }
-            has(order, |phase| !phase.is_final())
+            find(order, |phase| !phase.is_final()).is_some()
         });
-        let fresh = orders.iter().filter(|order| !order.pod.terminating && !is_evicted(order));
+        let fresh = orders.iter().filter(|it| !it.pod.terminating && evicted(it).is_none());
         self.uncounted.extend(fresh.map(|order| (order.pod.uid().clone(), Arc::clone(order))));
     }
 
@@ -223,7 +223,7 @@ impl Suggester<'_> {
     }
 
     fn announce(&self, order: &Order, suggestion: &Suggestion) {
-        self.reporter.suggested(order, &suggestion.id.name);
+        self.reporter.suggested(order, &suggestion.id);
         self.control.record_outcome(
             order,
             Outcome::Suggested(format!("{}/{}", suggestion.id.namespace, suggestion.id.name)),

@@ -160,6 +160,7 @@ pub fn merge_plugin(spec: &EvictionPolicySpec, own: &PluginSpec) -> PluginPolicy
         max_grace: own.max_grace_period.map(|set| set.0.max(defaults::LEAST_GRACE)),
         remember_for: own.remember_for.map_or(defaults::REMEMBER_FOR, |set| set.0),
         soft_threshold_victims: own.soft_threshold_victims == Some(true),
+        shows_reason: own.show_reason_to_owners == Some(true),
         taint: match taint(spec.taint, mode) {
             Some(TaintEffect::NoSchedule) if may_execute => Some(TaintEffect::NoExecute),
             weaker => weaker,

@@ -38,6 +38,10 @@ pub struct PluginSpec {
     /// that does not tolerate it, whatever the exemptions, budgets and rate. Default false.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allow_no_execute: Option<bool>,
+    /// Whether the plugin's reason is also written in the pod's namespace. Set it only for a plugin
+    /// whose reasons name no other pod. Default false.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub show_reason_to_owners: Option<bool>,
 }
 
 /// What a plugin may be called: its name appears wherever a signal's does.

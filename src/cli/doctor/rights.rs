@@ -24,7 +24,9 @@ const AGENT: Rules = &[
     ("get", "replicasets.apps"),
     ("list", "poddisruptionbudgets.policy"),
     ("list watch create patch", "evictionsuggestions.bailiff.dev"),
-    ("create list delete", "@evictionrecords.bailiff.dev"),
+    ("create get list delete", "@evictionrecords.bailiff.dev"),
+    ("create delete", "podincidents.bailiff.dev"),
+    ("patch", "@evictionrecords/status.bailiff.dev podincidents/status.bailiff.dev"),
 ];
 const AGENT_THAT_ACTS: Rules = &[
     ("delete", "pods"),
@@ -52,7 +54,9 @@ const CONTROLLER: Rules = &[
     ("update", "nodemaintenances/status.bailiff.dev"),
     ("patch", "nodes nodes/status pods/status deployments/scale.apps"),
     ("patch", "evictionsuggestions/status.bailiff.dev evictionpolicies/status.bailiff.dev"),
-    ("create list delete", "@evictionrecords.bailiff.dev"),
+    ("create get list delete", "@evictionrecords.bailiff.dev"),
+    ("create list delete", "podincidents.bailiff.dev"),
+    ("patch", "@evictionrecords/status.bailiff.dev podincidents/status.bailiff.dev"),
     ("create get update", "@leases.coordination.k8s.io"),
 ];
 

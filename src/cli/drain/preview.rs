@@ -31,7 +31,8 @@ pub async fn run(
     let (mut all, mut refused, mut delays) = (BTreeMap::new(), BTreeSet::new(), BTreeMap::new());
     for (name, settings) in nodes {
         let placed = placements(client, name).await.context("cannot list the node's pods")?;
-        let Outlook { mut pods, delay, .. } = outlook(&cache, name, settings, &placed, Timestamp::now());
+        let Outlook { mut pods, delay, .. } =
+            outlook(&cache, name, settings, &placed, Timestamp::now());
         delays.extend(delay.map(|why| (name, why)));
         if target.dry_run() == DryRun::Server {
             ask_the_server(client, settings, &mut pods).await;
@@ -45,7 +46,13 @@ pub async fn run(
     match output {
         Some(output) => output.print(&all)?,
         None => all.iter().try_for_each(|(node, pods)| {
-            print_text(&render(node, pods, delays.get(node), refused.contains(node), target.dry_run()))
+            print_text(&render(
+                node,
+                pods,
+                delays.get(node),
+                refused.contains(node),
+                target.dry_run(),
+            ))
         })?,
     }
     let blocked =
@@ -85,7 +92,13 @@ async fn ask_the_server(client: &Client, settings: &Settings, pods: &mut [Foreca
     }
 }
 
-fn render(node: &str, pods: &[Forecast], delay: Option<&String>, is_cordon_refused: bool, dry_run: DryRun) -> String {
+fn render(
+    node: &str,
+    pods: &[Forecast],
+    delay: Option<&String>,
+    is_cordon_refused: bool,
+    dry_run: DryRun,
+) -> String {
     let rows = pods.iter().map(|pod| {
         let outcome = match pod.outcome {
             Outcome::Refuses | Outcome::Blocks => "blocks",

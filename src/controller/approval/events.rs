@@ -5,23 +5,27 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 use tracing::info;
 
-use crate::api::{EvictionRecordSpec, EvictionSuggestion, Phase, RecordedAction};
+use super::ends::ending;
+use crate::api::{EvictionSuggestion, Phase};
 use crate::cluster::{About, Answer, Note, Suggestion};
 use crate::controller::Context;
-use crate::model::{Pod, one_line, record};
+use crate::model::{Pod, one_line};
 
-/// Why the pod goes, and on whose word.
-pub fn grounds(suggestion: &Suggestion) -> String {
-    let reason = suggestion.spec.as_ref().map_or("", |spec| &spec.reason);
+/// On whose word the pod goes, as a sentence that another follows.
+pub fn approval(suggestion: &Suggestion) -> String {
     let status = &suggestion.status;
     let by = match (&status.rule, &status.decided_by) {
         (Some(rule), _) => format!(" by rule {rule}"),
         (None, Some(user)) => format!(" by {user}"),
         (None, None) => String::new(),
     };
-    format!("EvictionSuggestion {} was approved{by}. {reason}", suggestion.id.name)
-        .trim_end()
-        .into()
+    format!("EvictionSuggestion {} was approved{by}. ", suggestion.id.name)
+}
+
+/// Why the pod goes, and on whose word.
+pub fn grounds(suggestion: &Suggestion) -> String {
+    let reason = suggestion.spec.as_ref().map_or("", |spec| &spec.reason);
+    format!("{}{reason}", approval(suggestion)).trim_end().into()
 }
 
 pub fn written(context: &Context, from: &Suggestion, to: &Suggestion) {
@@ -48,13 +52,8 @@ pub fn answered(context: &Context, suggestion: &Suggestion, pod: &Arc<Pod>, answ
         .waited
         .observe(Timestamp::now().duration_since(suggestion.created).as_secs_f64());
     let grounds = grounds(suggestion);
-    if let Ok(spec) = &suggestion.spec {
-        context.records.keep(EvictionRecordSpec {
-            level: Some(spec.urgency),
-            method: Some(spec.method.into()),
-            evidence: spec.evidence,
-            ..record(RecordedAction::Evicted, pod, &spec.source, &grounds, Timestamp::now())
-        });
+    if let Some(ending) = ending(suggestion, Phase::Evicted, Some(pod), Timestamp::now()) {
+        context.records.keep_ending(ending);
     }
     for (about, message) in [
         (About::WorkloadOf(Arc::clone(pod)), format!("Pod {}: {grounds}", pod.id.name)),

@@ -7,6 +7,7 @@
 
 mod calls;
 mod change;
+mod ends;
 mod entry;
 mod events;
 mod fit;

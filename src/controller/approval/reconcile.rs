@@ -15,6 +15,8 @@ use tokio::time::{Instant, sleep_until};
 use tracing::{info, warn};
 
 use super::calls;
+use super::ends::Ends;
+use super::entry::EvictionResult;
 use super::halt::{self, Halts};
 use super::plan::{ApprovalInputs, lack, plan};
 use super::store::{ApprovalResult, SuggestionStore};
@@ -48,6 +50,7 @@ struct Reconciler<'a> {
     context: &'a Context,
     departures: &'a RefCell<Departures>,
     store: SuggestionStore,
+    ends: Ends,
     calls: FuturesUnordered<LocalBoxFuture<'a, Finished>>,
     pruning: usize,
     /// By pod: when it was last tried.
@@ -69,6 +72,7 @@ pub async fn reconcile(
         context,
         departures,
         store: SuggestionStore::default(),
+        ends: Ends::default(),
         calls: FuturesUnordered::new(),
         pruning: 0,
         reattached: HashMap::new(),
@@ -85,10 +89,7 @@ pub async fn reconcile(
             () = sleep_until(if changed { rested } else { rested + TICK }) => {
                 // All of them, so that the store is as current as the cache says.
                 while let Ok((id, suggestion)) = suggestions.try_recv() {
-                    match suggestion {
-                        Some(suggestion) => reconciler.store.observe(suggestion),
-                        None => reconciler.store.forget(&id.uid),
-                    }
+                    reconciler.take_in(&id, suggestion, &cache.borrow());
                 }
                 reconciler.pass(&cache.borrow_and_update());
                 let active = reconciler.store.active.len().try_into().unwrap_or(u32::MAX);
@@ -102,9 +103,32 @@ pub async fn reconcile(
 }
 
 impl Reconciler<'_> {
+    fn take_in(&mut self, id: &ObjectId, suggestion: Option<Suggestion>, cache: &ClusterCache) {
+        let now = Timestamp::now();
+        let ending = match suggestion {
+            Some(suggestion) => {
+                let ending = self.ends.seen(&suggestion, cache, now);
+                self.store.observe(suggestion);
+                ending
+            }
+            None => {
+                let open = self.store.active.get(&id.uid).map(|entry| &entry.suggestion);
+                let ending = self.ends.deleted(&id.uid, open, cache, now);
+                self.store.forget(&id.uid);
+                ending
+            }
+        };
+        ending.into_iter().for_each(|ending| self.context.records.keep_ending(ending));
+    }
+
     fn finish(&mut self, done: Finished) {
         match done {
-            Finished::Call(uid, report) => self.store.report(&uid, *report, Timestamp::now()),
+            Finished::Call(uid, report) => {
+                if matches!(*report, ApprovalResult::Tried(_, EvictionResult::Accepted)) {
+                    self.ends.note_recorded(&uid);
+                }
+                self.store.report(&uid, *report, Timestamp::now());
+            }
             Finished::Prune(id, gone) => {
                 self.pruning -= 1;
                 if !gone {

@@ -11,7 +11,8 @@ use kube::core::{Selector, SelectorExt};
 use super::Labels;
 use crate::api::{
     DrainBehavior, DrainOptions, GoDuration, INTERRUPTION_LABEL, LabelSelector,
-    MAINTENANCE_FINALIZER, NodeMaintenanceSpec, NodeMaintenanceStatus, PodOptions, PolicyError, read_strictly,
+    MAINTENANCE_FINALIZER, NodeMaintenanceSpec, NodeMaintenanceStatus, PodOptions, PolicyError,
+    read_strictly,
 };
 use crate::cluster::ObjectId;
 use crate::model::Pod;

@@ -279,8 +279,5 @@ const EMPTY_DIR: Loss = Loss {
     option: DELETE_EMPTY_DIR_DATA,
     warning: "deleting the emptyDir data of pod",
 };
-const UNMANAGED: Loss = Loss {
-    why: "no controller will replace it",
-    option: FORCE,
-    warning: "deleting unmanaged pod",
-};
+const UNMANAGED: Loss =
+    Loss { why: "no controller will replace it", option: FORCE, warning: "deleting unmanaged pod" };

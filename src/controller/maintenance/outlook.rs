@@ -7,9 +7,9 @@ use k8s_openapi::jiff::Timestamp;
 use kube::api::ListParams;
 use kube::{Api, Client};
 
+use super::Settings;
 use super::preview::{Forecast, preview_with};
 use super::queue::Queue;
-use super::Settings;
 use crate::cluster::{CallError, ObjectId, Placement, each_listed};
 use crate::controller::approval::find_node;
 use crate::controller::cache::{Amounts, ClusterCache, Kind};

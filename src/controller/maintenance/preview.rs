@@ -2,7 +2,9 @@
 
 use serde::Serialize;
 
-use super::filters::{ClassifiedPod, DISABLE_EVICTION, DrainContext, FORCE, Filter, PodDisposition, Tier};
+use super::filters::{
+    ClassifiedPod, DISABLE_EVICTION, DrainContext, FORCE, Filter, PodDisposition, Tier,
+};
 use super::pacing::replicated;
 use super::{Settings, surge};
 use crate::controller::account::Account;
@@ -180,7 +182,12 @@ fn forecast(
     }
 }
 
-fn how_it_leaves(drain: &DrainContext, classified: &ClassifiedPod, surged: bool, fits: bool) -> String {
+fn how_it_leaves(
+    drain: &DrainContext,
+    classified: &ClassifiedPod,
+    surged: bool,
+    fits: bool,
+) -> String {
     let pod = classified.pod;
     let is_of_apps = pod.owner.as_ref().is_some_and(|owner| owner.api_version == "apps/v1");
     let mut parts = vec![match pod.workload() {
@@ -191,7 +198,9 @@ fn how_it_leaves(drain: &DrainContext, classified: &ClassifiedPod, surged: bool,
             "{} {} replaces it, perhaps on this node, since it tolerates the cordon",
             it.kind, it.name
         ),
-        Some(it) if !fits => format!("{} {} makes a new pod, which stays Pending", it.kind, it.name),
+        Some(it) if !fits => {
+            format!("{} {} makes a new pod, which stays Pending", it.kind, it.name)
+        }
         Some(it) => format!("{} {} replaces it on another node", it.kind, it.name),
         None => LOST.into(),
     }];

@@ -79,6 +79,7 @@ impl<'a> Near<'a> {
                 request: self.pod.request(Signal::Memory),
             }),
             near_limit: Some(NearLimit { container, limit, due: now + self.climb.time_left }),
+            owner_reason: Some(reason.clone()),
             reason,
         }
     }

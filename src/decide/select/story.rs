@@ -9,7 +9,7 @@ use crate::api::{Resource, show_duration};
 use crate::decide::blame::Blame;
 use crate::decide::history::Point;
 use crate::decide::tuning::{AGE_WORTH_TELLING, CRITICAL_SHARE, STORY_STEP_SHARE};
-use crate::model::Coverage;
+use crate::model::{Coverage, Reader};
 
 /// To about two figures: `40s`, `12m`, `3h`, `5 days`.
 fn roughly(span: Duration) -> String {
@@ -29,7 +29,7 @@ fn roughly(span: Duration) -> String {
 }
 
 /// Where the party's present climb began: back from its normal, until it had rested for as long again.
-fn climb_start(blame: &Blame, noise: f64) -> Option<Point> {
+pub fn climb_start(blame: &Blame, noise: f64) -> Option<Point> {
     let mut start = blame.past.last_at_most(blame.normal.min(blame.usage))?;
     let least_step = noise.min(blame.above_normal() * STORY_STEP_SHARE);
     for point in blame.past.points().iter().rev().skip_while(move |it| it.at() >= start.at()) {
@@ -94,7 +94,22 @@ fn growing_container<'a>(all: &Candidates, pod: &Candidate<'a>) -> Option<&'a st
     })
 }
 
+/// Whether `reader` may be told of `other` in a text about `pod`.
+fn may_know(reader: Reader, pod: &Candidate, other: &Candidate) -> bool {
+    reader == Reader::Operator || other.pod.id.namespace == pod.pod.id.namespace
+}
+
 pub fn of_victim(
+    all: &Candidates,
+    ground: Ground,
+    pod: &Candidate,
+    runner_up: Option<&Candidate>,
+) -> String {
+    of_victim_for(Reader::Operator, all, ground, pod, runner_up)
+}
+
+pub fn of_victim_for(
+    reader: Reader,
     all: &Candidates,
     ground: Ground,
     pod: &Candidate,
@@ -112,6 +127,9 @@ pub fn of_victim(
             let rest = all.show(all.remainder.blame.usage);
             format!(" It has more files than a walk can count, and {rest} is unattributed.")
         }
+        Ground::YieldsTo(culprit) if !may_know(reader, pod, culprit) => {
+            format!(" At priority {priority} it yields to a pod of higher priority.")
+        }
         Ground::YieldsTo(culprit) => format!(
             " At priority {priority} it yields to {} (priority {}), which {}.",
             culprit.pod.id,
@@ -123,9 +141,13 @@ pub fn of_victim(
             all.show(all.gap())
         ),
     };
-    let next = runner_up.map_or("There is no other candidate".into(), |next| {
-        format!("The next candidate is {}, {}", next.pod.id, excess(all, next))
-    });
+    let next = match runner_up {
+        None => "There is no other candidate".into(),
+        Some(next) if !may_know(reader, pod, next) => {
+            "The next candidate is not in this namespace".into()
+        }
+        Some(next) => format!("The next candidate is {}, {}", next.pod.id, excess(all, next)),
+    };
     format!("It {story}.{why} {next}")
 }
 

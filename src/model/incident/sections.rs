@@ -20,7 +20,7 @@ pub fn all(
             ("The pod", victim(picture, after)),
             ("The next candidates", candidates(picture)),
             ("Protected pods", protected(picture)),
-            ("The policy in force", policy(spec, picture)),
+            ("The policy in force", policy(picture)),
         ]),
         None => sections.push(("The node", vec!["This record has no picture of the node.".into()])),
     }
@@ -161,7 +161,7 @@ fn protected(picture: &Picture) -> Vec<String> {
     listed.chain(more).collect()
 }
 
-fn policy(spec: &EvictionRecordSpec, picture: &Picture) -> Vec<String> {
+fn policy(picture: &Picture) -> Vec<String> {
     let policy = &picture.policy;
     let mut lines = vec![match &policy.name {
         Some(name) => format!("The EvictionPolicy was {name}, in mode {}.", policy.mode),
@@ -170,7 +170,7 @@ fn policy(spec: &EvictionRecordSpec, picture: &Picture) -> Vec<String> {
     if !policy.paused_by.is_empty() {
         lines.push(format!("Evictions were paused by {}.", policy.paused_by.join(" and ")));
     }
-    lines.extend(policy.source.iter().map(|it| sentence(&format!("{} had {it}", spec.source))));
+    lines.extend(policy.source.iter().map(|it| sentence(it)));
     lines.extend(policy.levels.iter().map(|&PicturedLevel { level, threshold, mode, method }| {
         let (level, signal, threshold) = (level.name(), &picture.signal, show(picture, threshold));
         format!("The {level} threshold of {signal} was {threshold} (mode {mode}, method {method}).")

@@ -319,7 +319,7 @@ impl Scene {
             Agent::of(node).reset();
             let about_node = format!("involvedObject.kind=Node,involvedObject.name={node}");
             kubectl("delete --raw")
-                .arg(&format!("/api/v1/namespaces/default/events?fieldSelector={about_node}"))
+                .arg(&format!("/api/v1/namespaces/kube-system/events?fieldSelector={about_node}"))
                 .succeeds();
         }
     }

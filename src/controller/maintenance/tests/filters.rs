@@ -216,7 +216,8 @@ fn the_outlook_counts_the_room_that_each_replacement_takes_and_knows_the_queue()
     let placements = ["api", "web", "bare"].map(|uid| (uid.into(), Default::default())).into();
     let settings = cluster.requests[0].0.settings.as_ref().unwrap();
     let seen = outlook(&cluster.cache, "a", settings, &placements, at(0));
-    let pods: Vec<_> = seen.pods.iter().map(|it| (&*it.name, it.lost, it.no_room.is_some())).collect();
+    let pods: Vec<_> =
+        seen.pods.iter().map(|it| (&*it.name, it.lost, it.no_room.is_some())).collect();
     assert_eq!(pods, [("api", false, false), ("bare", true, false), ("web", false, true)]);
     assert!(seen.pods[1].reason.contains("lost for good"));
     assert!(seen.pods[2].reason.contains("stays Pending; the replacement fits on no other node"));

@@ -1,0 +1,177 @@
+//! Deletes the records, and their copies, that are too old or too many.
+
+use std::collections::HashMap;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::api::{DeleteParams, ListParams};
+use kube::core::{NotUsed, Object};
+use kube::{Api, ResourceExt};
+use serde::Deserialize;
+
+use super::{RecordStore, kind, pod_incidents_in};
+use crate::api::{CONTAINER_LIMITS, EvictionRecord, NameKind, PodIncident};
+use crate::cluster::{CallError, delete_if_there, each_listed};
+
+pub const RECORDS_PER_NODE: usize = 100;
+pub const MOST_RECORDS: usize = 10_000;
+/// A whole page is in memory at once, with its pictures.
+const AGENTS_PAGE: u32 = 25;
+
+/// What pruning needs of a record of any version.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Outline {
+    action: String,
+    node_name: String,
+    source: String,
+    resource: Option<String>,
+    pod: OutlinedPod,
+    suggestion: OutlinedSuggestion,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct OutlinedPod {
+    namespace: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct OutlinedSuggestion {
+    decision: Option<String>,
+}
+
+impl Outline {
+    /// Warnings and kills at pods' own limits can be many, and so can suggestions that nobody decides.
+    fn is_weighty(&self) -> bool {
+        match self.action.as_str() {
+            "WouldEvict" | "Suggested" => self.source != CONTAINER_LIMITS,
+            "OOMKilled" => self.resource.is_some(),
+            "Expired" | "Withdrawn" | "Failed" => self.suggestion.decision.is_some(),
+            _ => true,
+        }
+    }
+}
+
+impl RecordStore {
+    /// Deletes those written before `oldest`, and the oldest where a node or the cluster has too many.
+    pub async fn prune(&self, node: Option<&str>, oldest: Timestamp) -> Result<(), CallError> {
+        let api =
+            Api::namespaced_with(self.client.clone(), &self.namespace, &kind::<EvictionRecord>());
+        let params = ListParams {
+            field_selector: node.map(|node| format!("spec.nodeName={node}")),
+            limit: node.map(|_| AGENTS_PAGE),
+            ..ListParams::default()
+        };
+        for record in surplus(list(&api, params).await?, oldest) {
+            // The copy first, since only its record leads to it. Its failure must not keep the record.
+            let copy = self.delete_copy(&record).await;
+            delete_if_there(&self.api(), &record.name, &DeleteParams::default()).await.and(copy)?;
+        }
+        Ok(())
+    }
+
+    /// The same for copies, which finds those whose records someone else has deleted.
+    pub async fn prune_copies(&self, oldest: Timestamp) -> Result<(), CallError> {
+        let api = Api::all_with(self.client.clone(), &kind::<PodIncident>());
+        for copy in surplus(list(&api, ListParams::default()).await?, oldest) {
+            self.delete_copy(&copy).await?;
+        }
+        Ok(())
+    }
+
+    async fn delete_copy(&self, of: &Kept) -> Result<(), CallError> {
+        // The name goes into a path, and a record's author may write any text there.
+        if NameKind::Namespace.check("", &of.pod_namespace).is_err() {
+            return Ok(());
+        }
+        let copies = pod_incidents_in(&self.client, &of.pod_namespace);
+        delete_if_there(&copies, &of.name, &DeleteParams::default()).await
+    }
+}
+
+async fn list(
+    api: &Api<Object<Outline, NotUsed>>,
+    params: ListParams,
+) -> Result<Vec<Kept>, CallError> {
+    let mut all = Vec::new();
+    each_listed(api, params, |record| {
+        let is_copy = record.types.as_ref().is_some_and(|it| it.kind == "PodIncident");
+        all.push(Kept {
+            is_weighty: record.spec.is_weighty(),
+            written: record.creation_timestamp().map_or(Timestamp::MAX, |time| time.0),
+            name: record.name_any(),
+            pod_namespace: (record.namespace().filter(|_| is_copy))
+                .unwrap_or(record.spec.pod.namespace),
+            node: record.spec.node_name,
+        });
+    })
+    .await?;
+    Ok(all)
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Kept {
+    /// The others go first.
+    is_weighty: bool,
+    written: Timestamp,
+    name: String,
+    pod_namespace: String,
+    node: String,
+}
+
+fn surplus(mut all: Vec<Kept>, oldest: Timestamp) -> Vec<Kept> {
+    all.sort();
+    let (mut per_node, mut total, mut surplus) = (HashMap::new(), 0, Vec::new());
+    for kept in all.into_iter().rev() {
+        let of_node = per_node.entry(kept.node.clone()).or_insert(0);
+        if kept.written >= oldest && *of_node < RECORDS_PER_NODE && total < MOST_RECORDS {
+            (*of_node, total) = (*of_node + 1, total + 1);
+        } else {
+            surplus.push(kept);
+        }
+    }
+    surplus
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names(all: Vec<Kept>) -> Vec<String> {
+        all.into_iter().map(|it| it.name).collect()
+    }
+
+    fn surplus_of(nodes: impl Iterator<Item = usize>, oldest: i64) -> Vec<String> {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let kept = |(second, node): (i64, usize)| Kept {
+            is_weighty: true,
+            written: at(second),
+            name: second.to_string(),
+            pod_namespace: "shop".into(),
+            node: node.to_string(),
+        };
+        names(surplus((0..).zip(nodes).map(kept).collect(), at(oldest)))
+    }
+
+    #[test]
+    fn the_oldest_go_by_age_by_node_and_in_all() {
+        assert_eq!(surplus_of(0..3, 2), ["1", "0"]);
+        let noisy = [7].into_iter().chain([8; RECORDS_PER_NODE + 1]);
+        assert_eq!(surplus_of(noisy, 0), ["1"]);
+        assert_eq!(surplus_of(0..=MOST_RECORDS, 0), ["0"]);
+    }
+
+    #[test]
+    fn kills_at_pods_own_limits_push_out_no_other_record() {
+        let kept = |second: usize| Kept {
+            is_weighty: second == 0,
+            written: Timestamp::from_second(second as i64).unwrap(),
+            name: second.to_string(),
+            pod_namespace: "shop".into(),
+            node: "a".into(),
+        };
+        let all = (0..=RECORDS_PER_NODE).map(kept).collect();
+        assert_eq!(names(surplus(all, Timestamp::MIN)), ["1"]);
+    }
+}
