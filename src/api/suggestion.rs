@@ -11,6 +11,9 @@ use super::{Level, Method, NameKind, cel};
 /// The longest reason or message. The schema counts characters; what bailiff writes is cut by bytes.
 pub const MAX_TEXT: usize = 1024;
 
+/// Begins the part of a message that says why no rule approves for now.
+pub const APPROVAL_HALTED: &str = "automatic approval is halted";
+
 /// Which pod should go, and why.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::incidents::{await_incident, last_mib};
 use crate::support::{
     Court, Hog, Scene, assert_mentions, bailiff, budget, eventually, is_ready, items, kubectl,
     name_of, until,
@@ -107,6 +108,9 @@ fn every_oom_kill_is_on_record_and_the_report_says_which_could_have_been_prevent
     until("the status tells of it too", || {
         !container_of(&scene, "leak")["state"]["terminated"].is_null()
     });
+    let picture = &await_incident(&scene, "leak", |it| it["action"] == "OOMKilled")["picture"];
+    assert_eq!(picture["victim"]["limit"], 64 << 20);
+    assert!(last_mib(&picture["victim"]["usage"]) > 32, "{picture}");
     assert_eq!(oom_kills(&scene), 3.0);
     assert_eq!(scene.agent().metric("bailiff_outside_victims_total", &[]), 0.0);
     assert_mentions(&bailiff("report").exits(0), &["containerLimits would have prevented"]);

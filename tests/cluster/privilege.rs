@@ -36,7 +36,7 @@ impl<'a> Caller<'a> {
     }
 
     /// kubectl's own commands read first, which the agent may not.
-    fn call(&self, verb: &str, path: &str, body: Value) -> Run {
+    pub fn call(&self, verb: &str, path: &str, body: Value) -> Run {
         let call = kubectl(&format!("{} {verb} --raw {path}?dryRun=All --filename -", self.flags));
         call.input(body.to_string())
     }

@@ -8,7 +8,7 @@ use crate::support::{
     kubectl, name_of, program, until,
 };
 
-const RELEASED: &str = "target/released/image/bailiff";
+pub const RELEASED: &str = "target/released/image/bailiff";
 const KINDS: [&str; 6] = [
     "ApprovalPolicy",
     "EvictionPause",
@@ -108,7 +108,12 @@ fn every_stored_object_reads_back_whole_and_a_drain_under_way_finishes() {
         .succeeds();
     await_rollout();
     await_stage(node, "Blocked", "PDB web: 2 of 2 replicas are Ready");
-    assert_eq!(stored(), before);
+    // The new controller records how the old one's last suggestion ended.
+    let is_new = |it: &Value| it["spec"]["suggestion"].is_object();
+    until("the suggestion's end is recorded", || stored().iter().any(is_new));
+    assert_eq!(Vec::from_iter(stored().into_iter().filter(|it| !is_new(it))), before);
+    let record = name_of(before.iter().find(|it| it["kind"] == "EvictionRecord").unwrap());
+    assert_mentions(&bailiff(&format!("incident {record}")).succeeds(), &["has no picture"]);
     assert_eq!(Agent::of(node).explain()["policy"], *court.namespace);
     assert_mentions(&bailiff("report").succeeds(), &["large"]);
     // The older command still works against the newer install.

@@ -508,6 +508,11 @@ spec:
                         rule: >-
                           self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$')
                           && duration(self) >= duration('0s')
+                    showReasonToOwners:
+                      description: |-
+                        Whether the plugin's reason is also written in the pod's namespace. Set it only for a plugin
+                        whose reasons name no other pod. Default false.
+                      type: boolean
                     softThresholdVictims:
                       description: |-
                         Whether the pods that the plugin names at a soft threshold, where none is asked for, become

@@ -1,5 +1,6 @@
 //! `bailiff report`: what bailiff did or would have done, beside what the kubelet and the kernel did.
 
+mod decisions;
 mod limits;
 mod render;
 #[cfg(test)]
@@ -11,11 +12,11 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use k8s_openapi::jiff::Timestamp;
-use kube::api::ListParams;
+use kube::api::{DynamicObject, ListParams};
 
 use super::agents::Install;
 use super::output::{Output, print_text};
-use crate::api::{EvictionRecord, parse_duration};
+use crate::api::{EvictionRecord, EvictionRecordSpec, parse_duration};
 use crate::cluster::{RecordStore, each_listed, untyped};
 use trial::Trial;
 
@@ -49,6 +50,11 @@ fn parse_age(text: &str) -> anyhow::Result<Duration> {
     age.context("write a duration such as 14d, 36h or 1d12h")
 }
 
+/// The pictures would be most of the memory and of the output. `bailiff incident` shows them.
+fn without_picture(record: &DynamicObject) -> Option<EvictionRecordSpec> {
+    Some(EvictionRecordSpec { picture: None, ..RecordStore::read(record)? })
+}
+
 impl Args {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         let client = self.install.connection.connect().await?;
@@ -57,8 +63,7 @@ impl Args {
             None => untyped::<EvictionRecord>(&client),
         };
         let mut read = Vec::new();
-        match each_listed(&api, ListParams::default(), |it| read.push(RecordStore::read(&it))).await
-        {
+        match each_listed(&api, ListParams::default(), |it| read.push(without_picture(&it))).await {
             Err(error) if error.code() == Some(404) => {
                 bail!(
                     "the cluster does not know EvictionRecord; install bailiff, or apply deploy/crds"

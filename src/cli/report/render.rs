@@ -1,9 +1,11 @@
 //! A trial as tables, or as CSV.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
+use super::decisions::Decided;
 use super::trial::{Entry, Outcome, Trial, workload};
 use crate::api::{RecordedAction, show_duration};
 use crate::cli::output::table;
@@ -98,7 +100,11 @@ fn summary(trial: &Trial) -> String {
 
 /// `searched` ends a sentence that says that nothing was found.
 pub fn for_people(trial: &Trial, searched: &str) -> String {
-    if trial.alarms.is_empty() && trial.harms.is_empty() && trial.limit_kills.is_empty() {
+    if trial.alarms.is_empty()
+        && trial.harms.is_empty()
+        && trial.limit_kills.is_empty()
+        && trial.decisions.is_empty()
+    {
         return format!("There is no record since {} UTC {searched}.\n", minute(trial.since));
     }
     let workloads = trial.workloads.iter().map(|it| {
@@ -129,6 +135,21 @@ pub fn for_people(trial: &Trial, searched: &str) -> String {
         let [time, node, pod, _, reason] = explained(entry);
         [time, node, pod, entry.lead_seconds.map_or("no".into(), lead), reason]
     };
+    let decided = |it: &Decided| {
+        let Decided(record) = it;
+        let pod = format!("{}/{}", record.pod.namespace, record.pod.name);
+        let [decision, by, why] =
+            it.decision().map(|it| if it.is_empty() { "-".into() } else { it });
+        [
+            minute(record.time.0),
+            record.node_name.clone(),
+            pod,
+            record.action.name().into(),
+            decision,
+            by,
+            why,
+        ]
+    };
     let cut_short = match Vec::from_iter(trial.full_nodes.iter().map(|it| one_line(it))).join(", ")
     {
         nodes if nodes.is_empty() => nodes,
@@ -153,6 +174,11 @@ pub fn for_people(trial: &Trial, searched: &str) -> String {
                 "SOURCES",
             ],
             workloads.collect(),
+        ),
+        section(
+            "How suggestions ended",
+            ["TIME", "NODE", "POD", "ENDED AS", "DECISION", "BY", "WHY"],
+            trial.decisions.iter().rev().map(decided).collect(),
         ),
         section(
             "Seen coming",
@@ -190,19 +216,29 @@ pub fn csv(trial: &Trial) -> anyhow::Result<String> {
     let mut writer =
         csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::new());
     let headers = "time lead_seconds action outcome node namespace workload pod source level \
-                   disruption_budget named_instead reason";
+                   disruption_budget named_instead reason ended_as decision decided_by decision_reason";
     writer.write_record(headers.split(' '))?;
-    let mut entries: Vec<_> =
-        trial.alarms.iter().chain(&trial.harms).chain(&trial.limit_kills).collect();
-    entries.sort_by_key(|entry| entry.record.time.0);
-    for Entry { record, outcome, lead_seconds, named_instead } in entries {
+    let judged = trial.alarms.iter().chain(&trial.harms).chain(&trial.limit_kills);
+    let ends = trial.decisions.iter().filter(|it| !it.0.action.is_alarm());
+    let mut rows: Vec<_> =
+        judged.map(|it| (&it.record, Some(it))).chain(ends.map(|it| (&it.0, None))).collect();
+    rows.sort_by_key(|(record, _)| record.time.0);
+    let by_suggestion: HashMap<_, _> = trial
+        .decisions
+        .iter()
+        .filter_map(|it| Some((&it.0.suggestion.as_ref()?.uid, it)))
+        .collect();
+    for (record, entry) in rows {
+        let lead_seconds = entry.and_then(|it| it.lead_seconds);
+        let end = record.suggestion.as_ref().and_then(|it| by_suggestion.get(&it.uid)).copied();
+        let [decision, by, why] = end.map(Decided::decision).unwrap_or_default();
         let figures = [
             format!("{:.0}", record.time.0),
             lead_seconds.map(|it| it.to_string()).unwrap_or_default(),
         ];
         let texts = [
             record.action.name(),
-            &format!("{outcome:?}"),
+            &entry.map(|it| format!("{:?}", it.outcome)).unwrap_or_default(),
             &record.node_name,
             &record.pod.namespace,
             &workload(record),
@@ -210,8 +246,12 @@ pub fn csv(trial: &Trial) -> anyhow::Result<String> {
             &record.source,
             record.level.map_or("", |level| level.name()),
             &record.disruption_budget.map(|it| format!("{it:?}")).unwrap_or_default(),
-            named_instead.as_deref().unwrap_or_default(),
+            entry.and_then(|it| it.named_instead.as_deref()).unwrap_or_default(),
             &record.reason,
+            end.map_or("", |it| it.0.action.name()),
+            &decision,
+            &by,
+            &why,
         ]
         .map(text_cell);
         writer.write_record(figures.iter().chain(&texts))?;

@@ -158,10 +158,34 @@ fn other_peoples_text_stays_text() {
     let csv = render::csv(&trial).unwrap();
     let row = csv.lines().nth(1).unwrap();
     assert!(
-        row.contains(r#","'1e5","#) && row.ends_with(r#","'=cmd|""/c calc""!A1\n\u{1b}[2J""#),
+        row.contains(r#","'1e5","#) && row.contains(r#","'=cmd|""/c calc""!A1\n\u{1b}[2J""#),
         "{row}"
     );
     assert!(!render::for_people(&trial, "").contains('\x1b'));
+}
+
+#[test]
+fn a_suggestions_end_is_listed_with_its_decision_and_is_no_second_alarm() {
+    let with = |suggestion, record| EvictionRecordSpec {
+        suggestion: serde_json::from_value(suggestion).unwrap(),
+        ..record
+    };
+    let denial = json!({"name": "s", "uid": "s", "decision": "Denied", "decidedBy": "alice", "decisionReason": "=1"});
+    let trial = trial(vec![
+        with(json!({"name": "s", "uid": "s"}), memory(1, "Suggested", "web")),
+        with(denial, memory(60, "Denied", "web")),
+        memory(91, "OOMKilled", "web"),
+    ]);
+    assert_eq!(outcomes(&trial.alarms), [(HarmFollowed, Some(90.0))]);
+    assert_eq!(outcomes(&trial.harms), [(Foreseen, Some(90.0))]);
+    assert_eq!((trial.workloads[0].suggested, trial.workloads[0].evicted), (1, 0));
+    let text = Vec::from_iter(render::for_people(&trial, "").split_whitespace()).join(" ");
+    assert!(text.contains("a shop/web Denied Denied alice =1"), "{text}");
+    let csv = render::csv(&trial).unwrap();
+    assert_eq!(
+        csv.lines().filter(|it| it.ends_with(r#""Denied","Denied","alice","'=1""#)).count(),
+        2
+    );
 }
 
 #[test]

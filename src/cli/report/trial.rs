@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
+use super::decisions::Decided;
 use super::limits::{judge_kill, judge_warning};
 use crate::api::{BudgetVerdict, EvictionRecordSpec as Record, RecordedAction};
 use crate::cluster::RECORDS_PER_NODE;
@@ -33,6 +34,8 @@ pub struct Trial {
     pub limit_kills: Vec<Entry>,
     /// bailiff's victims, real or not.
     pub alarms: Vec<Entry>,
+    /// The end of each suggestion. An approved one that was carried out is among the alarms too.
+    pub decisions: Vec<Decided>,
 }
 
 #[derive(Debug, Serialize)]
@@ -160,11 +163,18 @@ impl Trial {
     /// Records from before `since` are not shown, but an alarm among them can have foreseen a harm.
     pub fn of(mut records: Vec<Record>, since: Timestamp, now: Timestamp) -> Self {
         records.sort_by_key(|record| record.time.0);
-        records.retain(|it| it.action.is_alarm() || it.action.is_harm());
         let mut by_node = HashMap::<&str, Vec<&Record>>::new();
         records.iter().for_each(|it| by_node.entry(&it.node_name).or_default().push(it));
+        let full = by_node
+            .iter()
+            .filter(|(_, own)| own.len() >= RECORDS_PER_NODE && own[0].time.0 > since);
+        let full_nodes = full.map(|(node, _)| node.to_string()).collect();
+        let recent = || records.iter().filter(|record| record.time.0 >= since);
+        // The end of a suggestion is no second alarm.
+        let is_judged = |it: &&Record| it.action.is_alarm() || it.action.is_harm();
+        by_node.values_mut().for_each(|on_node| on_node.retain(is_judged));
         let (mut harms, mut limit_kills, mut alarms) = (Vec::new(), Vec::new(), Vec::new());
-        for record in records.iter().filter(|record| record.time.0 >= since) {
+        for record in recent().filter(is_judged) {
             let on_node = &by_node[record.node_name.as_str()];
             match (record.action.is_harm(), record.is_of_own_limit()) {
                 (true, false) => harms.push(judge_harm(record, on_node)),
@@ -174,10 +184,6 @@ impl Trial {
             }
         }
         let oldest_record = records.first().map(|record| record.time.0);
-        let full = by_node
-            .iter()
-            .filter(|(_, own)| own.len() >= RECORDS_PER_NODE && own[0].time.0 > since);
-        let full_nodes = full.map(|(node, _)| node.to_string()).collect();
         Self {
             since,
             oldest_record,
@@ -186,6 +192,7 @@ impl Trial {
             harms,
             limit_kills,
             alarms,
+            decisions: recent().filter_map(Decided::of).collect(),
         }
     }
 }

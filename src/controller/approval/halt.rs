@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::api::CountOrShare;
+use crate::api::{APPROVAL_HALTED, CountOrShare};
 use crate::controller::cache::{ClusterCache, PolicyName};
 use crate::model::PressureCause;
 
@@ -21,7 +21,7 @@ pub fn under_pressure<'a>(
 ) -> Halts {
     let affected = cache.under_pressure().map(|(node, _)| node).chain(asking).collect();
     too_many(cache, &affected, share, |nodes| {
-        format!("automatic approval is halted: {nodes} are under pressure")
+        format!("{APPROVAL_HALTED}: {nodes} are under pressure")
     })
 }
 

@@ -9,6 +9,7 @@ mod levels;
 mod limits;
 mod noise;
 mod outside;
+mod pictures;
 mod plugins;
 mod properties;
 mod reports;

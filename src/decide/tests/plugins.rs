@@ -362,3 +362,17 @@ fn after_a_restart_a_plugin_must_propose_its_victim_again() {
         assert_eq!((sim.run(20).standing.len(), sim.run(20).standing.len()), (stands, 0));
     }
 }
+
+#[test]
+fn a_plugins_words_reach_the_owner_only_if_the_policy_says_so() {
+    for shows in [false, true] {
+        let pods = vec![pod("first").holds(70), pod("second").holds(30), pod("calm").holds(900)];
+        let mut sim = node(naming("Enforce", json!({"showReasonToOwners": shows})), pods);
+        sim.propose("p", Level::Soft, &["first", "second"]).turn();
+        let order = &sim.named[0].1;
+        assert_eq!(order.reason_for(crate::model::Reader::Owner).contains("naughty"), shows);
+        let picture = sim.picture(Subject::Order(order)).0;
+        assert_eq!(picture.victim.usage.last(), Some(&(70 << 20)));
+        assert_eq!(Vec::from_iter(picture.candidates.iter().map(|it| &it.name)), ["second"]);
+    }
+}

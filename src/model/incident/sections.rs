@@ -1,7 +1,7 @@
 //! A record's reason, decision and picture in words.
 
 use super::Section;
-use super::steps::{decision_in_words, sentence, span};
+use super::steps::{decision_in_words, sentence, span_in_words};
 use crate::api::{
     After, BudgetVerdict, EvictionRecordSpec, Method, Picture, PicturedLevel, PicturedPod,
     RecordedAction,
@@ -69,7 +69,7 @@ fn show(picture: &Picture, amount: i64) -> String {
 
 /// How long a curve lasts from one of its points to its end.
 fn since(picture: &Picture, curve: &[i64], index: usize) -> String {
-    span(picture.step_millis.saturating_mul((curve.len() - 1 - index) as i64))
+    span_in_words(picture.step_millis.saturating_mul((curve.len() - 1 - index) as i64))
 }
 
 /// "grew from 120Mi to 724Mi in 3h", "fell from ..." or "stayed near 724Mi for 3h".
@@ -106,13 +106,13 @@ fn room(spec: &EvictionRecordSpec, picture: &Picture, after: Option<&After>) -> 
     }
     let waited = spec.time.0.duration_since(picture.time.0);
     if waited.as_secs() >= 2 && !spec.action.is_harm() {
-        let waited = span(waited.as_secs().saturating_mul(1000));
+        let waited = span_in_words(waited.as_secs().saturating_mul(1000));
         lines.push(format!("That was when the pod was named, {waited} before this record."));
     }
     lines.push(match after.and_then(|it| Some((it.time.0, *it.room.last()?))) {
         Some((time, room)) => {
             let later = time.duration_since(picture.time.0).as_millis();
-            let later = span(later.try_into().unwrap_or(i64::MAX));
+            let later = span_in_words(later.try_into().unwrap_or(i64::MAX));
             format!("After: {later} later, it was {}.", show(picture, room))
         }
         None => "After: not recorded, or not yet.".into(),

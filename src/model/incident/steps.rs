@@ -102,7 +102,7 @@ pub fn timeline(records: &[&Record]) -> Vec<Step> {
 }
 
 /// To two figures: `800ms`, `40s`, `12m`, `3h10m`.
-pub fn span(millis: i64) -> String {
+pub fn span_in_words(millis: i64) -> String {
     let millis = millis.unsigned_abs();
     let step = match millis {
         0..1_000 => 10,

@@ -25,6 +25,12 @@ fn refusals(scene: &Scene, reason: &str) -> f64 {
     scene.agent().metric("bailiff_plugin_validations_total", &[("reason", reason)])
 }
 
+/// Only the operator is told a plugin's own words.
+fn await_reason(scene: &Scene, pod: &str) -> String {
+    let told = crate::incidents::await_incident(scene, pod, |it| it["picture"].is_object());
+    told["sections"][0]["lines"][0].to_string()
+}
+
 #[test]
 fn the_shipped_plugins_are_counted_then_evict_and_must_prove_who_they_are() {
     let scene = Scene::on_whole_cluster("shipped");
@@ -71,14 +77,8 @@ fn they_are_counted_and_then_evict(scene: &Scene) {
     scene.start([glutton("glutton"), hoarder("hoarder")]);
     // The policy enforces, but names no plugin yet.
     scene.policy(json!({"mode": "Enforce"}));
-    assert_mentions(
-        &scene.await_event("Pod/glutton", "WouldEvict"),
-        &["rss-overuse", "request of 10Mi"],
-    );
-    assert_mentions(
-        &scene.await_event("Pod/hoarder", "WouldEvict"),
-        &["disk-overuse", "allowance is 20Mi"],
-    );
+    assert_mentions(&await_reason(&scene, "glutton"), &["rss-overuse", "request of 10Mi"]);
+    assert_mentions(&await_reason(&scene, "hoarder"), &["disk-overuse", "allowance is 20Mi"]);
     let counted = |metric, source| scene.agent().metric(metric, &[("source", source)]);
     let both = |metric| ["rss-overuse", "disk-overuse"].map(|source| counted(metric, source));
     assert_eq!(both("bailiff_dryrun_victims_total"), [1.0, 1.0]);

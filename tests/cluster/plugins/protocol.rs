@@ -27,7 +27,7 @@ fn as_protobuf(path: &str) -> Vec<u8> {
 #[test]
 fn a_plugin_of_katalysts_first_release_taints_and_evicts() {
     let scene = Scene::on_one_node("oldest");
-    scene.policy(json!({"mode": "Enforce", "plugins": {"oldest": {}}}));
+    scene.policy(json!({"mode": "Enforce", "plugins": {"oldest": {"showReasonToOwners": true}}}));
     scene.apply([budget("guard", "culprit")]);
     scene.start([scripted("oldest"), Hog::new("culprit", "idle"), Hog::new("bystander", "idle")]);
 
@@ -103,8 +103,10 @@ fn a_hung_plugin_stops_neither_a_kill_nor_another_plugin() {
     scene.launch([Hog::new("leak", "mem 100000 500")]);
     scene.await_event("Pod/leak", "Killed");
     scene.launch([glutton("glutton")]);
+    let for_owner = scene.await_event("Pod/glutton", "Evicted");
+    assert!(for_owner.contains("rss-overuse") && !for_owner.contains("10Mi"), "{for_owner}");
     assert_mentions(
-        &scene.await_event("Pod/glutton", "Evicted"),
+        &scene.await_event(&format!("Node/{}", scene.node), "Evicted"),
         &["rss-overuse", "request of 10Mi"],
     );
 

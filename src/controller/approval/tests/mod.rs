@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod budgets;
+mod ends;
 mod fit;
 mod halts;
 mod histories;

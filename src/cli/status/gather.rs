@@ -1,0 +1,203 @@
+//! Asks the cluster for each part at once. A part that cannot be read costs no other.
+
+use std::collections::BTreeSet;
+use std::fmt::Debug;
+
+use anyhow::Context;
+use futures::StreamExt;
+use k8s_openapi::api::apps::v1::{DaemonSet, Deployment};
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::Node;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use kube::api::{DynamicObject, ListParams};
+use kube::core::NamespaceResourceScope;
+use kube::{Api, Client, Resource, ResourceExt};
+use serde::de::DeserializeOwned;
+
+use super::nodes::NodeStatus;
+use crate::api::{
+    EvictionPause, EvictionRecord, EvictionRecordSpec, EvictionSuggestion, NodeMaintenance,
+};
+use crate::cli::agents::{ASKED_AT_ONCE, Install};
+use crate::cluster::{
+    Agent, CallError, Placement, RecordStore, ReportError, Suggestion, each_listed, find_agents,
+    pod_incidents_in, suggestions_in, timed, untyped,
+};
+use crate::model::{Component, Report};
+
+/// An agent that is cut off holds its place for the whole timeout.
+const AGENTS_AT_ONCE: usize = 4 * ASKED_AT_ONCE;
+/// Four times as long as a change of leader takes, since our clock may be off.
+const LEASE_LASTS: SignedDuration = SignedDuration::from_secs(60);
+const ONE_DAY: SignedDuration = SignedDuration::from_hours(24);
+
+/// Or why it cannot be read.
+pub type Part<T> = Result<T, String>;
+
+/// What may have been read in one namespace only.
+pub struct Scoped<T> {
+    pub items: Vec<T>,
+    pub only_in: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Controller {
+    Leads,
+    NoLeader,
+    NotInstalled,
+}
+
+pub struct Facts {
+    pub nodes: Part<Vec<NodeStatus>>,
+    /// The nodes on which the DaemonSet should have an agent, and has none.
+    pub missing: Part<Vec<String>>,
+    pub controller: Part<Controller>,
+    pub pauses: Part<Vec<DynamicObject>>,
+    /// Those that have not ended.
+    pub suggestions: Part<Scoped<Suggestion>>,
+    pub maintenances: Part<Vec<DynamicObject>>,
+    /// Those of the last day.
+    pub records: Part<Scoped<EvictionRecordSpec>>,
+}
+
+pub async fn facts(client: &Client, install: &Install) -> anyhow::Result<Facts> {
+    let namespace = install.namespace();
+    let agents = match find_agents(client, namespace, None).await {
+        Ok(agents) if agents.is_empty() => {
+            anyhow::bail!("there is no agent {}", install.searched())
+        }
+        Err(error) if error.code() != Some(403) => {
+            return Err(error).context("cannot list the agents");
+        }
+        agents => agents.map_err(|error| why("list pods", &error)),
+    };
+    let (all_pauses, all_maintenances) =
+        (untyped::<EvictionPause>(client), untyped::<NodeMaintenance>(client));
+    let (nodes, missing, controller, pauses, suggestions, maintenances, records) = tokio::join!(
+        async { ask(client, agents.as_ref()?).await },
+        async { missing(client, namespace, agents.as_ref()?).await },
+        controller(client, namespace),
+        list("evictionpauses", &all_pauses, ListParams::default(), Some),
+        suggestions(client),
+        list("nodemaintenances", &all_maintenances, ListParams::default(), Some),
+        records(client, namespace),
+    );
+    Ok(Facts { nodes, missing, controller, pauses, suggestions, maintenances, records })
+}
+
+fn why(action: &str, error: &CallError) -> String {
+    match error.code() {
+        Some(403) => format!("you may not {action}"),
+        Some(404) => format!("cannot {action}, since the CRD is not installed"),
+        _ => format!("cannot {action}: {error}"),
+    }
+}
+
+async fn list<K: Clone + DeserializeOwned + Debug, T>(
+    plural: &str,
+    api: &Api<K>,
+    params: ListParams,
+    mut read: impl FnMut(K) -> Option<T>,
+) -> Part<Vec<T>> {
+    let mut all = Vec::new();
+    let listed = each_listed(api, params, |it| all.extend(read(it))).await;
+    listed.map(|()| all).map_err(|error| why(&format!("list {plural}"), &error))
+}
+
+fn api<K>(client: &Client, namespace: Option<&str>) -> Api<K>
+where
+    K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
+{
+    namespace.map_or_else(|| Api::all(client.clone()), |it| Api::namespaced(client.clone(), it))
+}
+
+fn of(component: Component) -> ListParams {
+    ListParams::default().labels(&Component::selector(&[component]))
+}
+
+async fn ask(client: &Client, agents: &[Agent]) -> Part<Vec<NodeStatus>> {
+    let answers = futures::stream::iter(agents).map(async |agent| {
+        let answer = agent.report_without_walk(client).await;
+        (agent, answer.map(|(report, _)| Report { pods: Vec::new(), ..report }))
+    });
+    let mut answers: Vec<_> = answers.buffer_unordered(AGENTS_AT_ONCE).collect().await;
+    let is_refused = |answer: &Result<_, _>| matches!(answer, Err(ReportError::Unreachable { proxy, .. }) if proxy.code() == Some(403));
+    if answers.iter().all(|(_, answer)| is_refused(answer)) {
+        return Err("you may not get pods/proxy in bailiff's namespace".into());
+    }
+    answers.sort_by_key(|(agent, _)| &agent.node);
+    Ok(answers.into_iter().map(|(agent, answer)| NodeStatus::of(agent, answer)).collect())
+}
+
+async fn missing(client: &Client, namespace: Option<&str>, agents: &[Agent]) -> Part<Vec<String>> {
+    let read = |it: DaemonSet| Some(Placement::from(it.spec?.template.spec?));
+    let placements =
+        list("daemonsets", &api(client, namespace), of(Component::Agent), read).await?;
+    let guarded = BTreeSet::from_iter(agents.iter().map(|agent| &agent.node));
+    let lacks_agent = |node: Node| {
+        let name = node.name_any();
+        // The DaemonSet controller adds the tolerations for Kubernetes' own taints.
+        let taints = || {
+            let all = node.spec.iter().flat_map(|it| it.taints.iter().flatten());
+            all.filter(|taint| !taint.key.starts_with("node.kubernetes.io/"))
+        };
+        let wants = |it: &Placement| {
+            it.selects(&name, node.labels()) && taints().all(|taint| it.tolerates(taint))
+        };
+        (!guarded.contains(&name) && placements.iter().any(wants)).then_some(name)
+    };
+    list("nodes", &Api::all(client.clone()), ListParams::default(), lacks_agent).await
+}
+
+async fn controller(client: &Client, namespace: Option<&str>) -> Part<Controller> {
+    let read =
+        |it: Deployment| it.spec.as_ref().filter(|it| it.replicas != Some(0)).and(it.namespace());
+    let api = api(client, namespace);
+    let mut installed = list("deployments", &api, of(Component::Controller), read).await?;
+    let Some(namespace) = installed.pop() else { return Ok(Controller::NotInstalled) };
+    let leases = Api::<Lease>::namespaced(client.clone(), &namespace);
+    let lease = timed(leases.get_opt(crate::controller::NAME)).await;
+    let renewed = lease.map_err(|it| why("get leases", &it))?.and_then(|it| it.spec?.renew_time);
+    Ok(match renewed {
+        Some(at) if Timestamp::now().duration_since(at.0) < LEASE_LASTS => Controller::Leads,
+        _ => Controller::NoLeader,
+    })
+}
+
+/// All of them, or else those of the context's namespace.
+async fn all_or_own<T>(
+    client: &Client,
+    all: impl Future<Output = Part<Vec<T>>>,
+    own: impl Future<Output = Part<Vec<T>>>,
+) -> Part<Scoped<T>> {
+    match all.await {
+        Ok(items) => Ok(Scoped { items, only_in: None }),
+        Err(why) => {
+            let only_in = Some(client.default_namespace().into());
+            own.await.map(|items| Scoped { items, only_in }).map_err(|_| why)
+        }
+    }
+}
+
+async fn suggestions(client: &Client) -> Part<Scoped<Suggestion>> {
+    let open = async |api| {
+        let ended = crate::api::Phase::FINAL.map(|phase| format!("status.phase!={phase:?}"));
+        let params = ListParams::default().fields(&ended.join(","));
+        list("evictionsuggestions", &api, params, |it| Some(Suggestion::from(&it))).await
+    };
+    let own = suggestions_in(client, client.default_namespace());
+    all_or_own(client, open(untyped::<EvictionSuggestion>(client)), open(own)).await
+}
+
+async fn records(client: &Client, namespace: Option<&str>) -> Part<Scoped<EvictionRecordSpec>> {
+    let now = Timestamp::now();
+    let read = |object| {
+        let spec = RecordStore::read(&object).filter(|it| now.duration_since(it.time.0) < ONE_DAY);
+        Some(EvictionRecordSpec { picture: None, ..spec? })
+    };
+    let recent = async |api| list("evictionrecords", &api, ListParams::default(), read).await;
+    let all = namespace
+        .map_or_else(|| untyped::<EvictionRecord>(client), |it| RecordStore::new(client, it).api());
+    let own = pod_incidents_in(client, client.default_namespace());
+    all_or_own(client, recent(all), recent(own)).await
+}
