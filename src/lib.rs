@@ -14,6 +14,7 @@ mod fuzzing;
 mod model;
 mod node;
 mod plugin;
+mod recording;
 #[cfg(test)]
 mod released;
 mod service;

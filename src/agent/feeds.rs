@@ -18,7 +18,6 @@ use super::reporter::Reporter;
 use super::rules::RuleBook;
 use crate::api::{EvictionPause, EvictionPolicy, parse_quantity};
 use crate::cluster::{PodScope, PodUpdate, WatchUpdate, watch_objects, watch_pods};
-use crate::decide::Event;
 use crate::model::{Pod, Pods};
 
 pub async fn feed(
@@ -45,7 +44,10 @@ pub async fn feed(
                 WatchUpdate::Changed(nodes) => {
                     let node = nodes.get(&options.node_name);
                     match node {
-                        Some(node) => revise(&mut |book| book.labels = Some(node.labels().clone())),
+                        Some(node) => {
+                            control.send(Message::NodeLabels(node.labels().clone()));
+                            revise(&mut |book| book.labels = Some(node.labels().clone()));
+                        }
                         None => reporter.metrics().error(
                             "watch",
                             format!("there is no node named {} (--node-name)", options.node_name),
@@ -133,7 +135,7 @@ async fn feed_pods(
             }
         }
         let pods = Arc::new(pods.clone());
-        control.send(Message::Event(Event::Pods(Arc::clone(&pods))));
+        control.send(Message::Pods(Arc::clone(&pods)));
         recorder.follow(pods);
     });
     let polling = async {

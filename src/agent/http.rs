@@ -1,9 +1,11 @@
-//! Serves `/metrics`, `/explain`, `/healthz` and `/readyz`.
+//! Serves `/metrics`, `/explain`, `/recording`, `/healthz` and `/readyz`.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::body::Body;
 use axum::extract::State;
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
@@ -58,6 +60,7 @@ pub async fn serve(
     let routes = Router::new()
         .route("/metrics", metrics_route(move || metrics(Arc::clone(&scraped))))
         .route("/explain", get(explain))
+        .route("/recording", get(recording))
         .route("/healthz", get(health))
         .route("/readyz", get(readiness));
     service::serve(listener, routes.with_state(shared), Limits::MONITORING).await
@@ -71,6 +74,18 @@ async fn metrics(shared: Arc<Shared>) -> prometheus::Result<String> {
 async fn explain(State(shared): State<Arc<Shared>>, uri: axum::http::Uri) -> Response {
     let what = if uri.query() == Some("walk=false") { Recount::Cgroups } else { Recount::DisksToo };
     shared.report(Some(what)).await.map_or_else(unavailable, |report| Json(report).into_response())
+}
+
+async fn recording(State(shared): State<Arc<Shared>>) -> Response {
+    match shared.control.recording().await {
+        Some(Ok(download)) => {
+            let length = download.length().to_string();
+            let head = [(CONTENT_TYPE, "application/octet-stream"), (CONTENT_LENGTH, &length)];
+            (head, Body::from_stream(download.into_stream())).into_response()
+        }
+        Some(Err(error)) => unavailable(format!("cannot read the recording: {error}")),
+        None => unavailable("the recording is busy; try again"),
+    }
 }
 
 async fn health(State(shared): State<Arc<Shared>>) -> Response {

@@ -17,6 +17,7 @@ mod namespaces;
 mod oom_kills;
 mod plugins;
 mod recorder;
+mod recording;
 mod reporter;
 mod rules;
 mod standalone;
@@ -44,8 +45,8 @@ use metrics::Metrics;
 pub use plugins::{PluginAuth, PluginOptions};
 use recorder::Recorder;
 use reporter::Reporter;
-pub use rules::PolicyFile;
 use rules::RuleBook;
+pub use rules::{PolicyFile, effective_policy};
 
 pub struct Options {
     pub node_name: String,
@@ -158,7 +159,7 @@ async fn start(
         version = env!("CARGO_PKG_VERSION"),
         node = options.node_name,
         host = node::describe_host(),
-        "serving /metrics, /explain, /healthz and /readyz on http://{}",
+        "serving /metrics, /explain, /recording, /healthz and /readyz on http://{}",
         listener.local_addr()?
     );
     let (control, mut news) = ControlLoop::start(options, target, Arc::clone(reporter.metrics()))

@@ -76,7 +76,8 @@ impl RuleBook {
             self.rules.policy_is_new =
                 matches!(winner, Ok(Some(raw)) if is_new(raw, Timestamp::now()));
             let raw = winner.clone().ok().flatten();
-            let read = winner.and_then(|raw| effective(raw, self.suggest_only)).map(Arc::new);
+            let read =
+                winner.and_then(|raw| effective_policy(raw, self.suggest_only)).map(Arc::new);
             self.in_force.update(read.clone().map_err(|_| raw.and_then(name_of)));
             self.rules.policy = Arc::clone(&self.in_force.policy);
             self.rules.refused = read.err().map(|why| match &self.rules.policy.name {
@@ -131,7 +132,11 @@ fn only_suggest(spec: &mut Value) {
     }
 }
 
-fn effective(winner: Option<&Value>, suggest_only: bool) -> Result<EffectivePolicy, String> {
+/// What an agent makes of the policy that wins its node.
+pub fn effective_policy(
+    winner: Option<&Value>,
+    suggest_only: bool,
+) -> Result<EffectivePolicy, String> {
     let Some(raw) = winner else { return Ok(EffectivePolicy::default()) };
     let mut policy = raw.clone();
     if suggest_only && let Some(spec) = policy.get_mut("spec") {

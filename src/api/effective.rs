@@ -270,7 +270,7 @@ pub struct AvoidPolicy {
     pub hold: Duration,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Protection {
     pub namespaces: Vec<String>,
     pub pod_selectors: Vec<Selector>,

@@ -35,6 +35,15 @@ impl Install {
         find_agents(client, self.namespace(), node).await.context("cannot list the agents")
     }
 
+    pub async fn agent_of(&self, node: &str) -> anyhow::Result<(Client, Agent)> {
+        let node = node.strip_prefix("node/").unwrap_or(node);
+        NameKind::Object.check("NODE", node)?;
+        let client = self.connection.connect().await?;
+        let agent = self.agents(&client, Some(node)).await?.pop();
+        let missing = || format!("there is no agent for a node named {node} {}", self.searched());
+        Ok((client, agent.with_context(missing)?))
+    }
+
     /// Where agents were looked for, to end a sentence that says there are none.
     pub fn searched(&self) -> String {
         if self.all_namespaces {

@@ -11,6 +11,7 @@ mod doctor;
 mod drain;
 mod explain;
 mod incident;
+mod input;
 mod leading;
 mod leaks;
 mod logging;
@@ -18,7 +19,9 @@ mod output;
 mod pause;
 mod plugin;
 mod policy;
+mod recording;
 mod reference;
+mod replay;
 mod report;
 mod status;
 
@@ -53,7 +56,7 @@ enum Command {
     Status(status::Args),
     /// Check an install from outside, and say what mends each fault.
     Doctor(doctor::Args),
-    /// Show who would go next on a node, and why each other pod would not.
+    /// Show who would go next on a node, and why each other pod would not; or how the node got here.
     Explain(explain::Args),
     /// Show what was evicted or would have been, beside what the kubelet and the kernel did.
     Report(report::Args),
@@ -61,6 +64,10 @@ enum Command {
     Incident(incident::Args),
     /// Show which workloads leak, how fast, and when each reaches its limit or fills its node.
     Leaks(leaks::Args),
+    /// Save a node's recording of the last day, for `replay` or a bug report.
+    Recording(recording::Args),
+    /// Show whom another policy would have taken in the last day, beside the one in force.
+    Replay(replay::Args),
     /// Serve a page with nodes, suggestions and maintenance, on this machine and with your credentials.
     Console(console::Args),
     /// Approve eviction suggestions. The controller then evicts their pods, within its budgets.
@@ -112,6 +119,8 @@ impl Command {
             Self::Report(args) => args.run().await,
             Self::Incident(args) => args.run().await,
             Self::Leaks(args) => args.run().await,
+            Self::Recording(args) => args.run().await,
+            Self::Replay(args) => args.run().await,
             Self::Console(args) => args.run().await,
             Self::Cleanup(args) => args.run().await,
             Self::Completion { shell } => {

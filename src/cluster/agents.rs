@@ -6,6 +6,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use bytes::Bytes;
+use futures::AsyncReadExt;
 use futures::future::Either;
 use http_body_util::{BodyExt, Limited};
 use hyper::client::conn::http1::handshake;
@@ -22,7 +24,8 @@ use crate::model::{Component, Report};
 
 /// A firewall drops the proxy's packets without a word, so the other route is tried after this long.
 const PROXY_HEAD_START: Duration = Duration::from_secs(1);
-const LONGEST_REPORT: usize = 16 << 20;
+const NOT_FOUND: &str = "404 Not Found";
+const LONGEST_ANSWER: usize = 32 << 20;
 
 /// Whether the last agent to answer did so by port-forward. The next ones likely will too.
 static PROXY_FAILS: AtomicBool = AtomicBool::new(false);
@@ -50,6 +53,8 @@ pub enum ReportError {
     Unreachable { proxy: CallError, port_forward: String },
     #[error("cannot read the agent's report; is it newer than this command? {0}")]
     Unreadable(serde_json::Error),
+    #[error("this version of the agent keeps no recording")]
+    NoRecording,
 }
 
 /// `None` is every namespace.
@@ -102,7 +107,7 @@ impl Agent {
     }
 
     pub async fn report(&self, client: &Client) -> Result<Report, ReportError> {
-        Ok(self.ask(client, "/explain").await?.0)
+        Ok(self.ask_for_report(client, "/explain").await?.0)
     }
 
     /// With the disk figures that the agent has, which spares the node a walk of its pods' folders.
@@ -110,10 +115,28 @@ impl Agent {
         &self,
         client: &Client,
     ) -> Result<(Report, Route), ReportError> {
-        self.ask(client, "/explain?walk=false").await
+        self.ask_for_report(client, "/explain?walk=false").await
     }
 
-    async fn ask(&self, client: &Client, path: &str) -> Result<(Report, Route), ReportError> {
+    pub async fn recording(&self, client: &Client) -> Result<Bytes, ReportError> {
+        match self.ask(client, "/recording").await {
+            Err(ReportError::Unreachable { port_forward, .. }) if port_forward == NOT_FOUND => {
+                Err(ReportError::NoRecording)
+            }
+            answer => Ok(answer?.0),
+        }
+    }
+
+    async fn ask_for_report(
+        &self,
+        client: &Client,
+        path: &str,
+    ) -> Result<(Report, Route), ReportError> {
+        let (body, route) = self.ask(client, path).await?;
+        Ok((serde_json::from_slice(&body).map_err(ReportError::Unreadable)?, route))
+    }
+
+    async fn ask(&self, client: &Client, path: &str) -> Result<(Bytes, Route), ReportError> {
         let head_start = if PROXY_FAILS.load(Relaxed) { Duration::ZERO } else { PROXY_HEAD_START };
         let mut by_proxy = pin!(self.by_proxy(client, path));
         let early = timeout(head_start, &mut by_proxy).await;
@@ -137,16 +160,15 @@ impl Agent {
             }
         };
         PROXY_FAILS.store(route == Route::PortForward, Relaxed);
-        Ok((serde_json::from_str(&body).map_err(ReportError::Unreadable)?, route))
+        Ok((body, route))
     }
 
-    async fn by_proxy(&self, client: &Client, path: &str) -> Result<String, CallError> {
+    async fn by_proxy(&self, client: &Client, path: &str) -> Result<Bytes, CallError> {
         let Self { namespace, pod, port, .. } = self;
-        get_text(client, &format!("/api/v1/namespaces/{namespace}/pods/{pod}:{port}/proxy{path}"))
-            .await
+        get(client, &format!("/api/v1/namespaces/{namespace}/pods/{pod}:{port}/proxy{path}")).await
     }
 
-    async fn by_port_forward(&self, client: &Client, path: &str) -> Result<String, String> {
+    async fn by_port_forward(&self, client: &Client, path: &str) -> Result<Bytes, String> {
         let pods = pods(client, Some(&self.namespace));
         let ports = [self.port];
         let mut forwarder =
@@ -158,30 +180,37 @@ impl Agent {
     }
 }
 
-async fn get_over(
-    stream: DuplexStream,
-    path: &str,
-) -> Result<String, Box<dyn Error + Send + Sync>> {
+async fn get_over(stream: DuplexStream, path: &str) -> Result<Bytes, Box<dyn Error + Send + Sync>> {
     let (mut sender, connection) = handshake(TokioIo::new(stream)).await?;
     let request =
         http::Request::get(path).header("Host", "localhost").header("Connection", "close");
     let exchange = async move {
         let (head, body) = sender.send_request(request.body(String::new())?).await?.into_parts();
-        let body = Limited::new(body, LONGEST_REPORT).collect().await?.to_bytes();
-        let text = String::from_utf8_lossy(&body).into_owned();
-        if head.status.is_success() { Ok(text) } else { Err(text.trim().into()) }
+        let body = Limited::new(body, LONGEST_ANSWER).collect().await?.to_bytes();
+        match head.status {
+            status if status.is_success() => Ok(body),
+            status if body.is_empty() => Err(status.to_string().into()),
+            _ => Err(String::from_utf8_lossy(&body).trim().into()),
+        }
     };
     tokio::join!(exchange, connection).0
 }
 
 /// The kubelet's file and flags combined, as it has read them.
 pub async fn kubelet_configuration(client: &Client, node: &str) -> Result<Value, CallError> {
-    let text = get_text(client, &format!("/api/v1/nodes/{node}/proxy/configz")).await?;
-    let answer: Value = serde_json::from_str(&text).unwrap_or_default();
+    let body = get(client, &format!("/api/v1/nodes/{node}/proxy/configz")).await?;
+    let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
     Ok(answer["kubeletconfig"].clone())
 }
 
-async fn get_text(client: &Client, path: &str) -> Result<String, CallError> {
+async fn get(client: &Client, path: &str) -> Result<Bytes, CallError> {
     let request = http::Request::get(path).body(Vec::new());
-    timed(async { client.request_text(request.map_err(kube::Error::HttpError)?).await }).await
+    timed(async {
+        let answer = client.request_stream(request.map_err(kube::Error::HttpError)?).await?;
+        let mut body = Vec::new();
+        let mut answer = pin!(answer.take(LONGEST_ANSWER as u64 + 1));
+        answer.read_to_end(&mut body).await.map_err(kube::Error::ReadEvents)?;
+        Ok(body.into())
+    })
+    .await
 }

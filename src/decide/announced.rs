@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::action::{Action, NodeMarks, Notice, Warning};
 use crate::model::{MemoryHigh, Order};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Announced {
     marks: Option<NodeMarks>,
     orders: Option<Vec<u64>>,

@@ -1,7 +1,12 @@
 //! Takes events and returns actions.
 
+mod saved;
+
 use std::sync::Arc;
 use std::time::Duration;
+
+pub use saved::SavedEngine;
+use serde::{Deserialize, Serialize};
 
 use super::action::{Action, NodeMarks, Notice};
 use super::announced::Announced;
@@ -36,7 +41,7 @@ pub struct Start {
 }
 
 /// What the engine has not been told since it started.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Awaited {
     Rules,
     Pods,
@@ -50,7 +55,7 @@ enum Occasion {
     Limits,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Engine {
     state: State,
     history: History,
@@ -115,7 +120,17 @@ impl Engine {
 
     /// Whether a level is crossed, or not yet back at its target.
     pub fn is_short(&self) -> bool {
-        self.state.thresholds.all().any(|tracker| tracker.short_since().is_some())
+        self.short_signals().next().is_some()
+    }
+
+    /// The signal of each such level.
+    pub fn short_signals(&self) -> impl Iterator<Item = Signal> {
+        self.state.thresholds.all().filter(|it| it.short_since().is_some()).map(|it| it.signal)
+    }
+
+    /// Whether the node loses room so fast that a kill may be due at any moment.
+    pub fn is_closing_in(&self, now: Moment) -> bool {
+        self.pace_of_signals(now).quick_sample_every <= SAMPLE_CLOSING_IN
     }
 
     pub fn handle(&mut self, event: Event, now: Moment) -> Vec<Action> {
@@ -258,9 +273,7 @@ impl Engine {
             cgroups.map_or_else(|| self.decide(Occasion::Sample, now), |read| vec![read]);
         actions.extend(disks);
         // Last, and not while the node closes in on a threshold, so that it delays no kill.
-        if self.state.limits.is_reading_due(&self.state.inputs, now)
-            && self.pace_of_signals(now).quick_sample_every > SAMPLE_CLOSING_IN
-        {
+        if self.state.limits.is_reading_due(&self.state.inputs, now) && !self.is_closing_in(now) {
             actions.push(Action::ReadLimits);
         }
         actions

@@ -35,7 +35,7 @@ impl Feed {
 }
 
 /// The latest figures of one feed.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Measured {
     pub sample: Option<Sample>,
     pub snapshot: Option<Arc<UsageSnapshot>>,

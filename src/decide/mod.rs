@@ -33,9 +33,9 @@ mod throttles;
 mod tuning;
 
 pub use action::{Action, Kill, NoVictim, NodeMarks, Notice};
-pub use engine::{Awaited, Engine, Start};
+pub use engine::{Awaited, Engine, SavedEngine, Start};
 pub use event::Event;
-pub use history::History;
+pub use history::{Gauge, History};
 pub use inputs::{Feed, Inputs, Measured, Reserves};
 pub use picture::{Baseline, EngineCopy, Subject};
 pub use plugin_input::PluginInput;

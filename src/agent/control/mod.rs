@@ -1,9 +1,11 @@
 //! The rest of the agent's way to the control loop. Nothing here can make that thread wait.
 
+mod annotations;
 mod kill;
 mod self_check;
 mod thread;
 
+use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
@@ -16,11 +18,13 @@ use super::checkpoint::{Checkpoints, Restored};
 use super::disks::{self, DiskReading};
 use super::journal::Journal;
 use super::metrics::Metrics;
+use super::recording::{Download, NodeRecording};
 use super::rules::Rules;
 use crate::cluster::Marks;
 use crate::decide::{EngineCopy, Event, Kill, Notice, PluginInput};
-use crate::model::{FailedCheck, Moment, Order, Outcome, Report, Resize, Uid};
+use crate::model::{FailedCheck, Moment, Order, Outcome, Pods, Report, Resize, Uid};
 use crate::node::{Reaper, Throttler};
+use crate::recording::NodeLabels;
 
 const NEWS_QUEUE: usize = 1024;
 /// The control loop beats every second at the least, also between turns.
@@ -39,7 +43,9 @@ pub type ForPlugins = (PluginInput, Vec<(Uid, PathBuf)>);
 
 pub enum Message {
     Event(Event),
+    Pods(Arc<Pods>),
     Rules(Rules),
+    NodeLabels(NodeLabels),
     Kubelet(Kubelet),
     Disks(DiskReading),
     /// With the age from which the disks are to be walked again.
@@ -51,6 +57,7 @@ pub enum Message {
     Recount(Recount),
     /// Answered at once, so the copy knows of nothing that is sent later.
     Copy(oneshot::Sender<EngineCopy>),
+    Recording(oneshot::Sender<io::Result<Download>>),
     Stop,
 }
 
@@ -146,7 +153,7 @@ impl ControlLoop {
         options: &Options,
         target: Target,
         metrics: Arc<Metrics>,
-    ) -> std::io::Result<(Self, tokio::sync::mpsc::Receiver<News>)> {
+    ) -> io::Result<(Self, tokio::sync::mpsc::Receiver<News>)> {
         let (inbox, messages) = mpsc::channel();
         let (orders_out, orders) = watch::channel(Vec::new());
         let (marks_out, marks) = watch::channel(None);
@@ -178,8 +185,13 @@ impl ControlLoop {
             }
             (false, Target::Standalone) => None,
         };
+        let errors = Arc::clone(&outlets.metrics);
+        let is_stored = matches!(target, Target::Node(..));
+        let recording =
+            NodeRecording::start(options, is_stored, move |it| errors.error("recording", it))?;
+        let reaper = Reaper::start()?;
         let worker =
-            thread::Worker::new(options, target, walker, Reaper::start()?, throttler, outlets);
+            thread::Worker::new(options, target, walker, reaper, throttler, recording, outlets);
         std::thread::Builder::new().name("control".into()).spawn(move || worker.run(&messages))?;
         let rules = watch::Sender::new(None);
         Ok((Self { inbox, rules, orders, marks, exhausted, fitness, heartbeat }, news))
@@ -254,6 +266,13 @@ impl ControlLoop {
         let (reply, answer) = oneshot::channel();
         self.send(Message::Copy(reply));
         async { tokio::time::timeout(REPORT_TIMEOUT, answer).await.ok()?.ok() }
+    }
+
+    /// `None` if the control loop or the recording's thread is behind.
+    pub async fn recording(&self) -> Option<io::Result<Download>> {
+        let (reply, answer) = oneshot::channel();
+        self.send(Message::Recording(reply));
+        tokio::time::timeout(STALLED_AFTER, answer).await.ok()?.ok()
     }
 
     pub async fn explain(&self) -> Result<Report, NotReady> {

@@ -9,12 +9,14 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 
+use super::annotations::ReducedPods;
 use super::kill::kill_all;
 use super::self_check::SelfCheck;
 use super::{ForPlugins, Kubelet, Message, News, NotReady, Outlets, Recount, Target};
 use crate::agent::checkpoint::Checkpoints;
 use crate::agent::disks::{DiskReading, Walker};
 use crate::agent::journal::Journal;
+use crate::agent::recording::NodeRecording;
 use crate::agent::{Options, marker};
 use crate::api::Method;
 use crate::decide::{
@@ -46,6 +48,8 @@ struct Waiting {
 pub struct Worker {
     node_name: String,
     engine: Engine,
+    recording: NodeRecording,
+    pods: Option<ReducedPods>,
     sampler: Sampler,
     walker: Walker,
     reaper: Reaper,
@@ -69,6 +73,7 @@ impl Worker {
         walker: Walker,
         reaper: Reaper,
         throttler: Option<Throttler>,
+        recording: NodeRecording,
         outlets: Outlets,
     ) -> Self {
         let (roots, own_namespace) = (&options.roots, options.namespace.clone());
@@ -95,6 +100,8 @@ impl Worker {
         Self {
             node_name: options.node_name.clone(),
             engine: Engine::new(Start { own_namespace, no_throttle, ..start }),
+            recording,
+            pods: None,
             kernel_watermarks: sampler.kernel_watermarks(),
             sampler,
             walker,
@@ -119,6 +126,7 @@ impl Worker {
         if let PodSource::Node { checkpoints, .. } = self.source {
             checkpoints.close(&self.engine);
         }
+        self.recording.close(&self.engine);
     }
 
     /// Rests until a message comes, the node has moved, or a decision is due anyway.
@@ -143,14 +151,20 @@ impl Worker {
 
     fn receive(&mut self, message: Message) -> ControlFlow<()> {
         match message {
-            Message::Event(event) => {
-                let has_pods = matches!(event, Event::Pods(_));
-                self.handle(event);
-                if has_pods {
-                    self.take_up_earlier_kills();
-                }
+            Message::Event(event) => self.handle(event),
+            Message::Pods(all) => {
+                let keys = &self.engine.inputs().policy.protect.annotation_keys;
+                let pods = self.pods.get_or_insert_default().update(all, keys);
+                self.handle(Event::Pods(pods));
+                self.take_up_earlier_kills();
             }
+            Message::NodeLabels(labels) => self.recording.note_labels(labels),
+            Message::Recording(reply) => self.recording.download(&self.engine, reply),
             Message::Rules(rules) => {
+                let keys = &rules.policy.protect.annotation_keys;
+                if let Some(pods) = self.pods.as_mut().and_then(|it| it.under_new_keys(keys)) {
+                    self.handle(Event::Pods(pods));
+                }
                 self.policy_warning = rules.refused;
                 let (policy, is_new, paused_by) =
                     (rules.policy, rules.policy_is_new, rules.paused_by);
@@ -205,11 +219,12 @@ impl Worker {
             }
         }
         self.answer();
+        self.recording.end_turn(&self.engine);
     }
 
     fn handle(&mut self, event: Event) {
         let mut copy = None;
-        for action in self.engine.handle(event, Moment::now()) {
+        for action in self.recording.handle(&mut self.engine, event) {
             match action {
                 Action::ReadUsage { feed: Feed::Cgroups, hurry } => self.read_cgroups(hurry),
                 Action::ReadUsage { feed: Feed::Disks, hurry } => self.walk_disks(hurry),

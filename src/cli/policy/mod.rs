@@ -4,8 +4,6 @@ mod check;
 mod import;
 mod outlook;
 
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -13,6 +11,7 @@ use anyhow::Context;
 use serde_json::Value;
 
 pub use self::import::{Kubelet, running_kubelet};
+use super::input::source_name;
 use crate::api::{MAX_POLICY_FILE_BYTES, parse_policies};
 
 #[derive(clap::Subcommand)]
@@ -38,24 +37,8 @@ pub fn read_policy_file(path: &Path) -> anyhow::Result<Vec<Value>> {
     parse_policies(&read_bounded(path)?).with_context(|| source_name(path))
 }
 
-/// Stops a byte past the limit, so that an endless file is refused as soon as a long one.
 fn read_bounded(path: &Path) -> anyhow::Result<Vec<u8>> {
-    let read = || {
-        let source: Box<dyn Read> =
-            if is_stdin(path) { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-        let mut bytes = Vec::new();
-        source.take(MAX_POLICY_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-        io::Result::Ok(bytes)
-    };
-    read().with_context(|| format!("cannot read {}", source_name(path)))
-}
-
-fn is_stdin(path: &Path) -> bool {
-    path == "-"
-}
-
-fn source_name(path: &Path) -> String {
-    if is_stdin(path) { "standard input".to_owned() } else { path.display().to_string() }
+    super::input::read_bounded(path, MAX_POLICY_FILE_BYTES)
 }
 
 #[cfg(test)]

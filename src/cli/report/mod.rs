@@ -41,7 +41,7 @@ enum Format {
 }
 
 /// A Go duration, which may begin with whole days.
-fn parse_age(text: &str) -> anyhow::Result<Duration> {
+pub fn parse_age(text: &str) -> anyhow::Result<Duration> {
     let (days, rest) = text.split_once('d').unwrap_or(("0", text));
     let days = days.parse::<u16>().ok().map(|days| Duration::from_hours(24) * days.into());
     let rest =

@@ -95,18 +95,6 @@ fn a_taint_the_rate_and_an_order_for_the_disk_outlast_a_crash() {
     assert_eq!((sim.run(20).named.len(), sim.dropped.len()), (1, 0));
 }
 
-#[test]
-fn a_recording_replays_to_the_same_actions() {
-    let mut sim = leaking();
-    sim.recording = Some(Vec::new());
-    assert_eq!(sim.run(60).victims(), ["leak"]);
-    let mut engine = Engine::new(start());
-    for (stored, actions) in sim.recording.unwrap() {
-        let (now, event) = serde_json::from_str(&stored).unwrap();
-        assert_eq!(serde_json::to_string(&engine.handle(event, now)).unwrap(), actions);
-    }
-}
-
 proptest! {
     #![proptest_config(crate::fuzzing::config(16))]
 

@@ -52,8 +52,8 @@ pub struct Sim {
     /// How much the fastest grower may take between two turns.
     pub coarseness: f64,
     pub slowest_decision: Duration,
-    /// Every event and the actions that it led to, as JSON, once this is `Some`.
-    pub recording: Option<Vec<(String, String)>>,
+    /// Everything is recorded once this is `Some`.
+    pub recording: Option<SimRecording>,
 }
 
 pub fn start() -> Start {
@@ -188,6 +188,8 @@ impl Sim {
 
     pub fn replace_agent(&mut self, start: Start) -> &mut Self {
         (self.engine, self.told, self.standing) = (Engine::new(start), None, Vec::new());
+        let now = self.now();
+        self.recording.iter_mut().for_each(|it| it.restart(now));
         self
     }
 
@@ -273,18 +275,18 @@ impl Sim {
         for order in self.standing.clone().iter().filter(|order| order.mode == Mode::Enforce) {
             self.remove(order);
         }
+        let now = self.now();
+        self.recording.iter_mut().for_each(|it| it.end_turn(&self.engine, now));
     }
 
     pub fn send(&mut self, event: Event) -> &mut Self {
         let now = self.now();
-        let stored =
-            self.recording.is_some().then(|| serde_json::to_string(&(now, &event)).unwrap());
         let started = std::time::Instant::now();
-        let actions = self.engine.handle(event, now);
+        let actions = match &mut self.recording {
+            Some(recording) => recording.handle(&mut self.engine, event, now),
+            None => self.engine.handle(event, now),
+        };
         self.slowest_decision = self.slowest_decision.max(started.elapsed());
-        if let Some((recording, stored)) = self.recording.as_mut().zip(stored) {
-            recording.push((stored, serde_json::to_string(&actions).unwrap()));
-        }
         actions.into_iter().for_each(|action| self.perform(action));
         self
     }

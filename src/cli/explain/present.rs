@@ -1,50 +1,15 @@
-//! `bailiff explain NODE`: who would go next, and why each other pod would not.
+//! An agent's report, for people.
 
-use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::Context;
-
-use super::agents::Install;
-use super::output::{Output, print_text, table};
-use crate::api::{Level, NameKind, Unit, show_duration};
+use crate::api::{Level, Unit, show_duration};
+use crate::cli::output::table;
 use crate::model::{
     InterruptionReport, LevelState, PluginReport, PodReport, Report, SignalReport, VictimReport,
     one_line,
 };
 
-#[derive(clap::Args)]
-pub struct Args {
-    node: String,
-    #[command(flatten)]
-    install: Install,
-    /// Print the agent's whole report
-    #[arg(short, long, value_enum)]
-    output: Option<Output>,
-}
-
-impl Args {
-    pub async fn run(self) -> anyhow::Result<ExitCode> {
-        let node = self.node.strip_prefix("node/").unwrap_or(&self.node);
-        NameKind::Object.check("NODE", node)?;
-        let client = self.install.connection.connect().await?;
-        let agents = self.install.agents(&client, Some(node)).await?;
-        let agent = agents.first().with_context(|| {
-            format!("there is no agent for a node named {node} {}", self.install.searched())
-        })?;
-        let report = agent
-            .report(&client)
-            .await
-            .with_context(|| format!("the agent on {node} gave no report"))?;
-        match self.output {
-            Some(output) => output.print(&report)?,
-            None => print_text(&render(&report))?,
-        }
-        Ok(ExitCode::SUCCESS)
-    }
-}
-
-fn render(report: &Report) -> String {
+pub fn render(report: &Report) -> String {
     let paused = if report.paused_by.is_empty() {
         String::new()
     } else {
