@@ -32,7 +32,7 @@ pub use client::{
     CallError, Connection, delete_if_there, despite_conflicts, each_listed, timed, who_am_i,
 };
 use client::{PATIENCE, create_patiently};
-pub use decision::Ruling;
+pub use decision::{DecisionError, Ruling};
 pub use deltas::{Delta, ObjectId, untyped, watch_deltas};
 pub use detach::{detach, reattach};
 pub use events::{About, Events, Note};

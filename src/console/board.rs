@@ -1,127 +1,118 @@
-//! What the page shows, kept up to date by watches.
+//! All that the console knows of the cluster. It lasts for as long as a page is open.
 
-use std::collections::BTreeMap;
 use std::convert::Infallible;
+use std::sync::Mutex;
+use std::time::Duration;
 
-use k8s_openapi::api::core::v1::Node;
-use kube::api::DynamicObject;
-use kube::{Api, ResourceExt};
-use serde_json::{Value, json};
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::{Namespace, Node, Pod};
+use kube::api::{ApiResource, ListParams};
+use kube::{Api, Resource, ResourceExt};
+use serde_json::Value;
+use tokio::time::sleep;
 
-use super::Console;
-use crate::api::{
-    EvictionPause, EvictionSuggestion, INTERRUPTION_LABEL, NodeMaintenance, Phase, Signal,
-};
-use crate::cluster::{Delta, RecordStore, untyped, watch_deltas};
-
-/// `bailiff report` has the rest.
-const NEWEST_RECORDS: usize = 500;
-
-#[derive(Default)]
-pub struct Shelf {
-    pub items: BTreeMap<String, Value>,
-    pub loaded: bool,
-    pub error: Option<String>,
-}
+use super::drains::Survey;
+use super::namespaces::fall_back;
+use super::rights::Rights;
+use super::shelf::{Scope, Shelf, Source};
+use super::sweep::{Readings, sweep};
+use super::views::{self, LeaseView, SuggestionView};
+use super::{Console, lock};
+use crate::api::{EvictionPause, EvictionSuggestion, NodeMaintenance, PodIncident};
+use crate::cluster::{Agent, RecordStore, untyped, who_am_i};
+use crate::model::{Component, Record};
 
 pub struct Board {
-    server: String,
-    namespace: String,
-    pub user: Option<String>,
-    shelves: BTreeMap<&'static str, Shelf>,
+    pub user: Mutex<Option<String>>,
+    pub rights: Rights,
+    pub nodes: Shelf<Value>,
+    /// Each with its pod's creation time.
+    pub agents: Shelf<(i64, Agent)>,
+    pub readings: Readings,
+    pub suggestions: Shelf<SuggestionView>,
+    pub maintenances: Shelf<Value>,
+    pub pauses: Shelf<Value>,
+    pub records: Shelf<Record>,
+    pub lease: Shelf<LeaseView>,
+    /// Read only for a user whose rights are by namespace.
+    pub namespaces: Shelf<String>,
+    /// Those that the user has named in the page.
+    pub added_namespaces: Mutex<Vec<String>>,
+    pub survey: tokio::sync::Mutex<Option<Survey>>,
 }
 
 impl Board {
-    pub fn new(server: String, namespace: &str) -> Self {
-        let names = ["agents", "maintenances", "nodes", "pauses", "records", "suggestions"];
-        let shelves = names.map(|name| (name, Shelf::default())).into();
-        Self { server, namespace: namespace.into(), user: None, shelves }
-    }
-
-    pub fn shelf(&mut self, name: &'static str) -> &mut Shelf {
-        self.shelves.entry(name).or_default()
-    }
-
-    pub fn snapshot(&self) -> Value {
-        let mut state =
-            json!({"server": self.server, "namespace": self.namespace, "user": self.user});
-        for (&name, Shelf { items, loaded, error }) in &self.shelves {
-            let mut items: Vec<_> = items.values().collect();
-            if name == "records" {
-                items.sort_by_key(|record| std::cmp::Reverse(record["time"].as_str()));
-                items.truncate(NEWEST_RECORDS);
-            }
-            state[name] = json!({"items": items, "loaded": loaded, "error": error});
+    pub fn new() -> Self {
+        Self {
+            user: Mutex::default(),
+            rights: Rights::default(),
+            nodes: Shelf::new(views::node),
+            agents: Shelf::new(views::agent),
+            readings: Readings::default(),
+            suggestions: Shelf::new(views::suggestion),
+            maintenances: Shelf::new(views::maintenance),
+            pauses: Shelf::new(views::pause),
+            records: Shelf::new(RecordStore::read_whole),
+            lease: Shelf::new(views::lease),
+            namespaces: Shelf::new(|it| Some(it.name_any())),
+            added_namespaces: Mutex::default(),
+            survey: tokio::sync::Mutex::default(),
         }
-        state
     }
-}
 
-pub async fn follow(console: &Console) -> Infallible {
-    let client = &console.client;
-    let open = Phase::FINAL.map(|phase| format!("status.phase!={phase:?}")).join(",");
-    let records = RecordStore::new(client, &console.namespace).api();
-    tokio::select! {
-        never = stock(console, "nodes", untyped::<Node>(client), None, node) => never,
-        never = stock(console, "suggestions", untyped::<EvictionSuggestion>(client), Some(open), suggestion) => never,
-        never = stock(console, "maintenances", untyped::<NodeMaintenance>(client), None, maintenance) => never,
-        never = stock(console, "pauses", untyped::<EvictionPause>(client), None, whole) => never,
-        never = stock(console, "records", records, None, |it| it.data["spec"].clone()) => never,
+    /// One for each node, by its name: during a rollout, the newer.
+    pub fn agents(&self) -> Vec<Agent> {
+        self.agents.read(|mut all| {
+            all.sort_by(|(a_made, a), (b_made, b)| a.node.cmp(&b.node).then(b_made.cmp(a_made)));
+            all.dedup_by(|(_, a), (_, b)| a.node == b.node);
+            all.into_iter().map(|(_, agent)| agent.clone()).collect()
+        })
     }
-}
 
-async fn stock(
-    console: &Console,
-    name: &'static str,
-    api: Api<DynamicObject>,
-    fields: Option<String>,
-    view: fn(&DynamicObject) -> Value,
-) -> Infallible {
-    watch_deltas(api, fields, |delta| {
-        let mut board = console.board();
-        let shelf = board.shelf(name);
-        match delta {
-            Delta::Object(id, Some(object)) => {
-                drop(shelf.items.insert(id.uid.to_string(), view(&object)))
-            }
-            Delta::Object(id, None) => drop(shelf.items.remove(&*id.uid)),
-            Delta::Listed => (shelf.loaded, shelf.error) = (true, None),
-            Delta::Unlisted(error) => shelf.error = error.map(|error| error.to_string()),
+    pub async fn follow(&self, console: &Console) -> Infallible {
+        let client = &console.client;
+        let agents = ListParams::default().labels(&Component::selector(&[Component::Agent]));
+        let lease =
+            ListParams::default().fields(&format!("metadata.name={}", crate::controller::NAME));
+        let records = RecordStore::new(client, &console.namespace).api();
+        let whole = || Scope::Whole;
+        tokio::select! {
+            never = self.identify(console) => never,
+            never = self.rights.follow(client) => never,
+            never = self.nodes.follow(whole(), untyped::<Node>(client).into()) => never,
+            never = self.agents.follow(whole(), own::<Pod>(console, agents)) => never,
+            never = self.lease.follow(whole(), own::<Lease>(console, lease)) => never,
+            never = self.suggestions.follow(whole(), untyped::<EvictionSuggestion>(client).into()) => never,
+            never = self.maintenances.follow(whole(), untyped::<NodeMaintenance>(client).into()) => never,
+            never = self.pauses.follow(whole(), untyped::<EvictionPause>(client).into()) => never,
+            never = self.records.follow(whole(), records.into()) => never,
+            never = self.follow_namespaces(console) => never,
+            never = fall_back::<EvictionSuggestion, _>(console, self, &self.suggestions, "evictionsuggestions") => never,
+            never = fall_back::<PodIncident, _>(console, self, &self.records, "podincidents") => never,
+            never = sweep(console, self) => never,
         }
-    })
-    .await
+    }
+
+    async fn identify(&self, console: &Console) -> Infallible {
+        loop {
+            if let Ok(user) = who_am_i(&console.client).await {
+                *lock(&self.user) = Some(user);
+                return std::future::pending().await;
+            }
+            sleep(Duration::from_secs(2)).await;
+        }
+    }
+
+    async fn follow_namespaces(&self, console: &Console) -> Infallible {
+        while !self.suggestions.is_restricted() && !self.records.is_restricted() {
+            sleep(Duration::from_millis(100)).await;
+        }
+        self.namespaces.follow(Scope::Whole, untyped::<Namespace>(&console.client).into()).await
+    }
 }
 
-fn node(node: &DynamicObject) -> Value {
-    let mut conditions = node.data["status"]["conditions"].as_array().into_iter().flatten();
-    json!({
-        "name": node.name_any(),
-        "ready": conditions.any(|it| it["type"] == "Ready" && it["status"] == "True"),
-        "cordoned": node.data["spec"]["unschedulable"] == true,
-    })
-}
-
-fn whole(object: &DynamicObject) -> Value {
-    json!({
-        "name": object.name_any(),
-        "namespace": object.namespace(),
-        "uid": object.uid(),
-        "created": object.creation_timestamp(),
-        "deleting": object.metadata.deletion_timestamp.is_some(),
-        "spec": object.data["spec"],
-        "status": object.data["status"],
-    })
-}
-
-fn maintenance(object: &DynamicObject) -> Value {
-    let mut view = whole(object);
-    view["interruption"] = object.labels().contains_key(INTERRUPTION_LABEL).into();
-    view
-}
-
-fn suggestion(object: &DynamicObject) -> Value {
-    let mut view = whole(object);
-    let signal = object.data["spec"]["source"].as_str().and_then(Signal::from_name);
-    view["unit"] = json!(signal.map(|signal| signal.unit().name()));
-    view
+/// A kind in bailiff's namespace.
+fn own<K: Resource<DynamicType = ()>>(console: &Console, params: ListParams) -> Source {
+    let kind = ApiResource::erase::<K>(&());
+    Source { api: Api::namespaced_with(console.client.clone(), &console.namespace, &kind), params }
 }

@@ -1,23 +1,34 @@
 //! The web page of `bailiff console`. It holds no rights of its own: every call is the caller's.
 
-mod actions;
+mod age;
+mod answer;
 mod board;
+mod decisions;
+mod details;
+mod drains;
+mod files;
 mod gate;
+mod gauges;
+mod namespaces;
+mod proposal;
+mod rights;
+mod shelf;
+mod state;
 mod sweep;
+mod views;
 
+use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use axum::extract::State;
-use axum::http::header::CONTENT_TYPE;
+use axum::middleware;
 use axum::routing::{get, post};
-use axum::{Json, Router, middleware};
 use kube::Client;
-use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::sync::Notify;
+use tokio::time::timeout;
 
 use crate::service::{self, Limits};
 use board::Board;
@@ -26,26 +37,22 @@ use gate::Gate;
 /// A browser sends the cookies of everything on localhost, and a preview lists the whole cluster.
 const LIMITS: Limits =
     Limits { size: 256 << 10, lifetime: Duration::from_secs(300), ..Limits::MONITORING };
-
-const FILES: [(&str, &str, &str); 8] = [
-    ("/", "text/html; charset=utf-8", include_str!("page/index.html")),
-    ("/console.css", "text/css", include_str!("page/console.css")),
-    ("/main.js", "text/javascript", include_str!("page/main.js")),
-    ("/parts.js", "text/javascript", include_str!("page/parts.js")),
-    ("/nodes.js", "text/javascript", include_str!("page/nodes.js")),
-    ("/victims.js", "text/javascript", include_str!("page/victims.js")),
-    ("/suggestions.js", "text/javascript", include_str!("page/suggestions.js")),
-    ("/maintenance.js", "text/javascript", include_str!("page/maintenance.js")),
-];
+/// With no page open for this long, the console stops asking the cluster, and forgets what it knew.
+const IDLE: Duration = Duration::from_secs(20);
 
 pub struct Console {
     client: Client,
+    /// The API server's host.
+    server: String,
     /// Where bailiff is installed.
     namespace: String,
     gate: Arc<Gate>,
-    board: Mutex<Board>,
-    /// The agents are asked only while a page is open.
+    board: Mutex<Arc<Board>>,
     looked_at: Notify,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Console {
@@ -55,42 +62,49 @@ impl Console {
         namespace: String,
         address: SocketAddr,
     ) -> io::Result<Self> {
-        let (gate, board) =
-            (Arc::new(Gate::new(address)?), Mutex::new(Board::new(server, &namespace)));
-        Ok(Self { client, namespace, gate, board, looked_at: Notify::new() })
+        let (gate, board) = (Arc::new(Gate::new(address)?), Mutex::new(Arc::new(Board::new())));
+        Ok(Self { client, server, namespace, gate, board, looked_at: Notify::new() })
     }
 
     pub fn link(&self) -> String {
         self.gate.link()
     }
 
-    fn board(&self) -> MutexGuard<'_, Board> {
-        self.board.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Whoever asks for it keeps it up to date.
+    fn board(&self) -> Arc<Board> {
+        self.looked_at.notify_one();
+        Arc::clone(&lock(&self.board))
+    }
+
+    async fn follow_while_looked_at(&self) -> Infallible {
+        loop {
+            self.looked_at.notified().await;
+            let board = self.board();
+            let idle = async { while timeout(IDLE, self.looked_at.notified()).await.is_ok() {} };
+            tokio::select! {
+                never = Box::pin(board.follow(self)) => return never,
+                () = idle => *lock(&self.board) = Arc::new(Board::new()),
+            }
+        }
     }
 
     pub async fn serve(self, listener: TcpListener) -> io::Result<()> {
         let console = Arc::new(self);
-        let files = FILES.into_iter().fold(Router::new(), |routes, (path, kind, text)| {
-            routes.route(path, get(async move || ([(CONTENT_TYPE, kind)], text)))
-        });
-        let routes = files
-            .route("/api/state", get(state))
-            .route("/api/explain", post(actions::explain))
-            .route("/api/decide", post(actions::decide))
-            .route("/api/preview", post(actions::preview))
-            .route("/api/drain", post(actions::drain))
-            .route("/api/end", post(actions::end))
+        let routes = files::routes()
+            .route("/api/state", get(state::state).post(state::state))
+            .route("/api/explain", post(details::explain))
+            .route("/api/timeline", post(details::timeline))
+            .route("/api/incident", post(details::incident))
+            .route("/api/weigh", post(decisions::weigh))
+            .route("/api/decide", post(decisions::decide))
+            .route("/api/preview", post(drains::preview))
+            .route("/api/drain", post(drains::drain))
+            .route("/api/end", post(drains::end))
             .layer(middleware::from_fn_with_state(Arc::clone(&console.gate), gate::keep))
             .with_state(Arc::clone(&console));
         tokio::select! {
             result = service::serve(listener, routes, LIMITS) => result,
-            never = board::follow(&console) => match never {},
-            never = sweep::sweep(&console) => match never {},
+            never = console.follow_while_looked_at() => match never {},
         }
     }
-}
-
-async fn state(State(console): State<Arc<Console>>) -> Json<Value> {
-    console.looked_at.notify_one();
-    Json(console.board().snapshot())
 }

@@ -17,7 +17,7 @@ use kube::api::PostParams;
 use kube::{Api, Client, ResourceExt};
 
 use super::output::{Output, print_text};
-use crate::api::{DrainOptions, NodeMaintenance, NodeMaintenanceSpec};
+use crate::api::{CONFIRMED_BY_ANNOTATION, DrainOptions, NodeMaintenance, NodeMaintenanceSpec};
 use crate::cluster::{CallError, timed};
 use crate::controller::maintenance::{Settings, Stage};
 use flags::DrainFlags;
@@ -193,6 +193,7 @@ async fn file(
         return Ok(Ok(found));
     }
     found.spec = wanted;
+    found.annotations_mut().remove(CONFIRMED_BY_ANNOTATION);
     Ok(timed(api.replace(name, params, &found)).await)
 }
 

@@ -1,77 +1,111 @@
-// Polls the console's state, and shows the section that the address names.
+// The frame of every page. It alone says how old the page is, so no page can forget to.
 
+import { changeDialog, drainDialog } from "./drain.js";
+import { feed, keepDrawing, redraw, refreshAll } from "./feeds.js";
+import { span, utc } from "./format.js";
+import * as incident from "./incident.js";
+import * as leaks from "./leaks.js";
+import { addedNamespaces } from "./listing.js";
 import * as maintenance from "./maintenance.js";
+import * as node from "./node.js";
 import * as nodes from "./nodes.js";
-import { call, empty, notice, show } from "./parts.js";
+import { empty, link, notice } from "./parts.js";
+import { address, amended, replace, route, statusLine, takeToken } from "./route.js";
+import { World } from "./standing.js";
 import * as suggestions from "./suggestions.js";
+import { h, render } from "./vendor/preact.js";
 import * as victims from "./victims.js";
 
-const POLL_MS = 1000;
-const SECTIONS = { nodes, victims, suggestions, maintenance };
-const byId = (id) => document.getElementById(id);
+const SECTIONS = new Map(Object.entries({ nodes, victims, suggestions, leaks, maintenance }));
+const DETAILS = new Map(Object.entries({ nodes: node, incidents: incident }));
+const DIALOGS = {
+  drain: drainDialog,
+  change: changeDialog,
+  end: maintenance.endDialog,
+  approve: suggestions.decideDialog(true),
+  deny: suggestions.decideDialog(false),
+};
+const NO_PAGE = { shelves: [], draw: () => empty("There is no such page", "Choose one above.") };
 
-let state, failure;
-const view = { filter: "", page: 0, turnTo: (page) => ((view.page = page), draw()) };
-
-function banners() {
-  const pauses = (state?.pauses.items ?? []).map(({ name, spec }) => {
-    const where = spec?.nodeSelector || spec?.policy ? "on some nodes" : "everywhere";
-    const why = spec?.reason ? ` (${spec.reason})` : "";
-    return notice("warn", `Evictions are paused ${where}${why}. To go on: bailiff resume ${name}`);
-  });
-  const stale = state && failure && notice("bad", `This page is out of date: ${failure.message}.`);
+function pauses(world) {
+  const { items, error, forbidden } = world.pauses;
+  const { old, age } = world.standing(world.pauses);
+  const pause = ({ name, spec }) => {
+    const where = spec?.policy ? `under the policy ${spec.policy}` : spec?.nodeSelector ? "on some nodes" : "everywhere";
+    const tense = old ? `were paused ${span(age)} ago` : "are paused";
+    return notice("warn", `Evictions ${tense} ${where}${spec?.reason ? ` (${spec.reason})` : ""}. To go on: `, h("code", null, `bailiff resume ${name}`));
+  };
   // If the nodes cannot be read either, that says enough.
-  const unknown = state?.pauses.error && !state.nodes.error && notice("warn", `Cannot tell whether evictions are paused: ${state.pauses.error}`);
-  return [stale, unknown, pauses];
+  const isUnknown = (error || old || forbidden) && world.nodes.loaded && !world.standing(world.nodes).old;
+  const why = forbidden ? "that needs list on evictionpauses" : (error ?? "the API server does not answer");
+  return [items.map(pause), isUnknown && notice("plain", `It is not known whether evictions are paused: ${why}.`)];
 }
 
-function draw() {
-  const name = Object.keys(SECTIONS).find((it) => location.hash === `#${it}`) ?? "nodes";
-  for (const link of document.querySelectorAll("nav a")) {
-    const section = link.hash.slice(1);
-    link.setAttribute("aria-current", section === name ? "page" : "false");
-    show(link.querySelector(".count"), (state && SECTIONS[section].count(state)) || "");
-  }
-  show(byId("who"), state && [state.user && `${state.user} at `, state.server]);
-  show(byId("banners"), banners());
-  byId("view").classList.toggle("stale", Boolean(state && failure));
-  if (failure?.status === 401) {
-    show(byId("view"), empty("This page needs its link", "Open the one that bailiff console printed when it started."));
-  } else if (state) {
-    show(byId("view"), SECTIONS[name].draw(state, view));
-  } else {
-    show(byId("view"), empty(failure ? "No connection" : "Loading…", failure?.message ?? ""));
-  }
+function header(world, current, standing) {
+  const tab = ([name, section]) => {
+    const number = world && section.count(world);
+    const shown = world?.standingOf(section.shelves[0]).old ? "?" : number;
+    return link([section.title, " ", Boolean(shown) && h("span", { class: "count" }, shown)], address(name), { "aria-current": name === current ? "page" : "false" });
+  };
+  const [text, tone] = standing.old ? [`${span(standing.age)} old`, "bad"] : standing.age !== undefined ? ["Live", "good"] : standing.fault ? ["No connection", "bad"] : [];
+  return h("header", null,
+    h("h1", null, "bailiff"),
+    h("nav", { "aria-label": "Sections" }, [...SECTIONS].map(tab)),
+    h("p", { id: "who" }, world && [world.user && `${world.user} at `, world.server]),
+    h("p", { id: "age", class: tone }, text));
 }
 
-async function poll() {
-  try {
-    if (!document.hidden) [state, failure] = [await call("state"), undefined];
-  } catch (error) {
-    failure = error;
-  }
-  setTimeout(poll, POLL_MS);
-  draw();
+function filter(text) {
+  const onInput = (event) => (replace(amended({ q: event.target.value, page: undefined })), refreshAll());
+  return h("input", { id: "filter", type: "search", placeholder: "Filter (press /)", "aria-label": "Filter", value: text, onInput });
 }
 
-function navigate() {
-  if (location.hash.startsWith("#token=")) {
-    sessionStorage.token = location.hash.slice("#token=".length);
-    history.replaceState(null, "", "#nodes");
-  }
-  view.filter = byId("filter").value = "";
-  view.turnTo(0);
+function paint() {
+  const { page: pageName, name, params, dialog } = route();
+  const page = (name ? DETAILS : SECTIONS).get(pageName) ?? NO_PAGE;
+  const source = feed("state", { find: params.q ?? "", namespaces: addedNamespaces() }, { key: "", every: 1000, limit: 6000 });
+  const needsLink = source.error?.status === 401;
+  const world = source.data && !needsLink ? new World(source) : undefined;
+  const standing = world?.standingOf(...page.shelves) ?? { fault: source.error?.message };
+  const content = world ? page.draw(world, name)
+    : needsLink ? empty("This page needs its link", "Open the one that bailiff console printed when it started.")
+    : empty(source.error ? "No connection" : "Loading…", source.error?.message ?? "");
+  const line = world && statusLine(world);
+  document.title = [standing.old && "Out of date", page.title ?? (world && page.heading?.(world, name)) ?? name, "bailiff"].filter(Boolean).join(" · ");
+  render([
+    h("div", { class: "top" },
+      header(world, page.section ?? pageName, standing),
+      h("div", { role: "alert" }, standing.old && h("p", { id: "old" },
+        h("strong", null, "This page is out of date."),
+        ` It shows ${utc(Date.now() - standing.age)}, `, h("span", { "aria-live": "off" }, span(standing.age)), " ago, and its actions are off: ",
+        standing.fault ?? "the API server does not answer", "."))),
+    h("main", null,
+      world && pauses(world),
+      h("div", { class: "bar tools" }, page.title && filter(params.q ?? ""), h("p", { role: "status" }, line)),
+      h("div", { id: "view", key: address(pageName, name), class: standing.old ? "stack old" : "stack" }, content)),
+    world && dialog && DIALOGS[dialog.kind](world, dialog.id),
+  ], document.getElementById("page"));
 }
 
-byId("filter").oninput = ({ target }) => {
-  view.filter = target.value.trim().toLowerCase();
-  view.turnTo(0);
-};
-onkeydown = (event) => {
-  if (event.key !== "/" || event.target.closest("input, dialog")) return;
+addEventListener("keydown", (event) => {
+  const field = document.getElementById("filter");
+  if (event.key !== "/" || !field || event.target.closest("input, select, dialog")) return;
   event.preventDefault();
-  byId("filter").focus();
-};
-onhashchange = navigate;
-navigate();
-poll();
+  field.focus();
+});
+addEventListener("hashchange", ({ oldURL, newURL }) => {
+  takeToken();
+  redraw();
+  refreshAll();
+  if (oldURL.split("?")[0] !== newURL.split("?")[0]) scrollTo(0, 0);
+});
+takeToken();
+keepDrawing(() => {
+  try {
+    paint();
+  } catch (error) {
+    // Otherwise the last drawing would stay, and go on saying that it is live.
+    render(h("main", null, empty("This page cannot be drawn", `${error}`)), document.getElementById("page"));
+    reportError(error);
+  }
+});

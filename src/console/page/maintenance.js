@@ -1,101 +1,140 @@
-// Previews, starts, follows and ends drains.
+// Follows and ends drains.
 
-import { age, bar, button, call, dialog, el, listing, notice, reasonField, say, show, table, tag, track } from "./parts.js";
+import { Dialog } from "./dialog.js";
+import { byName, podName, sentence, span, utc } from "./format.js";
+import { listing } from "./listing.js";
+import { actions, bar, bullets, facts, nodeLink, notice, offer, refusals, small, table, tag, track, when } from "./parts.js";
+import { h } from "./vendor/preact.js";
 
-const OPTIONS = {
+export const OPTIONS = {
   deleteEmptyDirData: "Lose emptyDir data",
   force: "Remove pods that nothing replaces",
   surge: "Start a second replica first",
   disableEviction: "Ignore disruption budgets",
 };
-const OUTCOMES = { Refuses: ["blocks", "bad"], Blocks: ["blocks", "warn"], Leaves: ["leaves", "good"], Stays: ["stays"] };
-const PHASE_TONES = { Running: "warn", Succeeded: "good", Failed: "bad" };
-const remedy = (field) => OPTIONS[field.replace("drain.", "")] ?? field;
+/** The dialog's words for a field of the spec, if it has that option. */
+export const optionFor = (field) => OPTIONS[field.replace("drain.", "")];
 
-export const count = (state) => state.maintenances.items.length;
+const FLAGS = {
+  deadline: "--deadline",
+  "drain.ignoreDaemonSets": "--ignore-daemonsets",
+  "drain.podSelector": "--pod-selector",
+  "drain.skipWaitForDeleteTimeout": "--skip-wait-for-delete-timeout",
+};
+const STAGES = {
+  Refused: "Needs an option",
+  Unconfirmed: "Drained, not confirmed",
+  DryRun: "Dry run",
+  LeftToKarpenter: "Left to Karpenter",
+  CordonRefused: "Cordon refused",
+  TimedOut: "Timed out",
+  DetachTimedOut: "Volumes still attached",
+  NodeNotFound: "Node not found",
+};
 
-function forecast(pods) {
-  const outages = new Set(pods.map((pod) => pod.outage).filter(Boolean));
-  return [
-    pods.some((pod) => pod.outcome === "Refuses") && notice("bad", "No pod would leave until the options clear those that block."),
-    [...outages].map((workload) => notice("warn", `${workload} would have no Ready pod for a while.`)),
-    pods.length === 0 ? el("p", null, "The node has no pods.") : table(["Pod", "Outcome", "Why", "Cleared by"], pods.map((pod) => [
-      `${pod.namespace}/${pod.name}`, tag(...OUTCOMES[pod.outcome]), pod.reason, pod.clearedBy.map(remedy).join("; "),
-    ])),
-  ];
+export const title = "Maintenance";
+export const shelves = ["maintenances", "nodes"];
+export const count = (world) => world.maintenances.items.length;
+export const holders = (world, node) => world.maintenances.items.filter((it) => it.spec.nodeName === node);
+
+/** Green only while the status, the node and the controller all say so now. */
+export function stage(it, world) {
+  const { phase, conditions: [condition] = [], observedGeneration } = it.status ?? {};
+  const isOpen = () => world.nodes.items.find((node) => node.name === it.spec.nodeName)?.cordoned === false;
+  const named = STAGES[condition?.reason] ?? condition?.reason;
+  const [text, tone] = it.deleting ? ["Handing back", ""]
+    : !condition || observedGeneration !== it.generation ? ["Waiting for the controller", ""]
+    : phase === "Succeeded" && isOpen() ? ["Not cordoned any more", "bad"]
+    : world.controllerSilent ? [`Last reported: ${named}`, ""]
+    : condition.reason === "Unconfirmed" || condition.reason === "Blocked" ? [named, "warn"]
+    : condition.reason.endsWith("Refused") ? [named, "bad"]
+    : [named, { Running: "near", Succeeded: "good", Failed: "bad" }[phase]];
+  const { old, age } = world.standingOf(...shelves);
+  return old ? { text: `Unknown (${span(age)} ago: ${text})`, tone: "" } : { text, tone };
 }
 
-/** A drain can be started only with the options whose preview is on show. */
-export function plan(nodeName) {
-  const preview = el("div", { class: "stack", "aria-live": "polite" });
-  const spec = () => ({
-    nodeName,
-    reason: form.reason.value || null,
-    drain: Object.fromEntries(Object.keys(OPTIONS).map((name) => [name, form[name].checked])),
-  });
-  let latest;
-  const look = async () => {
-    submit.disabled = true;
-    show(preview, "Working out what would happen…");
-    const asked = (latest = call("preview", spec()));
-    const pods = await asked.catch((error) => error);
-    if (asked !== latest) return;
-    submit.disabled = pods instanceof Error || pods.some((pod) => pod.outcome === "Refuses");
-    show(preview, pods instanceof Error ? notice("bad", `No preview: ${pods.message}`) : forecast(pods));
+/** The status line of a drain that was just filed. It follows the drain, and goes with it. */
+export function started({ uid, generation }, nodeName) {
+  let wasSeen = false;
+  return (world) => {
+    const it = world.maintenances.items.find((it) => it.uid === uid && it.generation >= generation);
+    wasSeen ||= Boolean(it);
+    return it ? `${nodeName}: ${stage(it, world).text}` : !wasSeen && `The drain of ${nodeName} was filed.`;
   };
-  const option = ([name, text]) => el("label", null, el("input", { type: "checkbox", name, onchange: look }), ` ${text}`);
-  const { form, submit } = dialog({
-    title: `Drain ${nodeName}`,
-    wide: true,
-    body: [bar(Object.entries(OPTIONS).map(option)), preview, reasonField()],
-    action: "Start the drain",
-    act: async () => {
-      await call("drain", spec());
-      say(`Draining ${nodeName}`);
-      location.hash = "#maintenance";
-    },
-  });
-  look();
 }
 
-function end({ name, uid, spec }) {
-  dialog({
-    title: `End the maintenance of ${spec.nodeName}?`,
-    body: el("p", null, "No more pods are evicted. The node takes pods again, unless someone else holds it too."),
-    action: "End maintenance",
-    act: async () => {
-      await call("end", { name, uid });
-      say(`Handing back ${spec.nodeName}`);
-    },
+export function changeOffer(it, world) {
+  const { nodeName, drain } = it.spec;
+  const [text, label] = drain?.enabled === false ? ["Drain…", `Drain ${nodeName}`] : ["Change options…", `Change options of the drain of ${nodeName}`];
+  return !it.deleting && !it.interruption && offer(text, label, ["change", it.uid], world.whyOff(...shelves) ?? it.changeRefusal);
+}
+
+export const endOffer = (it, world) =>
+  !it.deleting && !it.interruption && offer("End…", `End the maintenance of ${it.spec.nodeName}`, ["end", it.uid], world.whyOff(...shelves) ?? it.endRefusal);
+
+export function endDialog(world, uid) {
+  const it = world.maintenances.items.find((it) => it.uid === uid && !it.deleting && !it.interruption);
+  const key = `end ${uid}`;
+  if (!it) return h(Dialog, { key, world, title: "End the maintenance" }, notice("plain", world.whyOff("maintenances") ?? "This maintenance has ended."));
+  const { nodeName } = it.spec;
+  const line = ({ maintenances }) =>
+    maintenances.items.some((other) => other.uid === uid) ? `${nodeName}: Handing back` : `The maintenance of ${nodeName} has ended.`;
+  const action = { text: "End maintenance", path: "end", body: { name: it.name, uid }, off: world.whyOff(...shelves) ?? it.endRefusal, then: () => line };
+  return h(Dialog, { key, world, title: `End the maintenance of ${nodeName}?`, action },
+    h("p", null, "No more pods are evicted. The node takes pods again, unless someone else holds it too."));
+}
+
+function remedy(field, { interruption, spec }) {
+  if (!field || interruption) return;
+  if (field === "drain.surge") return `Change the options, and untick “${OPTIONS.surge}”.`;
+  if (field === "drain.disableEviction") return `The drain waits. To remove the pod all the same, change the options and tick “${optionFor(field)}”.`;
+  if (optionFor(field)) return `No pod leaves until you change the options and tick “${optionFor(field)}”.`;
+  return `The console has no option for this. bailiff drain ${spec.nodeName} has ${FLAGS[field] ?? field}.`;
+}
+
+function allowed({ drain = {}, podOptions = [] }) {
+  return Object.entries(OPTIONS).map(([name, text]) => {
+    const pods = podOptions.filter((it) => it[name]).map((it) => it.pod ?? it.uid);
+    return [text, drain[name] ? "for every pod" : pods.length > 0 && pods.join(", ")];
   });
 }
 
-function card(it) {
+function card(it, world) {
   const { spec } = it;
-  const { phase, conditions = [], progress = {}, pods = [], blockers = [], warnings = [] } = it.status ?? {};
+  const { conditions = [], progress = {}, pods = [], blockers = [], warnings = [] } = it.status ?? {};
   const { total = 0, gone = 0 } = progress;
   const moving = pods.filter((pod) => pod.state !== "Gone" && pod.state !== "Blocked");
-  const stage = it.deleting ? "Handing back" : (conditions[0]?.reason ?? "Waiting for the controller");
-  return el("article", { class: "card" },
-    bar(el("h2", null, spec.nodeName), tag(stage, PHASE_TONES[phase]),
-      el("span", { class: "faint" }, [spec.reason, spec.deadline && `deadline ${spec.deadline}`, age(it.created)].filter(Boolean).join(" · ")),
-      !it.deleting && !it.interruption && button("End…", `end ${it.uid}`, () => end(it), { class: "end", "aria-label": `End the maintenance of ${spec.nodeName}` })),
-    it.interruption && el("p", { class: "faint" }, "The cloud is taking this node back. To stop the drain all the same: bailiff pause"),
-    total > 0 && el("div", null, `${gone} of ${total} pods gone`, track(gone / total)),
-    blockers.length === 0 && el("p", null, conditions[0]?.message),
-    blockers.map((it) => notice("bad", `${it.pod}: ${it.reason}`, it.clearedBy && ` (cleared by ${it.clearedBy})`)),
-    warnings.map((text) => notice("warn", text)),
-    moving.length > 0 && table(["Pod", "State", "Waits for"], moving.map((pod) => [`${pod.namespace}/${pod.name}`, pod.state, pod.message])));
+  const { text, tone } = stage(it, world);
+  const message = conditions[0]?.message;
+  return h("article", { key: it.uid, class: "card" },
+    bar(h("h2", null, nodeLink(spec.nodeName)), tag(text, tone), actions(changeOffer(it, world), endOffer(it, world))),
+    it.interruption && h("p", { class: "faint" }, "The cloud is taking this node back. To stop the drain all the same, run bailiff pause."),
+    blockers.length === 0 && message && message !== "drained" && h("p", null, sentence(message)),
+    total > 0 && h("div", null, `${gone} of ${total} pods gone`, track(gone / total)),
+    blockers.map((blocker) => notice("warn", `${blocker.pod}: ${blocker.reason}`, small(remedy(blocker.clearedBy, it)))),
+    moving.length > 0 && table([["Pod", "third"], ["State", "narrow"], "Waits for"],
+      moving.map((pod) => ({ key: pod.uid, cells: [podName(pod), pod.state, pod.message] })), "fixed"),
+    warnings.length > 0 && h("div", { class: "faint" }, "Notes of the drain:", bullets(warnings.map(sentence))),
+    facts([["Filed", when(it.created)], ["Confirmed by", it.confirmedBy], ["Reason", spec.reason], ["Deadline", spec.deadline && utc(spec.deadline)], ...allowed(spec)]));
 }
 
-export function draw(state, view) {
+export const silentController = (world) =>
+  world.controllerSilent && notice("bad", "No controller is at work. Drains and approvals do not move on, and what they report may be out of date.");
+
+export function draw(world) {
+  const { items } = world.maintenances;
   const rank = (it) => `${+(it.status?.phase === "Pending")} ${it.created} ${it.name}`;
-  return listing({
-    shelf: state.maintenances,
-    what: "maintenances",
-    items: state.maintenances.items.toSorted((a, b) => rank(a).localeCompare(rank(b))),
-    words: (it) => [it.spec.nodeName, it.spec.reason, it.status?.phase],
-    none: ["No node is in maintenance", "Choose Drain beside a node, to see what would happen before anything does."],
-    draw: (items) => items.map(card),
-  }, view);
+  return [
+    silentController(world),
+    refusals(items.flatMap((it) => [it.changeRefusal, it.endRefusal])),
+    listing(world, {
+      shelf: world.maintenances,
+      what: "maintenances",
+      needs: "a role with list and watch on nodemaintenances",
+      items: items.toSorted((a, b) => byName(rank(a), rank(b))),
+      drawn: (it) => card(it, world),
+      join: (cards) => cards,
+      none: ["No node is in maintenance", "Choose Drain beside a node, to see what would happen before anything does."],
+    }),
+  ];
 }

@@ -1,98 +1,101 @@
-// Each node's headroom, and who would go next.
+// Every node's room, the worst first, and who would go next.
 
-import { plan } from "./maintenance.js";
-import { amount, button, call, dialog, el, listing, notice, show, small, table, tag, track, whole } from "./parts.js";
+import { byName, count as counted, podName, someOf, span } from "./format.js";
+import { listing } from "./listing.js";
+import { holders, stage } from "./maintenance.js";
+import { faint, gauge, link, modeTag, nodeLink, notice, offer, refusals, small, table, tag } from "./parts.js";
+import { address } from "./route.js";
+import { h } from "./vendor/preact.js";
 
-const REFRESH_MS = 2000;
-const MODE_TONES = { Enforce: "good", Suggest: "warn" };
+export const title = "Nodes";
+export const shelves = ["nodes", "maintenances", "agents"];
+export const count = (world) => world.nodes.items.length;
 
-export const count = (state) => state.nodes.items.length;
+const GRAVE = ["PastHard", "Thrashing", "PastSoft", "Near"];
 
-/** The bar shows what is in use, and the mark where the threshold lies. */
-function gauge(it) {
-  if (!it) return "–";
-  const tone = it.headroom < 0 ? "bad" : it.ratio < 0.5 ? "warn" : "";
-  const room = amount(Math.abs(it.headroom), it.unit);
-  const title = `${it.signal}: ${it.level.toLowerCase()} threshold ${amount(it.threshold, it.unit)}`;
-  const mark = 1 - it.threshold / it.capacity;
-  return el("div", { class: `gauge ${tone}`, title },
-    `${room} ${it.headroom < 0 ? "past" : "to"} ${it.level.toLowerCase()}`,
-    track(mark - it.headroom / it.capacity, mark));
+/** Lower is worse. Of calm nodes only two digits count, so that they keep their order. */
+function rank({ ready, agent }) {
+  const grave = GRAVE.indexOf(agent?.severity);
+  if (grave >= 0) return [grave, agent.ratio];
+  if (!agent) return [7, 0];
+  if (agent.error || ready === false) return [4, 0];
+  return agent.severity ? [5, +agent.ratio.toPrecision(2)] : [6, 0];
 }
 
-/** Coarse, so that calm nodes keep their order. */
-function urgency({ agent }) {
-  const least = Math.min(...(agent?.gauges ?? []).map((it) => it?.ratio ?? Infinity));
-  if (least < 2) return Math.floor(least * 4);
-  return agent?.error ? 8 : agent ? 9 : 10;
+export const nodeTags = ({ ready, cordoned }) => [ready === false && tag("not ready", "bad"), cordoned && tag("cordoned", "warn")];
+
+/** A node in maintenance shows that in the place of the button. */
+export function drainOffer(name, world) {
+  const [held] = holders(world, name);
+  if (!held) return offer("Drain…", `Drain ${name}`, ["drain", name], world.whyOff("nodes", "maintenances") ?? world.drainRefusal);
+  const { text, tone } = stage(held, world);
+  return [link("In maintenance", address("maintenance", undefined, { q: name })), h("div", null, tag(text, `${tone} wraps`))];
 }
 
-function row({ name, ready, cordoned, agent }) {
-  const silence = !agent ? "no agent" : agent.error ? `no answer: ${agent.error}` : "asking…";
-  return [
-    [
-      button(name, `node ${name}`, () => explain(name), { class: "link" }),
-      el("div", null,
-        !ready && tag("not ready", "bad"),
-        cordoned && tag("cordoned", "warn"),
-        agent?.throttled?.length > 0 && tag(`${agent.throttled.length} throttled`, "bad"),
-        agent?.warnings > 0 && tag(agent.warnings > 1 ? `${agent.warnings} warnings` : "1 warning", "warn")),
+function next(agent, world) {
+  const { agents } = world;
+  if (agents.forbidden) return faint("–");
+  if (!agent) return faint(!agents.loaded ? "not known" : world.standing(agents).old ? "had no agent" : "no agent");
+  if (!agent.mode) return faint(agent.error ? "no answer" : "asking…");
+  if (!agent.named.length) return agent.next ?? faint("no reading");
+  const named = agent.named.map((pod, index) => [index > 0 && ", ", link(podName(pod), address("incidents", pod.uid))]);
+  return [tag("named", "bad"), named, agent.next && small(`then ${agent.next}`)];
+}
+
+function row(node, world) {
+  const { name, agent } = node;
+  const { old, age } = world.standing(agent ?? {});
+  return {
+    key: name,
+    style: old ? "old" : undefined,
+    cells: [
+      [
+        h("strong", null, nodeLink(name)),
+        h("div", null,
+          nodeTags(node),
+          old && tag(`figures ${span(age)} old`),
+          agent?.throttled?.length > 0 && tag(`${agent.throttled.length} throttled`, "bad"),
+          agent?.warnings > 0 && tag(counted(agent.warnings, "warning"), "warn")),
+        agent?.throttled?.length > 0 && small(agent.throttled.join(", ")),
+      ],
+      agent?.mode ? [modeTag(agent.mode, agent.paused), small(agent.policy ?? "defaults")] : faint("–"),
+      ...(agent?.gauges ?? [null, null, null]).map(gauge),
+      next(agent, world),
+      drainOffer(name, world),
     ],
-    agent?.mode ? [tag(agent.paused ? "Paused" : agent.mode, MODE_TONES[agent.mode]), small(whole(agent.policy ?? "defaults"))] : "–",
-    ...(agent?.gauges ?? [null, null, null]).map(gauge),
-    agent?.named?.length
-      ? [tag("named", "bad"), agent.named.join(", "), agent.next && small(`then ${agent.next}`)]
-      : (agent?.next ?? el("span", { class: "faint" }, agent?.mode ? "no reading" : silence)),
-    button("Drain…", `drain ${name}`, () => plan(name), { "aria-label": `Drain ${name}` }),
-  ];
+  };
 }
 
-export function draw(state, view) {
-  const agents = new Map(state.agents.items.map((agent) => [agent.node, agent]));
-  const items = state.nodes.items.map((node) => ({ ...node, agent: agents.get(node.name) }));
-  items.sort((a, b) => urgency(a) - urgency(b) || a.name.localeCompare(b.name, "en", { numeric: true }));
-  const { error, loaded } = state.agents;
-  const absent = `There is no agent in the namespace ${state.namespace}. If bailiff is installed elsewhere, start the console with -n.`;
+/** What keeps figures from being shown, said once however many nodes it concerns. */
+export function agentNotices(world) {
+  const { forbidden, loaded, error, items } = world.agents;
+  if (forbidden) return notice("plain", `You may not see the nodes' figures. That needs a role with list on pods and get on pods/proxy in ${world.namespace}.`);
+  if (!loaded) return error && !world.nodes.error && notice("bad", `Cannot list the agents: ${error}`);
+  if (world.standing(world.agents).old) return;
+  if (!items.length) return notice("warn", `There is no agent in the namespace ${world.namespace}. If bailiff is installed elsewhere, start the console with -n.`);
+  const silent = items.filter((it) => it.error);
+  return silent.length > 0 && notice("warn", `No answer from the agent on ${someOf(silent.map((it) => it.node))}.`,
+    h("details", null, h("summary", null, `The error of ${silent[0].node}`), silent[0].error));
+}
+
+export function draw(world) {
+  const agents = new Map(world.agents.forbidden ? [] : world.agents.items.map((agent) => [agent.node, agent]));
+  // Someone who may ask the agents still sees their nodes without the right to list those.
+  const byAgents = world.nodes.forbidden && !world.agents.forbidden;
+  const nodes = byAgents ? [...agents.keys()].map((name) => ({ name })) : world.nodes.items;
+  const items = nodes.map((node) => ({ ...node, agent: agents.get(node.name) })).map((node) => ({ ...node, rank: rank(node) }));
+  items.sort((a, b) => a.rank[0] - b.rank[0] || a.rank[1] - b.rank[1] || byName(a.name, b.name));
+  const columns = [["Node", "node"], ["Mode", "mode"], ["Memory", "room"], ["PIDs", "room"], ["Disk", "room"], "Would go next", ["Maintenance", "narrow"]];
   return [
-    !state.nodes.error && (error ? notice("bad", `Cannot list the agents: ${error}`) : loaded && !agents.size && notice("warn", absent)),
-    listing({
-      shelf: state.nodes,
+    items.length > 0 && [agentNotices(world), refusals([world.drainRefusal])],
+    listing(world, {
+      shelf: byAgents ? world.agents : world.nodes,
       what: "nodes",
+      needs: "a role with list and watch on nodes",
       items,
-      words: ({ name, agent }) => [name, agent?.policy, agent?.mode, agent?.named, agent?.throttled, agent?.next],
+      drawn: (node) => row(node, world),
+      join: (rows) => table(columns, rows, "fixed nodes"),
       none: ["No nodes", "This cluster has none."],
-      draw: (nodes) => table(["Node", "Mode", "Memory", "PIDs", "Disk", "Would go next", "Maintenance"], nodes.map(row)),
-    }, view),
+    }),
   ];
-}
-
-function details({ gauges, report }) {
-  const { next, victims, throttles, containerLimits, warnings, pods } = report;
-  const plugins = report.plugins.filter((plugin) => plugin.problem);
-  return [
-    warnings.map((text) => notice("warn", text)),
-    plugins.map((it) => notice("bad", `Plugin ${it.name ?? it.socket}: ${it.problem}`)),
-    throttles.map((it) => notice("bad", `Throttled for ${it.seconds} s: ${it.namespace}/${it.name}. ${it.reason}`)),
-    containerLimits.length > 0 && table(["Growing", "Container", "Memory", "Limit", "Time left", "Verdict"], containerLimits.map((it) => [
-      `${it.namespace}/${it.name}`, it.container ?? "(whole pod)", amount(it.memory), amount(it.limit), whole(`${it.secondsLeft} s`), it.verdict,
-    ])),
-    victims.map((it) => notice("warn", `Named in ${it.mode}: ${it.namespace}/${it.name}. ${it.reason}`, it.blocked && ` Blocked: ${it.blocked}`)),
-    next && el("h3", null, `Next at the ${next.level.toLowerCase()} threshold of ${next.signal}: ${next.verdict}`),
-    table(["Pod", "Priority", "Memory", "Request", "Why"], pods.map((pod) => [
-      [pod.next && tag("next", "bad"), `${pod.namespace}/${pod.name}`],
-      whole(pod.priority), amount(pod.usage.memory), amount(pod.memoryRequest), pod.why,
-    ])),
-    table(["Signal", "Threshold", "Headroom", "Mode", "Method"], gauges.map((it) => [
-      it.signal, whole(`${it.level} at ${amount(it.threshold, it.unit)}`), gauge(it), it.mode, it.method,
-    ])),
-  ];
-}
-
-async function explain(node) {
-  const body = el("div", { class: "stack" }, "Asking the agent…");
-  const { box } = dialog({ title: node, body, wide: true });
-  while (box.open) {
-    show(body, await call("explain", { node }).then(details, (error) => notice("bad", `No report: ${error.message}`)));
-    await new Promise((done) => setTimeout(done, REFRESH_MS));
-  }
 }

@@ -1,61 +1,140 @@
-// Open suggestions, with their evidence.
+// Open suggestions with their evidence, and what became of the others.
 
-import { age, amount, bar, button, call, dialog, el, listing, notice, reasonField, say, tag } from "./parts.js";
+import { Dialog, reasonField } from "./dialog.js";
+import { feed } from "./feeds.js";
+import { amount, byName, decision, sentence, utc } from "./format.js";
+import { listing } from "./listing.js";
+import { silentController } from "./maintenance.js";
+import { actions, bar, facts, faint, link, nodeLink, notice, offer, refusals, small, table, tag, when } from "./parts.js";
+import { address } from "./route.js";
+import { standingOfFeed } from "./standing.js";
+import { Component, h } from "./vendor/preact.js";
+import { actionTag } from "./victims.js";
 
-const isUndecided = ({ spec, status }) => status?.phase === "Pending" && !status.decision && !spec.withdrawn;
+const NONE = ["Nothing is waiting", "Under a policy with mode: Suggest, agents ask here before a pod is evicted."];
+const ENDS = ["Evicted", "KubeletEvicted", "OOMKilled"];
+const ENDED = [["Ended", "short"], ["Outcome", "short"], ["Pod", "quarter"], "Decision", "What came of it"];
+
+export const title = "Suggestions";
+export const shelves = ["suggestions"];
+export const count = (world) => world.suggestions.items.filter((it) => it.undecided).length;
+
 const podOf = (it) => `${it.namespace}/${it.spec.pod.name}`;
+const outcome = ({ status }) => (status.phase === "Denied" ? "The pod was not evicted for it." : sentence(status.message ?? status.phase));
+const whyOff = (it, world) => world.whyOff(...shelves) ?? it.refusal;
 
-export const count = (state) => state.suggestions.items.filter(isUndecided).length;
-
-/** It asks again, since the list may have moved under the pointer. */
-function decide(it, action, decision) {
-  const { namespace, name, uid, spec } = it;
-  const effect = decision === "Denied"
-    ? "The pod stays, unless the pressure reaches a level that acts, or the kubelet's."
-    : `The controller will ${spec.method.toLowerCase()} this pod on ${spec.nodeName}, within its budgets.`;
-  const ignoresBudgets = decision === "Approved" && spec.method === "Delete";
-  dialog({
-    title: `${action} the eviction of ${podOf(it)}?`,
-    body: [el("p", null, effect), ignoresBudgets && notice("warn", "A deletion ignores PodDisruptionBudgets."), reasonField()],
-    action,
-    act: async (form) => {
-      await call("decide", { namespace, name, uid, decision, reason: form.reason.value || null });
-      say(`${decision}: ${podOf(it)}`);
-    },
-  });
+/** A link only if there is a record for it to lead to. */
+function podLink(it, world) {
+  const own = world.records.items.filter((record) => record.pod.uid === it.spec.pod.uid);
+  const record = own.find((record) => record.suggestion?.uid === it.uid) ?? own[0];
+  return record ? link(podOf(it), address("incidents", record.name)) : podOf(it);
 }
 
-function card(it) {
-  const { spec, status, unit } = it;
+class Decide extends Component {
+  reason = "";
+
+  render({ world, uid, approves }) {
+    const it = world.suggestions.items.find((it) => it.uid === uid);
+    const [verb, decided] = approves ? ["Approve", "Approved"] : ["Deny", "Denied"];
+    if (!it) return h(Dialog, { world, title: `${verb} an eviction` }, notice("plain", world.whyOff(...shelves) ?? "There is no such suggestion any more."));
+    const title = `${verb} the eviction of ${podOf(it)}?`;
+    if (!it.undecided) {
+      const end = decision(it.status) ?? (it.open ? "It was withdrawn" : outcome(it));
+      return h(Dialog, { world, title }, notice("warn", `This suggestion waits for no decision any more. ${sentence(end)}`));
+    }
+    const { namespace, name, spec } = it;
+    const check = approves && !it.refusal && feed("weigh", { namespace, name, uid });
+    const line = ({ suggestions }) => {
+      const now = suggestions.items.find((other) => other.uid === uid);
+      return `${decided}: ${podOf(it)}. ${now && !now.undecided && now.status.phase !== "Pending" ? outcome(now) : ""}`;
+    };
+    const action = {
+      text: verb,
+      path: "decide",
+      body: { namespace, name, uid, decision: decided, reason: this.reason || null },
+      off: whyOff(it, world) || (check && (!check.data || standingOfFeed(check).old) && "The pod and its disruption budgets are being checked."),
+      danger: approves,
+      then: () => line,
+    };
+    return h(Dialog, { world, title, action },
+      h("p", null, approves
+        ? `The controller will ${spec.method.toLowerCase()} this pod on ${spec.nodeName}, within its budgets.`
+        : "The pod stays, unless the pressure reaches a level that acts, or the kubelet's."),
+      check && check.data?.warnings.map((text) => notice("warn", text)),
+      check && check.error && notice("bad", `The check has failed: ${check.error.message}. The console keeps trying.`),
+      reasonField(this.reason, (text) => (this.reason = text), { "data-focus": true, "data-confirms": true }));
+  }
+}
+
+export const decideDialog = (approves) => (world, uid) => h(Decide, { key: `${approves} ${uid}`, world, uid, approves });
+
+function card(it, world) {
+  const { spec, status = {}, unit } = it;
   const figure = (name) => unit && spec.evidence && amount(spec.evidence[name], unit);
-  const facts = [
-    ["Node", spec.nodeName],
-    ["Source", spec.source],
-    ["Method", spec.method],
-    ["Left on the node", figure("observed")],
-    ["Threshold", figure("threshold")],
-    ["The pod holds", figure("usage")],
-    ["Its request", figure("request")],
-    ["Asked", age(it.created)],
-  ];
-  const choice = (action, decision, style) =>
-    button(`${action}…`, `${action} ${it.uid}`, () => decide(it, action, decision), { class: style, "aria-label": `${action} ${podOf(it)}` });
-  return el("article", { class: "card" },
-    bar(el("h2", null, podOf(it)), tag(spec.urgency, spec.urgency === "Hard" ? "bad" : "warn"), tag(status?.phase),
-      isUndecided(it) && [choice("Deny", "Denied", "end"), choice("Approve", "Approved", "primary")]),
-    el("p", null, spec.reason),
-    el("dl", null, facts.map(([name, value]) => value && el("div", null, el("dt", null, name), el("dd", null, value)))),
-    el("p", { class: "faint" }, status?.decidedBy && `${status.decision} by ${status.decidedBy}. `, status?.message));
+  const ofLimit = spec.source === "containerLimits";
+  const choice = (verb, style) => offer(`${verb}…`, `${verb} ${podOf(it)}`, [verb.toLowerCase(), it.uid], whyOff(it, world), style);
+  return h("article", { key: it.uid, class: "card" },
+    bar(h("h2", null, podLink(it, world)), tag(spec.urgency, spec.urgency === "Hard" ? "bad" : "warn"), tag(status.phase),
+      it.undecided && actions(choice("Deny"), choice("Approve", "primary"))),
+    spec.reason && h("p", null, spec.reason),
+    facts([
+      ["Node", nodeLink(spec.nodeName)],
+      ["Source", spec.source],
+      ["Method", spec.method],
+      ["Left on the node", !ofLimit && figure("observed")],
+      ["Threshold", !ofLimit && figure("threshold")],
+      ["The pod held", figure("usage")],
+      ["Its request", figure("request")],
+      ["Asked", when(it.created)],
+      ["Due at its limit", spec.dueAt && utc(spec.dueAt)],
+    ]),
+    status.decision && h("p", null, h("strong", null, decision(status))),
+    status.message && h("p", { class: "faint" }, sentence(status.message)));
 }
 
-export function draw(state, view) {
-  const rank = (it) => `${+!isUndecided(it)} ${it.spec.urgency} ${it.created} ${it.uid}`;
-  return listing({
-    shelf: state.suggestions,
-    what: "suggestions",
-    items: state.suggestions.items.toSorted((a, b) => rank(a).localeCompare(rank(b))),
-    words: (it) => [podOf(it), it.spec.nodeName, it.spec.source, it.spec.urgency],
-    none: ["Nothing is waiting", "Under a policy with mode: Suggest, agents ask here before a pod is evicted."],
-    draw: (items) => items.map(card),
-  }, view);
+/** A pod that was spared here may have been taken later. */
+function aftermath({ spec, status, created }, world) {
+  const isEnd = (it) => it.pod.uid === spec.pod.uid && ENDS.includes(it.action) && Date.parse(it.time) >= Date.parse(created);
+  const end = status.phase !== "Evicted" && world.records.items.findLast(isEnd);
+  return end && h("div", null, "Afterwards: ", actionTag(end.action), when(end.time));
+}
+
+const row = (it, world) => ({
+  key: it.uid,
+  cells: [
+    when(it.status.finishedAt ?? it.created),
+    actionTag(it.status.phase),
+    [h("strong", null, podLink(it, world)), small(`${it.spec.source} on ${it.spec.nodeName}`)],
+    decision(it.status) ?? faint("Nobody decided."),
+    [outcome(it), aftermath(it, world)],
+  ],
+});
+
+function join(drawn, items, isAnyOpen) {
+  const rows = drawn.filter((_, index) => !items[index].open);
+  return [
+    !isAnyOpen && notice("plain", NONE.join(". ")),
+    drawn.filter((_, index) => items[index].open),
+    rows.length > 0 && [h("h3", null, "Decided or ended"), table(ENDED, rows, "fixed")],
+  ];
+}
+
+export function draw(world) {
+  const { items } = world.suggestions;
+  const rank = (it) => `${+!it.undecided} ${it.spec.urgency} ${it.created} ${it.uid}`;
+  const open = items.filter((it) => it.open).sort((a, b) => byName(rank(a), rank(b)));
+  return [
+    silentController(world),
+    refusals(open.map((it) => it.refusal)).slice(0, 3),
+    listing(world, {
+      shelf: world.suggestions,
+      what: "suggestions",
+      needs: "the role bailiff-approver, or another with list on evictionsuggestions",
+      namespaced: true,
+      items: [...open, ...items.filter((it) => !it.open)],
+      drawn: (it) => (it.open ? card(it, world) : row(it, world)),
+      join: (drawn, shown) => join(drawn, shown, open.length > 0 || world.standing(world.suggestions).old),
+      none: NONE,
+    }),
+  ];
 }

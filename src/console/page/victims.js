@@ -1,32 +1,62 @@
-// The newest EvictionRecords.
+// The newest records. Each leads to its incident.
 
-import { age, listing, small, table, tag, whole } from "./parts.js";
+import { decision, podName, sentence } from "./format.js";
+import { listing } from "./listing.js";
+import { link, nodeLink, small, table, tag, when } from "./parts.js";
+import { address } from "./route.js";
+import { h } from "./vendor/preact.js";
 
 const ACTIONS = {
   WouldEvict: ["Dry run", ""],
   Suggested: ["Suggested", "warn"],
-  Evicted: ["Evicted", "good"],
+  Evicted: ["Evicted", "near"],
   KubeletEvicted: ["Evicted by the kubelet", "bad"],
   OOMKilled: ["OOM-killed", "bad"],
+  Failed: ["Failed", "bad"],
 };
-const label = (record) => ACTIONS[record.action] ?? [record.action];
+const COLUMNS = [["When", "short"], ["What", "what"], ["Pod", "quarter"], ["Node", "narrow"], "Why"];
 
-export const count = (state) => state.records.items.length;
+export const title = "Victims";
+export const shelves = ["records"];
+export const count = (world) => world.records.total;
+export const actionTag = (action) => tag(...(ACTIONS[action] ?? [action]));
+export const recordsNeed = (world) => `list on evictionrecords in ${world.namespace}, or the role view in a pod's namespace`;
 
-const row = (it) => [
-  whole(age(it.time)),
-  [tag(...label(it)), it.disruptionBudget === "Blocks" && small("its PDB would block")],
-  [whole(`${it.pod.namespace}/${it.pod.name}`), it.pod.workload && small(it.pod.workload)],
-  whole(it.nodeName),
-  it.reason,
-];
+/** A record of 0.1.0 does not name its suggestion, which is then the pod's that was filed nearest in time. */
+function suggestionOf(record, world) {
+  const distance = (it) => Math.abs(Date.parse(it.created) - Date.parse(record.time));
+  const isIts = (it) => (record.suggestion ? it.uid === record.suggestion.uid : it.spec.pod.uid === record.pod.uid);
+  return world.suggestions.items.filter(isIts).sort((a, b) => distance(a) - distance(b))[0];
+}
 
-export const draw = (state, view) =>
-  listing({
-    shelf: state.records,
+function row(it, world) {
+  const live = it.action === "Suggested" ? suggestionOf(it, world) : undefined;
+  const action = it.action !== "Suggested" ? it.action : live && !live.open ? live.status.phase : (it.outcome ?? it.action);
+  const answer = live?.status ?? it.suggestion;
+  const decided = decision(answer);
+  const end = ["Expired", "Withdrawn", "Failed"].includes(action) && answer?.message;
+  return {
+    key: it.name,
+    cells: [
+      when(it.time),
+      [actionTag(action), it.disruptionBudget === "Blocks" && small("its PDB would block"), live?.undecided && small(link("waits for a decision", address("suggestions", undefined, { q: podName(it.pod) })))],
+      [h("strong", null, link(podName(it.pod), address("incidents", it.name))), it.pod.workload && small(it.pod.workload)],
+      nodeLink(it.nodeName),
+      [decided && h("p", null, h("strong", null, decided)), end && h("p", null, h("strong", null, sentence(end))), it.reason, small(it.source)],
+    ],
+  };
+}
+
+export const victimTable = (records, world) => table(COLUMNS, records.map((it) => row(it, world)), "fixed");
+
+export const draw = (world) =>
+  listing(world, {
+    shelf: world.records,
     what: "records",
-    items: state.records.items,
-    words: (it) => [label(it)[0], `${it.pod.namespace}/${it.pod.name}`, it.pod.workload, it.nodeName, it.source],
+    needs: recordsNeed(world),
+    namespaced: true,
+    items: world.records.items,
+    drawn: (it) => row(it, world),
+    join: (rows) => table(COLUMNS, rows, "fixed"),
     none: ["No victims yet", "A pod shows here once bailiff evicts it or would have, or once the kubelet or the kernel takes it."],
-    draw: (records) => table(["When", "What", "Pod", "Node", "Why"], records.map(row)),
-  }, view);
+  });

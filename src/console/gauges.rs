@@ -1,0 +1,117 @@
+//! How near a node is to its thresholds. Pure.
+
+use serde::Serialize;
+
+use crate::api::{Level, Method, Mode, Resource, Signal};
+use crate::model::{LevelReport, LevelState, Report, SignalReport};
+
+/// Less room than this share of a threshold is near it.
+const NEAR: f64 = 0.5;
+
+/// The gravest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum Severity {
+    PastHard,
+    Thrashing,
+    PastSoft,
+    Near,
+    Calm,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Gauge {
+    signal: Signal,
+    unit: &'static str,
+    capacity: u64,
+    level: Level,
+    threshold: u64,
+    headroom: f64,
+    pub ratio: f64,
+    pub severity: Severity,
+    state: LevelState,
+    mode: Mode,
+    method: Method,
+}
+
+impl Gauge {
+    fn new(signal: &SignalReport, level: &LevelReport) -> Self {
+        let ratio = signal.headroom_ratio(level);
+        let severity = match level.level {
+            Level::Hard if ratio < 0.0 => Severity::PastHard,
+            _ if level.state == LevelState::Thrashing => Severity::Thrashing,
+            _ if ratio < 0.0 => Severity::PastSoft,
+            _ if ratio < NEAR => Severity::Near,
+            _ => Severity::Calm,
+        };
+        Self {
+            signal: signal.signal,
+            unit: signal.signal.unit().name(),
+            capacity: signal.capacity,
+            level: level.level,
+            threshold: level.threshold,
+            headroom: signal.headroom(level) as f64,
+            ratio,
+            severity,
+            state: level.state,
+            mode: level.mode,
+            method: level.method,
+        }
+    }
+}
+
+pub fn all(report: &Report) -> impl Iterator<Item = Gauge> {
+    report.signals.iter().flat_map(|it| it.levels.iter().map(|level| Gauge::new(it, level)))
+}
+
+pub fn worst(gauges: impl Iterator<Item = Gauge>) -> Option<Gauge> {
+    gauges.min_by(|a, b| a.severity.cmp(&b.severity).then(a.ratio.total_cmp(&b.ratio)))
+}
+
+pub fn worst_of(report: &Report, resource: Resource) -> Option<Gauge> {
+    worst(all(report).filter(|gauge| gauge.signal.resource() == resource))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::Accounting;
+
+    fn signal(signal: Signal, available: u64) -> SignalReport {
+        let level = |(level, threshold)| LevelReport {
+            level,
+            threshold,
+            judged_by: Accounting::Kubelet,
+            mode: Mode::Enforce,
+            method: Method::Evict,
+            state: LevelState::Clear,
+            verdict: None,
+        };
+        let levels = [(Level::Soft, 700), (Level::Hard, 400)].map(level).into();
+        let (kubelet_available, stall_percent) = (None, None);
+        SignalReport { signal, capacity: 2000, available, kubelet_available, stall_percent, levels }
+    }
+
+    fn shown(signals: Vec<SignalReport>) -> (Severity, f64) {
+        let gauge = worst_of(&Report { signals, ..Report::default() }, Resource::Memory).unwrap();
+        (gauge.severity, gauge.headroom)
+    }
+
+    #[test]
+    fn a_crossed_hard_threshold_hides_behind_no_soft_one() {
+        let at = |available| shown(vec![signal(Signal::Memory, available)]);
+        assert_eq!(at(321), (Severity::PastHard, -79.0));
+        assert_eq!(at(400), (Severity::PastSoft, -300.0));
+        assert_eq!(at(700), (Severity::Near, 0.0));
+        assert_eq!(at(1500), (Severity::Calm, 800.0));
+        let mut only_soft = signal(Signal::AllocatableMemory, 1);
+        only_soft.levels.pop();
+        assert_eq!(shown(vec![only_soft, signal(Signal::Memory, 399)]), (Severity::PastHard, -1.0));
+    }
+
+    #[test]
+    fn a_node_that_thrashes_above_its_thresholds_is_not_calm() {
+        let mut stalled = signal(Signal::Memory, 1500);
+        stalled.levels[1].state = LevelState::Thrashing;
+        assert_eq!(shown(vec![stalled]).0, Severity::Thrashing);
+    }
+}
