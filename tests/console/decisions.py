@@ -109,10 +109,11 @@ def someone_who_may_only_list_is_offered_nothing(page: Page) -> None:
         page.goto(link.link)
         expect(page.get_by_text("You may not drain a node")).to_contain_text("nodemaintenances")
         expect(page.get_by_text("pods/proxy")).to_have_count(1)
-        expect(button(page, "Drain node1")).to_be_disabled()
+        search(page, NODE)
+        expect(button(page, f"Drain {NODE}")).to_be_disabled()
         expect(page.locator("main")).not_to_contain_text("403")
         shoot(page, "viewer")
-        page.goto(f"{link.base}/#nodes?drain=node1")
+        page.goto(f"{link.base}/#nodes?drain={NODE}")
         expect(page.get_by_role("dialog")).to_contain_text("You may not drain a node")
         page.keyboard.press("Escape")
 
@@ -180,6 +181,7 @@ def a_page_that_is_opened_again_gets_nothing_of_the_last_visit(
         page.goto(link.link)
     state = first.value.json()
     assert not any(state[it]["loaded"] or state[it]["items"] for it in ("nodes", "agents")), state
+    search(page, NODE)
     expect(row(page, NODE)).to_contain_text("In maintenance")
 
 

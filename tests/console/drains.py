@@ -194,6 +194,7 @@ def a_hung_connection_shows_no_drained_node(page: Page, relay: Relay) -> None:
 
 def a_stopped_console_turns_an_open_dialog_off(page: Page, link: Console) -> None:
     section(page, "Suggestions")
+    search(page, NAMESPACE)
     button(page, f"Deny {NAMESPACE}/asked").click()
     expect(button(page, "Deny")).to_be_enabled()
     link.process.send_signal(signal.SIGSTOP)
@@ -212,6 +213,7 @@ def an_action_that_arrives_too_late_is_not_carried_out(page: Page) -> None:
         route.continue_(post_data=body | {"notAfter": body["notAfter"] - 60_000})
 
     section(page, "Suggestions")
+    search(page, NAMESPACE)
     page.route("**/api/decide", delayed, times=1)
     button(page, f"Deny {NAMESPACE}/asked").click()
     button(page, "Deny").click()

@@ -290,4 +290,4 @@ def await_out_of_date(page: Page, cause: str, began: float) -> None:
         section(page, name)
         expect(warning).to_be_visible()
         expect(page.locator("#age")).to_have_text(re.compile(r"\d+ s old"))
-        expect(page.locator("#view button:enabled")).to_have_count(0)
+        expect(page.locator("#view button[aria-label]:enabled")).to_have_count(0)

@@ -72,15 +72,14 @@ class Chart extends Component {
   options() {
     const { curves, unit } = this.props;
     const axis = { stroke: colour("faint"), grid: { stroke: colour("line"), width: 1 }, ticks: { show: false }, font: "12px system-ui, sans-serif" };
-    // With the pointer elsewhere, the legend gives the last values.
-    const value = (show) => (plot, it, series, index) => show(index == null ? plot.data[series].at(-1) : it);
+    // With the pointer elsewhere, the legend gives the values at the index `rest`, or the last.
+    const value = (show) => (plot, it, series, index) => show(index == null ? plot.data[series].at(this.props.rest ?? -1) : it);
     const series = (it) => ({
       label: it.label,
       stroke: colour(it.colour),
       fill: it.fill ? `${colour(it.colour)}22` : undefined,
       width: it.dash ? 1.5 : 2,
       dash: it.dash,
-      spanGaps: it.spanGaps,
       points: { show: it.values.filter((value) => value != null).length === 1 },
       paths: it.steps ? uPlot.paths.stepped({ align: 1 }) : undefined,
       value: value((figure) => amount(figure, unit)),

@@ -18,16 +18,16 @@ function charts({ picture, after, record }, unit) {
   const pods = [picture.victim, ...(picture.candidates ?? [])];
   const length = Math.max(picture.room.length, ...pods.map((it) => it.usage.length));
   const end = Date.parse(picture.time) / 1000;
-  const rest = after ? Date.parse(after.time) / 1000 - end : 0;
-  const later = rest > 0 ? after.room : [];
+  const more = after ? Date.parse(after.time) / 1000 - end : 0;
+  const later = more > 0 ? after.room : [];
   const times = [
     ...Array.from({ length }, (_, index) => end - ((length - 1 - index) * picture.stepMillis) / 1000),
-    ...later.map((_, index) => end + (rest * (index + 1)) / later.length),
+    ...later.map((_, index) => end + (more * (index + 1)) / later.length),
   ];
   if (times.length < 2) return;
   const placed = (values, tail = []) => times.map((_, index) => (index < length ? values[index - length + values.length] : tail[index - length]) ?? null);
   const level = (value) => times.map(() => value);
-  const shared = { times, unit, marks: [{ time: end, label: picture.victim.name }], version: `${record} ${times.length}` };
+  const shared = { times, unit, rest: length - 1, marks: [{ time: end, label: picture.victim.name }], version: `${record} ${times.length}` };
   const { limit, request } = picture.victim;
   const room = [
     { label: "Room", values: placed(picture.room, later), colour: "accent", fill: true },

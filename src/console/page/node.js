@@ -4,7 +4,7 @@ import { chart, podColour, threshold } from "./chart.js";
 import { feed } from "./feeds.js";
 import { amount, podName, sentence, span, utc } from "./format.js";
 import { agentNotices, drainOffer, nodeTags } from "./nodes.js";
-import { actions, aged, bar, card, empty, facts, faint, gauge, link, modeTag, notice, refusals, table, tag, whole } from "./parts.js";
+import { actions, aged, bar, card, empty, facts, faint, gauge, link, modeTag, notice, refusals, small, table, tag, whole } from "./parts.js";
 import { address, amended, replace, route } from "./route.js";
 import { standingOfFeed } from "./standing.js";
 import { h } from "./vendor/preact.js";
@@ -57,7 +57,7 @@ function past(node) {
 
 function alarms({ victims, throttles, warnings, plugins }) {
   return [
-    victims.map((it) => notice("bad", `Named in ${it.mode}: `, link(podName(it), address("incidents", it.uid)), `. ${it.reason}`, it.blocked && ` Blocked: ${it.blocked}`)),
+    victims.map((it) => notice("bad", `Named in ${it.mode}: `, link(podName(it), address("incidents", it.uid)), `. At that moment: ${it.reason}`, it.blocked && small(`Blocked: ${it.blocked}`))),
     throttles.map((it) => notice("bad", `Throttled for ${it.seconds} s: ${podName(it)}. ${it.reason}`)),
     plugins.filter((it) => it.problem).map((it) => notice("bad", `Plugin ${it.name ?? it.socket}: ${it.problem}`)),
     warnings.map((text) => notice("warn", sentence(text))),

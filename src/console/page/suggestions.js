@@ -113,6 +113,7 @@ const row = (it, world) => ({
 function join(drawn, items, isAnyOpen) {
   const rows = drawn.filter((_, index) => !items[index].open);
   return [
+    refusals(items.map((it) => it.refusal)).slice(0, 3),
     !isAnyOpen && notice("plain", NONE.join(". ")),
     drawn.filter((_, index) => items[index].open),
     rows.length > 0 && [h("h3", null, "Decided or ended"), table(ENDED, rows, "fixed")],
@@ -125,7 +126,6 @@ export function draw(world) {
   const open = items.filter((it) => it.open).sort((a, b) => byName(rank(a), rank(b)));
   return [
     silentController(world),
-    refusals(open.map((it) => it.refusal)).slice(0, 3),
     listing(world, {
       shelf: world.suggestions,
       what: "suggestions",
