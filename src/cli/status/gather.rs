@@ -69,7 +69,7 @@ pub async fn facts(client: &Client, install: &Install) -> anyhow::Result<Facts> 
         Err(error) if error.code() != Some(403) => {
             return Err(error).context("cannot list the agents");
         }
-        agents => agents.map_err(|error| why("list pods", &error)),
+        agents => agents.map_err(|error| why("list bailiff's pods", &error)),
     };
     let (all_pauses, all_maintenances) =
         (untyped::<EvictionPause>(client), untyped::<NodeMaintenance>(client));

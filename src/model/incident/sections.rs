@@ -93,9 +93,15 @@ fn course(picture: &Picture, curve: &[i64]) -> Option<String> {
             ));
         }
     };
-    let began = curve.iter().rposition(|it| it.abs_diff(start) <= start.abs_diff(last) / 50)?;
-    let (start, time) = (show(picture, curve[began]), since(picture, curve, began));
-    Some(format!("{verb} from {start} to {end} in {time}"))
+    let is_near = |amount: i64, to: i64| amount.abs_diff(to) <= start.abs_diff(last) / 50;
+    let began = curve.iter().rposition(|it| is_near(*it, start))?;
+    let ended = curve.iter().rposition(|it| !is_near(*it, last)).map_or(began, |it| it + 1);
+    let change = format!("{verb} from {} to {end}", show(picture, curve[began]));
+    // A warm-up must not read like a leak.
+    Some(match ended > began && curve.len() - 1 - ended > ended - began {
+        true => format!("{change}, and then stayed there for {}", since(picture, curve, ended)),
+        false => format!("{change} in {}", since(picture, curve, began)),
+    })
 }
 
 fn room(spec: &EvictionRecordSpec, picture: &Picture, after: Option<&After>) -> Vec<String> {

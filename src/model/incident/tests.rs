@@ -62,6 +62,15 @@ fn a_picture_is_told_in_whole_sentences() {
 }
 
 #[test]
+fn a_pod_that_has_stopped_growing_is_not_said_to_grow_all_along() {
+    let mut picture = picture();
+    picture["candidates"][0]["usage"] = json!([0, 200 * MIB, 200 * MIB, 200 * MIB]);
+    let incident = Incident::of(&record("a", 0, json!({"picture": picture}), json!({})), &[]);
+    let text = lines(&incident).join("\n");
+    assert!(text.contains("grew from 0 to 200Mi, and then stayed there for 2m"), "{text}");
+}
+
+#[test]
 fn a_released_record_is_told_without_a_picture() {
     let incident = Incident::of(&record("a", 0, json!({}), json!({})), &[]);
     assert_eq!(lines(&incident), ["it leaked.", "This record has no picture of the node."]);
