@@ -111,7 +111,7 @@ def stand_in_for_an_agent() -> None:
         }
 
     report = json.loads(bailiff("explain node1 --output json"))
-    report["leaks"] = [evidence("cache", 20, "Node", 9), evidence("checkout", 150, "Limit", 20)]
+    report["leaks"] = [evidence("cache", 50, "Node", 9), evidence("checkout", 150, "Limit", 20)]
     serve = 'echo "$REPORT" >/scratch/explain && exec busybox httpd -f -p 8080 -h /scratch'
     agent = pod("stand-in", "node1", bare=True, empty_dir=True)
     agent["metadata"]["labels"] = {

@@ -22,7 +22,7 @@ function row(it, world, agents) {
   const ceiling = forecast.reaches === "Limit" ? `its limit of ${amount(forecast.atUsage, it.unit)}` : `all of ${first.node}`;
   const charts = it.nodes.slice(0, 5).map(({ node }, index) => [index > 0 && ", ", link(node, address("nodes", node, { since: "24h", signal: SIGNALS[it.resource] }))]);
   return {
-    key: `${workload.namespace} ${workload.kind} ${workload.name} ${it.resource}`,
+    key: `${workload.namespace} ${workload.kind} ${workload.name} ${it.container} ${it.resource}`,
     style: old ? "old" : undefined,
     cells: [
       [h("strong", null, `${workload.namespace}/${workload.name}`), small(`${workload.kind}, ${counted(it.replicas, "replica")} growing`)],
