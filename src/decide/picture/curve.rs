@@ -78,7 +78,11 @@ impl Axis {
         let points = series.points();
         let at = |moment: Moment| {
             let next = points.partition_point(|point| point.at() <= moment);
-            let before = *points.get(next.checked_sub(1)?)?;
+            let Some(before) = points[..next].last().copied() else {
+                // Without this, a new pod's rise from nothing would be lost within its first step.
+                let first = points.first().filter(|it| it.at() < moment + self.step);
+                return first.map(|it| keep.of(*it));
+            };
             let on_the_line = points.get(next).map_or(keep.of(before), |after| {
                 let whole = after.at().duration_since(before.at());
                 let part = moment.duration_since(before.at()).div_duration_f64(whole);

@@ -178,3 +178,11 @@ fn the_longest_names_and_most_pods_stay_within_six_kibibytes() {
     let judged = order.evidence.unwrap().observed as i64;
     assert_eq!((picture.more_protected, picture.room.last()), (249, Some(&judged)));
 }
+
+#[test]
+fn a_new_pods_curve_begins_with_nothing_when_it_arrives() {
+    let mut sim = Sim::new(hard_only(), 1500, vec![pod("old").holds(100)]);
+    let order = sim.run(300).add(pod("new").holds(600).grows(10.0)).until_named();
+    let usage = mib(&sim.picture(Subject::Order(&order)).0.victim.usage);
+    assert!(usage[0] == 0 && usage[1] >= 600 && usage.len() < 25, "{usage:?}");
+}

@@ -7,7 +7,7 @@ mod tests;
 
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
-pub use steps::{decision_in_words, span_in_words};
+pub use steps::span_in_words;
 
 use super::{Record, one_line};
 use crate::api::{After, Picture, RecordedAction, RecordedPod};
