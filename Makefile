@@ -18,7 +18,7 @@ PYTHON_SOURCES = $(wildcard proto/* plugins/disk-overuse/*.* tests/cluster/plugi
 
 .PHONY: build test unit-test cluster-build cluster-test vm-test lint manifests image-root release-root demo
 .PHONY: bench-packages image-test simulate simulate-release
-.PHONY: bench bench-victims bench-programs bench-race bench-vm bench-decide bench-drain bench-scale bench-graceful
+.PHONY: bench bench-leaks bench-victims bench-programs bench-race bench-vm bench-decide bench-drain bench-scale bench-graceful
 
 build:
 	cargo build --locked --release
@@ -95,7 +95,7 @@ release-root:
 	deploy/build-root target/image
 
 # Each part saves what it saw in target/bench, and rewrites its figures in docs/performance.md.
-bench: bench-victims bench-programs bench-race bench-vm bench-graceful bench-decide bench-drain bench-scale
+bench: bench-victims bench-leaks bench-programs bench-race bench-vm bench-graceful bench-decide bench-drain bench-scale
 SAVE = mkdir -p target/bench && set -o pipefail &&
 PAGE = python3 tests/bench/page.py
 
@@ -103,6 +103,12 @@ PAGE = python3 tests/bench/page.py
 bench-victims:
 	$(SAVE) $(CARGO_TEST) --config profile.dev.package.bailiff.opt-level=1 --lib victims_benchmark \
 		-- --ignored --nocapture | tee target/bench/victims$(if $(CURVES),-real).txt
+	$(PAGE)
+
+# On real memory curves instead of the simulation: make bench-leaks CURVES=FILE
+bench-leaks:
+	$(SAVE) $(CARGO_TEST) --config profile.dev.package.bailiff.opt-level=1 --lib leaks_benchmark \
+		-- --ignored --nocapture | tee target/bench/leaks$(if $(CURVES),-real).txt
 	$(PAGE)
 
 # The lab has no route out, so they are fetched before it starts.

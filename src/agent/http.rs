@@ -14,6 +14,7 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::control::{ControlLoop, Message, NotReady, Recount};
+use super::leaks::Leaks;
 use super::reporter::Reporter;
 use crate::model::Report;
 use crate::service::{self, Limits, metrics_route, unavailable};
@@ -26,6 +27,7 @@ type Answer = Result<Arc<Report>, NotReady>;
 struct Shared {
     control: ControlLoop,
     reporter: Reporter,
+    leaks: Leaks,
     last_report: Mutex<Option<(Instant, Option<Recount>, Answer)>>,
 }
 
@@ -55,7 +57,12 @@ pub async fn serve(
     control: ControlLoop,
     reporter: Reporter,
 ) -> std::io::Result<()> {
-    let shared = Arc::new(Shared { control, reporter, last_report: Mutex::new(None) });
+    let shared = Arc::new(Shared {
+        control,
+        reporter,
+        leaks: Leaks::default(),
+        last_report: Mutex::new(None),
+    });
     let scraped = Arc::clone(&shared);
     let routes = Router::new()
         .route("/metrics", metrics_route(move || metrics(Arc::clone(&scraped))))
@@ -68,12 +75,26 @@ pub async fn serve(
 
 async fn metrics(shared: Arc<Shared>) -> prometheus::Result<String> {
     let report = shared.report(None).await.ok();
-    shared.reporter.metrics().render(report.as_deref(), shared.control.is_fit().is_ok())
+    let is_fit = shared.control.is_fit().is_ok();
+    let mut text = shared.reporter.metrics().render(report.as_deref(), is_fit)?;
+    if report.is_some()
+        && let Some(findings) = shared.leaks.findings(&shared.control).await
+    {
+        text += &findings.metrics;
+    }
+    Ok(text)
 }
 
 async fn explain(State(shared): State<Arc<Shared>>, uri: axum::http::Uri) -> Response {
     let what = if uri.query() == Some("walk=false") { Recount::Cgroups } else { Recount::DisksToo };
-    shared.report(Some(what)).await.map_or_else(unavailable, |report| Json(report).into_response())
+    let report = match shared.report(Some(what)).await {
+        Ok(report) => Report::clone(&report),
+        Err(why) => return unavailable(why),
+    };
+    match shared.leaks.findings(&shared.control).await {
+        Some(it) => Json(Report { leaks: Some(it.evidence.clone()), ..report }).into_response(),
+        None => unavailable(NotReady::Stalled),
+    }
 }
 
 async fn recording(State(shared): State<Arc<Shared>>) -> Response {

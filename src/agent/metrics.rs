@@ -1,17 +1,18 @@
-//! The agent's Prometheus metrics. No label holds a pod's name or free text.
+//! The agent's Prometheus metrics. No label holds free text, or the name of a pod that has an owner.
 
 use std::fmt::Display;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use prometheus::{
     GaugeVec, Histogram, HistogramOpts, IntCounterVec, IntGauge, Registry, TextEncoder,
 };
 
+use super::recent::Recent;
 use crate::api::{CONTAINER_LIMITS, Level, Mode, OomLimit, Signal, Unit};
 use crate::cluster::Answer;
 use crate::model::{
-    Check, LevelState, Order, PluginTaint, Pressure, Report, Source, condition_type, one_line,
+    Check, LevelState, Order, PluginTaint, Pod, Pressure, Report, Source, condition_type, one_line,
 };
 use crate::plugin::PluginMetrics;
 use crate::service::{opts, registered};
@@ -57,6 +58,8 @@ pub struct Metrics {
     policy_valid: IntGauge,
     decisions: Histogram,
     plugins: Arc<PluginMetrics>,
+    recent_victims: Mutex<Recent>,
+    recent_oom_kills: Mutex<Recent>,
 }
 
 impl Metrics {
@@ -146,6 +149,8 @@ impl Metrics {
                 Histogram::with_opts(decisions.buckets(DECISION_BUCKETS.into())),
             )?,
             plugins: Arc::new(PluginMetrics::register(&registry)?),
+            recent_victims: Mutex::default(),
+            recent_oom_kills: Mutex::default(),
             registry,
         };
         metrics.policy_valid(true);
@@ -181,14 +186,19 @@ impl Metrics {
         let counter =
             if order.mode == Mode::DryRun { &self.dry_run_victims } else { &self.victims };
         counter.with_label_values(&labels).inc();
+        if order.mode != Mode::DryRun {
+            locked(&self.recent_victims).count(&order.pod, source, Instant::now());
+        }
     }
 
     pub fn harm(&self, by: &str) {
         self.harms.with_label_values(&[by]).inc();
     }
 
-    pub fn oom_kill(&self, namespace: &str, limit: OomLimit) {
-        self.oom_kills.with_label_values(&[namespace, &format!("{limit:?}")]).inc();
+    pub fn oom_kill(&self, pod: &Pod, limit: OomLimit) {
+        let limit = format!("{limit:?}");
+        self.oom_kills.with_label_values(&[&pod.id.namespace, &limit]).inc();
+        locked(&self.recent_oom_kills).count(pod, &limit, Instant::now());
     }
 
     pub fn resize(&self, is_accepted: bool) {
@@ -246,11 +256,21 @@ impl Metrics {
     pub fn render(&self, report: Option<&Report>, ready: bool) -> prometheus::Result<String> {
         self.ready.set(ready.into());
         let mut families = self.registry.gather();
+        let (recent, now) = (Registry::new(), Instant::now());
+        let help = "A workload's victims, until it has had none for 15 minutes";
+        locked(&self.recent_victims).show(["workload_victims", help, "source"], &recent, now)?;
+        let help = "A workload's OOM kills, until it has had none for 15 minutes";
+        locked(&self.recent_oom_kills).show(["workload_oom_kills", help, "limit"], &recent, now)?;
+        families.extend(recent.gather());
         if let Some(report) = report {
             families.extend(gauges(report)?.gather());
         }
         TextEncoder::new().encode_to_string(&families)
     }
+}
+
+fn locked(recent: &Mutex<Recent>) -> MutexGuard<'_, Recent> {
+    recent.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn gauges(report: &Report) -> prometheus::Result<Registry> {
@@ -361,5 +381,6 @@ fn every_released_metric_is_there() {
         .unwrap()
         .render(Some(&serde_json::from_value(report).unwrap()), true)
         .unwrap();
+    super::leaks::metrics(&[]).unwrap();
     crate::released::assert_kept("agent-metrics", crate::released::noted_metrics());
 }

@@ -78,6 +78,11 @@ pub fn view(pod: wire::Pod, bytes: Bytes) -> Pod {
             .filter_map(|status| running_container(&spec, status))
             .collect(),
         has_pod_limit: spec.resources.limits.contains_key("memory"),
+        memory_limit: limit(&spec.resources.limits, "memory"),
+        disk_limit: (spec.containers.iter())
+            .chain(spec.init_containers.iter().filter(|it| it.restart_policy == "Always"))
+            .filter_map(|it| limit(&it.resources.limits, "ephemeral-storage"))
+            .reduce(u64::saturating_add),
         is_guaranteed: status.qos_class == "Guaranteed",
         was_resized: (metadata.managed_fields.iter())
             .any(|write| write.manager == BY_AGENT.1.as_bytes() && write.subresource == b"resize"),
@@ -105,6 +110,11 @@ pub fn view(pod: wire::Pod, bytes: Bytes) -> Pod {
     }
 }
 
+fn limit(limits: &ResourceList, resource: &str) -> Option<u64> {
+    let limit = parse_quantity(&limits.get(resource)?.text).ok()?;
+    Some(limit.units()).filter(|limit| *limit > 0)
+}
+
 /// A ReplicaSet takes its reference off a detached pod, which still belongs to the workload.
 fn former_owner(metadata: &wire::ObjectMeta) -> Option<Owner> {
     metadata.labels.get(DETACHED_TEMPLATE_HASH)?;
@@ -127,12 +137,11 @@ fn running_container(
     let Some(spec) = init.or(pod.containers.iter().find(|it| it.name == name)) else {
         return Some(model::Container { name, id, ..Default::default() });
     };
-    let limit = spec.resources.limits.get("memory").and_then(|it| parse_quantity(&it.text).ok());
     let inherits = spec.restart_policy.is_empty() && init.is_none();
     Some(model::Container {
         name,
         id,
-        memory_limit: limit.map(Quantity::units).filter(|limit| *limit > 0),
+        memory_limit: limit(&spec.resources.limits, "memory"),
         is_init: init.is_some(),
         restarts_always: *if inherits { &pod.restart_policy } else { &spec.restart_policy }
             == "Always",
@@ -276,6 +285,18 @@ mod tests {
         pod.spec.resources.requests = list("memory", "9000Mi");
         pod.status.allocated_resources = list("memory", "420Mi");
         assert_eq!((mib(&pod), through_the_wire(&pod).running_requests.memory >> 20), (420, 420));
+    }
+
+    #[test]
+    fn the_disk_limit_is_that_of_the_containers_and_sidecars() {
+        let mut pod = pod(&[("sidecar", 30), ("init", 10)], &[("a", 100), ("b", 50)]);
+        assert_eq!(through_the_wire(&pod).disk_limit, None);
+        for container in pod.spec.init_containers.iter_mut().chain(&mut pod.spec.containers[..1]) {
+            container.resources.limits = list("ephemeral-storage", "1Gi");
+        }
+        pod.spec.resources.limits = list("memory", "400Mi");
+        let view = through_the_wire(&pod);
+        assert_eq!((view.disk_limit, view.memory_limit), (Some(2 << 30), Some(400 << 20)));
     }
 
     #[test]

@@ -7,7 +7,7 @@ use prometheus::{
 };
 
 use crate::api::Phase;
-use crate::model::one_line;
+use crate::model::{Pod, WORKLOAD_LABELS, one_line};
 use crate::service::{opts, registered};
 
 const OPERATIONS: [&str; 9] =
@@ -19,6 +19,7 @@ pub struct Metrics {
     errors: IntCounterVec,
     pub leader: IntGauge,
     pub open: GaugeVec,
+    open_by_workload: GaugeVec,
     pub in_flight: Gauge,
     pub maintenances: GaugeVec,
     pub drain_pods: GaugeVec,
@@ -49,6 +50,13 @@ impl Metrics {
             open: registered(
                 &registry,
                 GaugeVec::new(opts("suggestions_open", "Suggestions in an open phase"), &["phase"]),
+            )?,
+            open_by_workload: registered(
+                &registry,
+                GaugeVec::new(
+                    opts("workload_suggestions_open", "A workload's suggestions in an open phase"),
+                    &WORKLOAD_LABELS,
+                ),
             )?,
             maintenances: registered(
                 &registry,
@@ -99,11 +107,20 @@ impl Metrics {
 
     pub fn step_down(&self) {
         self.leader.set(0);
+        self.open_by_workload.reset();
         self.maintenances.reset();
         self.drain_pods.reset();
         let open = Phase::OPEN.map(|phase| self.open.with_label_values(&[format!("{phase:?}")]));
         for gauge in open.iter().chain([&self.in_flight, &self.halted, &self.policy_invalid]) {
             gauge.set(0.0);
+        }
+    }
+
+    /// Takes the pod of each open suggestion. A workload without one has no series.
+    pub fn set_suggested<'a>(&self, pods: impl Iterator<Item = &'a Pod>) {
+        self.open_by_workload.reset();
+        for pod in pods {
+            self.open_by_workload.with_label_values(&pod.workload_or_self().labels()).inc();
         }
     }
 

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::api::{Resource, Signal, Unit};
+
 const fn seconds(count: u64) -> Duration {
     Duration::from_secs(count)
 }
@@ -202,6 +204,81 @@ pub const RAMP_SHARE_OF_GRACE: u32 = 3;
 pub const LONGEST_RAMP: Duration = seconds(10);
 /// A throttled pod's stall shows in the node's for this long after it.
 pub const THROTTLE_STALL_LASTS: Duration = seconds(3);
+
+// Leaks. Times are in hours, a score of 1 is a leak, and noise is the deepest fall that a climb has come
+// back from. The shares were fitted to the simulation in `leaks/tests`, on seeds below 1,000,000,000.
+
+/// How many ended lives a node remembers, at 1 KiB each, and how many of one workload's signal.
+pub const MAX_LIVES: usize = 96;
+pub const MAX_LIVES_OF_A_KIND: usize = 4;
+/// Fewer readings show no shape.
+pub const LEAST_READINGS: usize = 5;
+/// A container that was not read for this long has ended, or is its pod's only one again.
+pub const CONTAINER_READ_WITHIN: Duration = Duration::from_mins(10);
+/// Growth by less than this share of a replica's size is not looked at.
+pub const LEAK_OWN_SHARE: f64 = 0.04;
+/// A leak has lasted this long and taken this share of its room. Both must come before half of its time.
+pub const LEAK_HOURS: f64 = 5.0;
+pub const LEAK_ROOM_SHARE: f64 = 0.31;
+/// Less will do if the replica was watched for a day before, so that its daily peak is known.
+pub const LEAK_KNOWN_ROOM_SHARE: f64 = 0.28;
+/// On a node's first day every daily peak is new. More is needed then, and much more if it is uneven.
+pub const LEAK_FIRST_DAY_HOURS: f64 = 26.0;
+pub const LEAK_FIRST_HOURS: f64 = 6.0;
+pub const LEAK_FIRST_ROOM_SHARE: f64 = 0.4;
+pub const LEAK_FIRST_EVEN_WEIGHT: f64 = 3.75;
+pub const LEAK_EVEN_NOISE: f64 = 0.16;
+/// However much room there is, a replica that has doubled evenly over this time leaks.
+pub const LEAK_DOUBLED_HOURS: f64 = 120.0;
+/// Below 1, so that short lives count for more than their share: the start of each is lost to its warm-up.
+pub const LEAK_SCORE_POWER: f64 = 0.7;
+/// A climb that took this share of its room has this score at least. Twice is a leak, however fast.
+pub const LEAK_RAN_OUT_SHARE: f64 = 0.9;
+pub const LEAK_RAN_OUT_SCORE: f64 = 0.5;
+/// What an eighth of a climb gains beyond this many times the median, and this much noise, is a step.
+pub const LEAK_STEP_FACTOR: f64 = 2.2;
+pub const LEAK_STEP_NOISE: f64 = 0.02;
+/// Under a daily peak, either the floor or the record lags behind a leak by about this factor.
+pub const LEAK_LAG_FACTOR: f64 = 1.16;
+/// A climb goes on while its last eighth, with this much noise, gains this share of the mean.
+pub const LEAK_LATELY_SHARE: f64 = 0.8;
+pub const LEAK_LATELY_NOISE: f64 = 0.14;
+/// A climb that slows down must be headed for this share of its room, or this many times its growth.
+pub const LEAK_HEADED_SHARE: f64 = 0.67;
+pub const LEAK_HEADED_FACTOR: f64 = 4.8;
+pub const LEAK_HEADED_NOISE: f64 = 0.25;
+/// A younger replica shows nothing as normal.
+pub const LEAK_SETTLES_HOURS: f64 = 0.5;
+/// A replica has stopped if the last third of its life took no more than this share of its room. So
+/// much more is normal for the others too.
+pub const LEAK_NORMAL_MARGIN: f64 = 0.1;
+/// For that, the room counts up to this many times the replica's size.
+pub const LEAK_NORMAL_ROOM_FACTOR: f64 = 4.0;
+/// A peak is normal once the replica has come down from it by this share of its room.
+pub const LEAK_FELL_SHARE: f64 = 0.15;
+/// Departed replicas are never enough by themselves: the rollout may have mended the leak.
+pub const LEAK_MOST_EARLIER_SCORE: f64 = 0.85;
+/// A lower score cannot make a leak even with theirs, and is not reported.
+pub const LEAK_LEAST_SCORE: f64 = 0.15;
+/// A climb counts after its end for this many times its length, or at least this long.
+pub const LEAK_COUNTS_FOR_LENGTHS: f64 = 4.0;
+pub const LEAK_COUNTS_AT_LEAST_HOURS: f64 = 1.0;
+/// A restarted container is taken to grow as before, for this share of its last climb.
+pub const LEAK_CARRIED_SHARE: f64 = 1.0 / 3.0;
+/// From this score on, a pod's growth shortens the time that the others on its node have left.
+pub const LEAK_FILLS_NODE_SCORE: f64 = 0.5;
+/// A forecast allows for growth that is so many times as fast, or as slow.
+pub const LEAK_RANGE_FACTOR: f64 = 1.3;
+
+/// Less growth is no leak. The kubelet lets a container's logs grow to 50Mi.
+pub fn least_leak(signal: Signal) -> f64 {
+    match (signal.resource(), signal.unit()) {
+        (Resource::Memory, _) => f64::from(8 << 20),
+        (_, Unit::Bytes) => f64::from(64 << 20),
+        (_, Unit::Inodes) => 1000.0,
+        (_, Unit::Tasks) => 100.0,
+    }
+}
 
 // Plugins
 

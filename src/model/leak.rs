@@ -1,6 +1,6 @@
 //! What each node knows about leaks, and the verdict on a workload from all nodes together.
 //!
-//! The chart's rule `bailiff:leak_score` is [`leaks`] in PromQL. A change here needs the same change there.
+//! The chart's rule `bailiff:node_leak_score` is [`leaks`] in PromQL. A change here needs the same change there.
 
 use std::collections::BTreeMap;
 
@@ -11,6 +11,14 @@ use crate::api::{Resource, Signal, Unit};
 
 /// A score from which growth is called a leak.
 pub const LEAK_SCORE: u32 = 100;
+
+/// What is added to a score if a replica has settled: growth beyond its level is less likely a cache.
+const SETTLED_SCORE: u32 = 15;
+/// Growth with a lower score is too common to be listed.
+const LISTED_SCORE: u32 = 30;
+
+/// The labels of a workload's metrics. Prometheus gives `namespace` to bailiff's own.
+pub const WORKLOAD_LABELS: [&str; 3] = ["workload_namespace", "workload_kind", "workload"];
 
 /// What can leak.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -56,6 +64,9 @@ impl LeakResource {
 pub struct LeakEvidence {
     pub workload: Workload,
     pub resource: LeakResource,
+    /// One of several containers, which has a limit of its own. Absent for the whole pod.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub container: Option<String>,
     /// Of the replicas that grow here, the one with the highest score.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub growth: Option<Growth>,
@@ -72,8 +83,6 @@ pub struct LeakEvidence {
 #[serde(rename_all = "camelCase")]
 pub struct Growth {
     pub pod: String,
-    /// Absent if the figures are the whole pod's.
-    pub container: Option<String>,
     /// How many of the workload's replicas grow on this node.
     pub replicas: u32,
     /// The most that it has held in this growth.
@@ -130,8 +139,10 @@ impl LeakVerdict {
 pub struct Leak {
     pub workload: Workload,
     pub resource: LeakResource,
+    /// Absent if the figures are the whole pod's.
+    pub container: Option<String>,
     pub verdict: LeakVerdict,
-    /// The highest, with that of departed replicas added.
+    /// The highest, with what the other replicas add.
     pub score: u32,
     /// The fastest.
     pub per_day: u64,
@@ -166,19 +177,22 @@ pub fn leaks<'a>(reports: impl IntoIterator<Item = &'a Report>) -> Vec<Leak> {
 pub fn leaks_in<'a>(evidence: impl IntoIterator<Item = (&'a str, &'a LeakEvidence)>) -> Vec<Leak> {
     let mut by_workload: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (node, it) in evidence {
-        by_workload.entry((&it.workload, it.resource)).or_default().push((node, it));
+        by_workload.entry((&it.workload, it.resource, &it.container)).or_default().push((node, it));
     }
     let mut leaks: Vec<_> = by_workload.values().filter_map(|all| judge(all)).collect();
+    leaks.retain(|leak| leak.score >= LISTED_SCORE);
     leaks.sort_by_key(|leak| (leak.verdict, leak.forecast.earliest_seconds));
     leaks
 }
 
 fn judge(all: &[(&str, &LeakEvidence)]) -> Option<Leak> {
-    let earlier = all.iter().filter_map(|(_, it)| it.earlier_score).max().unwrap_or(0);
+    let adds = |it: &LeakEvidence| it.earlier_score.or(it.normal.map(|_| SETTLED_SCORE));
+    let added = all.iter().filter_map(|(_, it)| adds(it)).max().unwrap_or(0);
+    let had_earlier = all.iter().any(|(_, it)| it.earlier_score.is_some());
     let normal = all.iter().filter_map(|(_, it)| it.normal).max();
     let on_node = |(node, it): &(&str, &LeakEvidence)| {
         let growth = it.growth.clone()?;
-        let is_leaking = growth.score.saturating_add(earlier) >= LEAK_SCORE
+        let is_leaking = growth.score.saturating_add(added) >= LEAK_SCORE
             && normal.is_none_or(|normal| growth.usage > normal);
         let verdict = if is_leaking { LeakVerdict::Leaking } else { LeakVerdict::TooEarlyToTell };
         Some(NodeGrowth { node: (*node).into(), verdict, growth })
@@ -191,20 +205,22 @@ fn judge(all: &[(&str, &LeakEvidence)]) -> Option<Leak> {
     Some(Leak {
         workload: evidence.workload.clone(),
         resource: evidence.resource,
+        container: evidence.container.clone(),
         verdict: first.verdict,
-        score: deciding().map(|it| it.score).max()?.saturating_add(earlier),
+        score: deciding().map(|it| it.score).max()?.saturating_add(added),
         per_day: deciding().map(|it| it.per_day).max()?,
         forecast: Forecast { latest_seconds, ..first.growth.forecast },
         replicas: nodes.iter().map(|it| it.growth.replicas).fold(0, u32::saturating_add),
         normal,
-        reason: reason(first, evidence.resource.unit(), earlier, normal),
+        reason: reason(first, evidence, had_earlier, normal),
         nodes,
     })
 }
 
-fn reason(on: &NodeGrowth, unit: Unit, earlier: u32, normal: Option<u64>) -> String {
+fn reason(on: &NodeGrowth, of: &LeakEvidence, had_earlier: bool, normal: Option<u64>) -> String {
     let NodeGrowth { node, verdict, growth } = on;
-    let who = match &growth.container {
+    let unit = of.resource.unit();
+    let who = match &of.container {
         Some(container) => format!("The container {container} of {}", growth.pod),
         None => growth.pod.clone(),
     };
@@ -221,7 +237,7 @@ fn reason(on: &NodeGrowth, unit: Unit, earlier: u32, normal: Option<u64>) -> Str
     let judgement = match (verdict, normal.filter(|normal| growth.usage <= *normal)) {
         (_, Some(normal)) => format!(" Up to {} is normal for this workload.", unit.show(normal)),
         (LeakVerdict::TooEarlyToTell, _) => " A cache that fills would look the same.".into(),
-        (LeakVerdict::Leaking, _) if earlier > 0 => " Earlier replicas grew too.".into(),
+        (LeakVerdict::Leaking, _) if had_earlier => " Earlier replicas grew too.".into(),
         (LeakVerdict::Leaking, _) => String::new(),
     };
     let lasted = roughly(growth.seconds);
@@ -269,6 +285,11 @@ impl Pod {
 }
 
 impl Workload {
+    /// The values of [`WORKLOAD_LABELS`].
+    pub fn labels(&self) -> [&str; 3] {
+        [&self.namespace, &self.kind, &self.name]
+    }
+
     /// A node owns all of its static pods, which are different programs.
     pub fn has_replicas(&self) -> bool {
         self.kind != "Node"

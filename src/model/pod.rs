@@ -89,6 +89,10 @@ pub struct Pod {
     pub containers: Vec<Container>,
     /// It has a memory limit as a whole, in `spec.resources`.
     pub has_pod_limit: bool,
+    /// That limit.
+    pub memory_limit: Option<u64>,
+    /// The sum of its containers' `ephemeral-storage` limits, at which the kubelet evicts it.
+    pub disk_limit: Option<u64>,
     /// Its QoS class is Guaranteed, so each request must equal its limit.
     pub is_guaranteed: bool,
     /// An agent has raised one of its limits.

@@ -164,7 +164,7 @@ def of_decide(text: str) -> dict[str, str]:
     }
 
 
-def of_victims(name: str) -> Callable[[str], dict[str, str]]:
+def of_table(name: str) -> Callable[[str], dict[str, str]]:
     """Keeps the table and its notes, without what the test runner printed."""
     return lambda text: {name: "\n".join(re.findall(r"^[|-].*|(?<=\|\n)$", text, re.M)).strip()}
 
@@ -176,7 +176,9 @@ def verbatim(name: str) -> Callable[[str], dict[str, str]]:
 def main() -> None:
     readers: dict[str, Callable[[str], dict[str, str]]]
     readers = {"nodes.json": of_nodes, "vm.json": of_vm, "decide.txt": of_decide}
-    readers |= {f"{it}.txt": of_victims(it) for it in ("victims", "victims-real")}
+    readers |= {
+        f"{it}.txt": of_table(it) for it in ("victims", "victims-real", "leaks", "leaks-real")
+    }
     readers["graceful-nodes.json"] = of_graceful
     readers["graceful-vm.json"] = lambda text: {"throttle": ends(json.loads(text)["ends"])}
     readers["programs.md"] = lambda text: {"programs": text.strip()}

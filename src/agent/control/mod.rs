@@ -21,6 +21,7 @@ use super::metrics::Metrics;
 use super::recording::{Download, NodeRecording};
 use super::rules::Rules;
 use crate::cluster::Marks;
+use crate::decide::leaks::LeakInput;
 use crate::decide::{EngineCopy, Event, Kill, Notice, PluginInput};
 use crate::model::{FailedCheck, Moment, Order, Outcome, Pods, Report, Resize, Uid};
 use crate::node::{Reaper, Throttler};
@@ -53,6 +54,7 @@ pub enum Message {
     /// Answered once all that came before is part of a published decision.
     AwaitDecision(oneshot::Sender<()>),
     Explain(oneshot::Sender<Result<Report, NotReady>>),
+    ForLeaks(oneshot::Sender<LeakInput>),
     /// A person is looking, so the pods' figures should be recent.
     Recount(Recount),
     /// Answered at once, so the copy knows of nothing that is sent later.
@@ -252,6 +254,12 @@ impl ControlLoop {
         let (reply, answer) = oneshot::channel();
         self.send(Message::ForPlugins(walk_every, reply));
         answer.await.ok()
+    }
+
+    pub async fn for_leaks(&self) -> Option<LeakInput> {
+        let (reply, answer) = oneshot::channel();
+        self.send(Message::ForLeaks(reply));
+        tokio::time::timeout(REPORT_TIMEOUT, answer).await.ok()?.ok()
     }
 
     /// Waits until all that was sent before has gone into a published decision.

@@ -19,6 +19,7 @@ use crate::agent::journal::Journal;
 use crate::agent::recording::NodeRecording;
 use crate::agent::{Options, marker};
 use crate::api::Method;
+use crate::decide::leaks::LeakInput;
 use crate::decide::{
     Action, Awaited, Engine, Event, Feed, Kill, Notice, PluginInput, Reserves, Start,
 };
@@ -188,6 +189,9 @@ impl Worker {
             }
             Message::AwaitDecision(reply) => self.waiting.decision.push(reply),
             Message::Explain(reply) => self.waiting.report.push(reply),
+            Message::ForLeaks(reply) => {
+                drop(reply.send(LeakInput::of(&self.engine, Moment::now())))
+            }
             Message::Recount(what) => self.waiting.recount = self.waiting.recount.max(Some(what)),
             Message::Copy(reply) => drop(reply.send(self.engine.copy(Moment::now()))),
             Message::Stop => return ControlFlow::Break(()),

@@ -62,7 +62,7 @@ impl<'a> OomKills<'a> {
 
     fn tell(&self, found: Found) {
         let (metrics, record) = (self.reporter.metrics(), found.record());
-        metrics.oom_kill(&found.pod.id.namespace, found.kill.limit);
+        metrics.oom_kill(&found.pod, found.kill.limit);
         if !found.kill.limit.is_own() {
             metrics.harm(&record.source);
         }

@@ -38,7 +38,10 @@ fn row(leak: &Leak) -> [String; 8] {
     [
         leak.workload.namespace.clone(),
         format!("{}/{}", leak.workload.kind, leak.workload.name),
-        leak.resource.name().into(),
+        match &leak.container {
+            Some(container) => format!("{} of {container}", leak.resource.name()),
+            None => leak.resource.name().into(),
+        },
         leak.verdict.words().into(),
         leak.replicas.to_string(),
         leak.rate(),

@@ -239,6 +239,8 @@ impl Reconciler<'_> {
             let count = suggestions().filter(|suggestion| suggestion.phase() == phase).count();
             metrics.open.with_label_values(&[format!("{phase:?}")]).set(count as f64);
         }
+        let open = suggestions().filter(|suggestion| !suggestion.phase().is_final());
+        metrics.set_suggested(open.filter_map(|it| Some(&**cache.pods.get(&it.pod()?.uid)?)));
         metrics
             .in_flight
             .set(suggestions().filter(|suggestion| suggestion.status.in_flight.is_some()).count()

@@ -2,6 +2,7 @@
 
 mod gauge;
 mod limit;
+mod lives;
 mod pod;
 mod series;
 
@@ -10,12 +11,13 @@ use std::sync::Arc;
 
 pub use gauge::{ByGauge, Gauge};
 pub use limit::LimitHistory;
-pub use pod::PodHistory;
+use lives::Lives;
+pub use pod::{PodHistory, Track};
 use serde::{Deserialize, Serialize};
 pub use series::{Point, Series};
 
 use super::tuning::{MAX_PREDECESSORS, PREDECESSOR_LIFETIME};
-use crate::model::{LimitReadings, Moment, Pod, Pods, Uid, UsageSnapshot};
+use crate::model::{LimitReadings, Moment, Pod, Pods, Uid, UsageSnapshot, Workload};
 
 /// A copy is cheap, and shares each pod's part until that changes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -27,6 +29,7 @@ pub struct History {
     predecessors: VecDeque<(Moment, Arc<PodHistory>)>,
     limits: BTreeMap<Uid, Vec<LimitHistory>>,
     has_seen_pods: bool,
+    lives: Lives,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -63,6 +66,15 @@ impl History {
         self.pods.values().chain(self.predecessors.iter().map(|(_, pod)| pod)).map(Arc::as_ref)
     }
 
+    /// What restarted containers and departed pods held, each with its pod's workload and UID.
+    pub fn earlier_lives(&self) -> impl Iterator<Item = (Option<&Workload>, &Uid, Track<'_>)> {
+        self.lives.iter().map(|life| {
+            let (container, series) = (life.container.as_deref(), &life.series);
+            let track = Track { container, signal: life.signal, limit: life.limit, series };
+            (life.workload.as_ref(), &life.pod, track)
+        })
+    }
+
     pub fn last_reading(&self) -> Option<Moment> {
         self.node.iter().filter_map(|(_, node)| Some(node.available.latest()?.at())).max()
     }
@@ -73,7 +85,9 @@ impl History {
     }
 
     pub fn follow(&mut self, pods: &Pods, now: Moment) {
-        for (_, left) in self.pods.extract_if(.., |uid, _| !pods.contains_key(uid)) {
+        self.lives.forget_old(now);
+        for (uid, left) in self.pods.extract_if(.., |uid, _| !pods.contains_key(uid)) {
+            left.depart(&uid, &mut self.lives, now);
             if left.workload.is_some() && !left.was_victim {
                 self.predecessors.retain(|(_, earlier)| earlier.workload != left.workload);
                 self.predecessors.push_front((now, left));
@@ -85,7 +99,7 @@ impl History {
             let fresh = || Arc::new(PodHistory::new(pod, self.has_seen_pods, now));
             let known = self.pods.entry(Arc::clone(uid)).or_insert_with(fresh);
             if !known.is_current(pod) {
-                Arc::make_mut(known).follow(pod, now);
+                Arc::make_mut(known).follow(pod, &mut self.lives, now);
             }
         }
         self.limits.retain(|uid, limits| {
@@ -151,10 +165,10 @@ impl History {
         }
     }
 
-    pub fn note_kill(&mut self, uid: &str, now: Moment) {
+    pub fn note_kill(&mut self, uid: &Uid, now: Moment) {
         self.note_victim(uid);
         if let Some(pod) = self.pods.get_mut(uid) {
-            Arc::make_mut(pod).restart(now);
+            Arc::make_mut(pod).restart(uid, &mut self.lives, now);
         }
     }
 }

@@ -4,7 +4,7 @@ mod aftermath;
 mod blame;
 mod cases;
 mod histories;
-mod incidents;
+pub mod incidents;
 mod levels;
 mod limits;
 mod noise;

@@ -44,13 +44,13 @@ fn victims_benchmark() -> Result<()> {
 }
 
 /// An empty variable counts as unset, which is how `make` passes one on.
-fn setting(name: &str) -> Option<String> {
+pub fn setting(name: &str) -> Option<String> {
     env::var_os(name)
         .map(|value| value.to_string_lossy().into_owned())
         .filter(|value| !value.is_empty())
 }
 
-fn number(name: &str, default: u64) -> Result<u64> {
+pub fn number(name: &str, default: u64) -> Result<u64> {
     let Some(text) = setting(name) else { return Ok(default) };
     text.parse().with_context(|| format!("{name} must be a whole number, not {text:?}"))
 }

@@ -3,7 +3,7 @@
 //! The stories, the peers and the score use nothing of the engine, so that they cannot share its mistakes.
 //! Times are seconds. Amounts are MiB, or counts for PIDs and inodes.
 
-mod benchmark;
+pub mod benchmark;
 mod checks;
 mod curve;
 mod engine;
@@ -11,7 +11,7 @@ mod families;
 mod incident;
 mod neighbours;
 mod peers;
-mod real_curves;
+pub mod real_curves;
 mod scene;
 mod score;
 
