@@ -206,3 +206,62 @@ tests:
             exp_annotations:
               summary: The agent on a fails its check kill. bailiff doctor names the chart value that mends it.
               runbook: bailiffselfcheckfailed
+  # The owners' alerts. Each series has the namespace that Prometheus gives bailiff's own pods.
+  - interval: 1m
+    input_series:
+      - {series: 'bailiff_workload_victims{namespace="bailiff-system", node="a", workload_namespace="shop", workload_kind="Deployment", workload="web", source="memory.available"}', values: _x2 1x14 stale}
+      - {series: 'bailiff_workload_victims{namespace="bailiff-system", node="b", workload_namespace="shop", workload_kind="Deployment", workload="web", source="memory.available"}', values: _x2 1x14 stale}
+    alert_rule_test:
+      - {alertname: BailiffWorkloadEvicted, eval_time: 1m, exp_alerts: []}
+      - alertname: BailiffWorkloadEvicted
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, workload_namespace: shop, workload_kind: Deployment, workload: web, source: memory.available}
+            exp_annotations:
+              summary: bailiff has evicted or restarted a pod of Deployment shop/web, for memory.available.
+              runbook: bailiffworkloadevicted
+      - {alertname: BailiffWorkloadEvicted, eval_time: 19m, exp_alerts: []}
+  - interval: 1m
+    input_series:
+      - {series: 'bailiff_workload_oom_kills{namespace="bailiff-system", node="a", workload_namespace="shop", workload_kind="Pod", workload="once", limit="Container"}', values: _x2 1x14 stale}
+    alert_rule_test:
+      - {alertname: BailiffWorkloadOOMKilled, eval_time: 1m, exp_alerts: []}
+      - alertname: BailiffWorkloadOOMKilled
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, workload_namespace: shop, workload_kind: Pod, workload: once, limit: Container}
+            exp_annotations:
+              summary: The kernel has killed a process of Pod shop/once for want of memory.
+              runbook: bailiffworkloadoomkilled
+  - interval: 1m
+    input_series:
+      - {series: 'bailiff_workload_suggestions_open{namespace="bailiff-system", workload_namespace="shop", workload_kind="StatefulSet", workload="kv"}', values: 1x9}
+      - {series: 'bailiff_workload_suggestions_open{namespace="bailiff-system", workload_namespace="shop", workload_kind="Deployment", workload="quick"}', values: 1x2 stale}
+    alert_rule_test:
+      - {alertname: BailiffWorkloadSuggestionWaiting, eval_time: 4m, exp_alerts: []}
+      - alertname: BailiffWorkloadSuggestionWaiting
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, workload_namespace: shop, workload_kind: StatefulSet, workload: kv}
+            exp_annotations:
+              summary: A suggestion to evict a pod of StatefulSet shop/kv is waiting.
+              runbook: bailiffworkloadsuggestionwaiting
+  # leak-rules.json has many more cases of the verdict.
+  - interval: 1m
+    input_series:
+      - {series: 'bailiff_growth_score{namespace="bailiff-system", node="a", workload_namespace="shop", workload_kind="Deployment", workload="web", resource="memory"}', values: 99x2 100x9}
+      - {series: 'bailiff_growth_usage{namespace="bailiff-system", node="a", workload_namespace="shop", workload_kind="Deployment", workload="web", resource="memory"}', values: 500x12}
+      - {series: 'bailiff_growth_time_left_seconds{namespace="bailiff-system", node="a", workload_namespace="shop", workload_kind="Deployment", workload="web", resource="memory", bound="earliest"}', values: 7200x12}
+      - {series: 'bailiff_growth_time_left_seconds{namespace="bailiff-system", node="a", workload_namespace="shop", workload_kind="Deployment", workload="web", resource="memory", bound="latest"}', values: 18000x12}
+      - {series: 'bailiff_growth_normal_usage{namespace="bailiff-system", node="b", workload_namespace="shop", workload_kind="Deployment", workload="web", resource="memory"}', values: _x8 500x4}
+    alert_rule_test:
+      - {alertname: BailiffWorkloadLeaking, eval_time: 1m, exp_alerts: []}
+      - alertname: BailiffWorkloadLeaking
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, workload_namespace: shop, workload_kind: Deployment, workload: web, resource: memory}
+            exp_annotations:
+              summary: Deployment shop/web has a leak (memory).
+              description: It reaches its limit or fills its node in 2h 0m 0s at the earliest, and in 5h 0m 0s at the latest.
+              runbook: bailiffworkloadleaking
+      - {alertname: BailiffWorkloadLeaking, eval_time: 10m, exp_alerts: []}

@@ -4,7 +4,7 @@
 
 conda_packages=(kubernetes-{server,node,client}"=1.34.3" etcd cni-plugins runc kubernetes-helm
   actionlint=1.7.12 cargo-deny=0.19.0)
-debian_packages=(containerd busybox-static earlyoom prometheus)
+debian_packages=(containerd busybox-static earlyoom prometheus prometheus-alertmanager)
 conda=$cache/conda-$(cksum <<<"${conda_packages[*]}" | cut -d' ' -f1)
 debs=$cache/debs-$(cksum <<<"${debian_packages[*]}" | cut -d' ' -f1)
 

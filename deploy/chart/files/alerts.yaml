@@ -108,3 +108,59 @@ groups:
         annotations:
           summary: The drain of {{ $labels.drained_node }} has been blocked for half an hour.
           runbook: bailiffdrainblocked
+      # The rest is for the owners of workloads. `namespace` is the workload's and not bailiff's own,
+      # since that is the label by which Alertmanager and an AlertmanagerConfig route.
+      - alert: BailiffWorkloadEvicted
+        expr: sum by (workload_namespace, workload_kind, workload, source) (bailiff_workload_victims)
+        labels: {severity: warning, namespace: "{{ $labels.workload_namespace }}"}
+        annotations:
+          summary: bailiff has evicted or restarted a pod of {{ $labels.workload_kind }} {{ $labels.workload_namespace }}/{{ $labels.workload }}, for {{ $labels.source }}.
+          runbook: bailiffworkloadevicted
+      - alert: BailiffWorkloadOOMKilled
+        expr: sum by (workload_namespace, workload_kind, workload, limit) (bailiff_workload_oom_kills)
+        labels: {severity: warning, namespace: "{{ $labels.workload_namespace }}"}
+        annotations:
+          summary: The kernel has killed a process of {{ $labels.workload_kind }} {{ $labels.workload_namespace }}/{{ $labels.workload }} for want of memory.
+          runbook: bailiffworkloadoomkilled
+      - alert: BailiffWorkloadSuggestionWaiting
+        expr: max by (workload_namespace, workload_kind, workload) (bailiff_workload_suggestions_open)
+        for: 5m
+        labels: {severity: warning, namespace: "{{ $labels.workload_namespace }}"}
+        annotations:
+          summary: A suggestion to evict a pod of {{ $labels.workload_kind }} {{ $labels.workload_namespace }}/{{ $labels.workload }} is waiting.
+          runbook: bailiffworkloadsuggestionwaiting
+      # The verdict of `bailiff leaks` for each node. Replicas on other nodes count too: those that
+      # left while they grew add to the score, and one that has settled adds 15 and shows what is normal.
+      - record: bailiff:node_leak_score
+        expr: |
+          (
+            bailiff_growth_score
+              + on (workload_namespace, workload_kind, workload, workload_container, resource) group_left ()
+                max by (workload_namespace, workload_kind, workload, workload_container, resource)
+                  (bailiff_growth_earlier_score or 0 * bailiff_growth_normal_usage + 15)
+            or bailiff_growth_score
+          ) >= 100
+          unless bailiff_growth_usage
+            <= on (workload_namespace, workload_kind, workload, workload_container, resource) group_left ()
+              max by (workload_namespace, workload_kind, workload, workload_container, resource) (bailiff_growth_normal_usage)
+      - record: bailiff:leak_score
+        expr: max by (workload_namespace, workload_kind, workload, workload_container, resource) (bailiff:node_leak_score)
+      - record: bailiff:leak_rate
+        expr: |
+          max by (workload_namespace, workload_kind, workload, workload_container, resource)
+            (bailiff_growth_rate and bailiff:node_leak_score)
+      - record: bailiff:leak_time_left_seconds
+        expr: |
+          min by (workload_namespace, workload_kind, workload, workload_container, resource, bound)
+            (bailiff_growth_time_left_seconds and ignoring (bound) bailiff:node_leak_score)
+      - alert: BailiffWorkloadLeaking
+        expr: min without (bound) (bailiff:leak_time_left_seconds)
+        labels: {severity: warning, namespace: "{{ $labels.workload_namespace }}"}
+        annotations:
+          summary: "{{ $labels.workload_kind }} {{ $labels.workload_namespace }}/{{ $labels.workload }} has a leak ({{ $labels.resource }})."
+          description: >-
+            It reaches its limit or fills its node in {{ $value | humanizeDuration }} at the earliest
+            {{- range printf "bailiff:leak_time_left_seconds{bound='latest', workload_namespace=%q, workload_kind=%q, workload=%q, workload_container=%q, resource=%q}"
+            $labels.workload_namespace $labels.workload_kind $labels.workload $labels.workload_container $labels.resource | query }},
+            and in {{ .Value | humanizeDuration }} at the latest{{ end }}.
+          runbook: bailiffworkloadleaking

@@ -38,7 +38,7 @@ metadata:
 {{- $rules := list }}
 {{- $options := . }}
 {{- range $group.rules }}
-{{- if $options.runbookUrl }}
+{{- if and .alert $options.runbookUrl }}
 {{- $_ := set .annotations "runbook_url" (printf "%s#%s" $options.runbookUrl .annotations.runbook) }}
 {{- end }}
 {{- if not (has .alert $options.disabled) }}

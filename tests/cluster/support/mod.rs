@@ -1,6 +1,7 @@
 //! The harness. A test opens a [`Scene`], starts [`Hog`]s in it, and waits for what must follow.
 
 mod agent;
+mod alertmanager;
 mod check;
 mod cloud;
 mod command;
@@ -18,6 +19,7 @@ mod webhook;
 mod witness;
 
 pub use agent::{Agent, is_ready, metric_in};
+pub use alertmanager::Alertmanager;
 pub use check::assert_mentions;
 pub use cloud::Cloud;
 pub use command::{BAILIFF, Run, apply, bailiff, items, kubectl, on_node, program};
