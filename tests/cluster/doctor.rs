@@ -39,7 +39,7 @@ fn it_finds_no_fault_in_a_good_install_and_names_each_fault_of_a_bad_one() {
         .succeeds();
     let expected = [
         "Fault (crds) evictionpolicies.bailiff.dev: the CRD is older than this program, and lacks spec.containerLimits, ",
-        "status. Remedy: run: kubectl apply",
+        " more. Remedy: run: kubectl apply",
         "Fault (rights) bailiff-agent, bailiff-controller: it may not create evictionrecords.bailiff.dev",
         "Fault (kubelet) node1, node2, node3 and 1 more: the kubelet's hard threshold of 100Mi on memory.available comes before bailiff's 50Mi",
         "Fault (self-check) node1",
