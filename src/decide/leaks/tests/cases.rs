@@ -65,7 +65,8 @@ fn a_leak_is_too_early_to_tell_at_first_and_then_named_with_its_rate_and_time() 
 
 #[test]
 fn healthy_shapes_are_never_named() {
-    let shapes: [(_, fn(f64) -> f64); 5] = [
+    type Shape = fn(f64) -> f64;
+    let shapes: [(_, Shape); 5] = [
         ("a cache", |hours| 800.0 - 600.0 * (-hours / 10.0).exp()),
         ("a warm-up", |hours| 200.0 + 200.0 * hours.min(3.0)),
         ("steps", |hours| 200.0 + 250.0 * (hours / 35.0).floor()),
