@@ -10,8 +10,8 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
 use tokio::net::TcpListener;
-use tokio::sync::Mutex;
-use tokio::time::Instant;
+use tokio::sync::{Mutex, Semaphore};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::control::{ControlLoop, Message, NotReady, Recount};
 use super::leaks::Leaks;
@@ -21,6 +21,10 @@ use crate::service::{self, Limits, metrics_route, unavailable};
 
 /// However many callers there are, the control loop writes no more than one report of a kind in this time.
 const REPORT_LIFETIME: Duration = Duration::from_millis(100);
+/// Each holds the recording's files open, and ends a block of it.
+const DOWNLOADS_AT_ONCE: usize = 2;
+const DOWNLOAD_SPACING: Duration = Duration::from_millis(50);
+const DOWNLOAD_WAIT: Duration = Duration::from_secs(5);
 
 type Answer = Result<Arc<Report>, NotReady>;
 
@@ -29,6 +33,7 @@ struct Shared {
     reporter: Reporter,
     leaks: Leaks,
     last_report: Mutex<Option<(Instant, Option<Recount>, Answer)>>,
+    downloads: Arc<Semaphore>,
 }
 
 impl Shared {
@@ -62,6 +67,7 @@ pub async fn serve(
         reporter,
         leaks: Leaks::default(),
         last_report: Mutex::new(None),
+        downloads: Arc::new(Semaphore::new(DOWNLOADS_AT_ONCE)),
     });
     let scraped = Arc::clone(&shared);
     let routes = Router::new()
@@ -98,14 +104,19 @@ async fn explain(State(shared): State<Arc<Shared>>, uri: axum::http::Uri) -> Res
 }
 
 async fn recording(State(shared): State<Arc<Shared>>) -> Response {
+    let busy = || unavailable("others are fetching the recording; try again");
+    let turn = Arc::clone(&shared.downloads).acquire_owned();
+    let Ok(Ok(turn)) = timeout(DOWNLOAD_WAIT, turn).await else { return busy() };
+    sleep(DOWNLOAD_SPACING).await;
     match shared.control.recording().await {
         Some(Ok(download)) => {
-            let length = download.length().to_string();
+            let length = download.length.to_string();
             let head = [(CONTENT_TYPE, "application/octet-stream"), (CONTENT_LENGTH, &length)];
-            (head, Body::from_stream(download.into_stream())).into_response()
+            let pieces = download.inspect(move |_| _ = &turn);
+            (head, Body::from_stream(futures::stream::iter(pieces))).into_response()
         }
         Some(Err(error)) => unavailable(format!("cannot read the recording: {error}")),
-        None => unavailable("the recording is busy; try again"),
+        None => busy(),
     }
 }
 

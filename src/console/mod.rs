@@ -11,6 +11,7 @@ mod gate;
 mod gauges;
 mod namespaces;
 mod proposal;
+mod released;
 mod rights;
 mod shelf;
 mod state;
@@ -97,8 +98,10 @@ impl Console {
             .route("/api/incident", post(details::incident))
             .route("/api/weigh", post(decisions::weigh))
             .route("/api/decide", post(decisions::decide))
-            .route("/api/preview", post(drains::preview))
-            .route("/api/drain", post(drains::drain))
+            .route("/api/propose", post(drains::preview))
+            .route("/api/confirm", post(drains::drain))
+            .route("/api/preview", post(released::preview))
+            .route("/api/drain", post(released::drain))
             .route("/api/end", post(drains::end))
             .layer(middleware::from_fn_with_state(Arc::clone(&console.gate), gate::keep))
             .with_state(Arc::clone(&console));

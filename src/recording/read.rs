@@ -189,7 +189,8 @@ impl Recording {
     pub fn entries(&self, from: Moment) -> impl Iterator<Item = Dated> {
         let mut full = self.entries_of(Detail::Full, from).peekable();
         let mut overview = self.entries_of(Detail::Overview, from).peekable();
-        let spans = self.spans(Detail::Full);
+        let parts = self.parts.iter().filter(|part| part.header.detail == Detail::Full);
+        let spans = Vec::from_iter(parts.map(|part| (part.began, part.ended)));
         // The overview tells only of changes, so those that were passed over are told when it resumes.
         let mut passed_over = BTreeMap::new();
         std::iter::from_fn(move || {

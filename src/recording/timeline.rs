@@ -182,10 +182,12 @@ impl Follower {
         for signal in snapshot.sample.readings.keys() {
             let gauge = self.gauge(*signal);
             let own = self.signals.entry(*signal).or_default();
+            // A pod that arrives while the node is watched begins with nothing.
+            let least = (!own.host.steps.is_empty()).then_some(0);
             gauge.remainder(snapshot).into_iter().for_each(|it| own.host.add(step, it, u64::max));
             for (uid, pod) in self.pods.iter() {
                 if let Some(usage) = gauge.usage(snapshot, uid) {
-                    let fresh = || (Arc::clone(pod), Readings::default());
+                    let fresh = || (Arc::clone(pod), Readings { least, ..Readings::default() });
                     own.pods.entry(Arc::clone(uid)).or_insert_with(fresh).1.add(
                         step,
                         usage,

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::figures::find;
 use crate::memory::kill_at_300_mib;
+use crate::recording::assert_replay_repeats_the_agent;
 use crate::support::{Hog, MIB, Scene, assert_mentions, items, until};
 
 #[test]
@@ -16,6 +17,7 @@ fn a_slow_leak_goes_and_not_the_newcomer_that_tips_the_node_over() {
 
     scene.launch([Hog::new("newcomer", "mem 220 70").requests("96Mi")]);
     scene.assert_kills_only("leak", &["newcomer"]);
+    assert_eq!(assert_replay_repeats_the_agent(&scene, "newcomer"), ["Kill leak"]);
 }
 
 #[test]
@@ -27,6 +29,7 @@ fn a_leak_goes_and_not_the_neighbour_whose_memory_swings() {
 
     scene.launch([Hog::new("leak", "-f 1160 mem 100000 8").requests("80Mi")]);
     scene.assert_kills_only("leak", &["collector"]);
+    assert_eq!(assert_replay_repeats_the_agent(&scene, "sawtooth"), ["Kill leak"]);
 }
 
 #[test]

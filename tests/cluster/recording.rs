@@ -29,11 +29,23 @@ fn names(taken: &Value) -> Vec<&str> {
 #[track_caller]
 fn assert_exact(replay: &Value, victims: &[&str]) {
     assert_eq!(names(&replay["inForce"]), victims);
-    assert_eq!(replay["replayed"], replay["inForce"]);
+    assert_eq!((&replay["replayed"], &replay["warnings"]), (&replay["inForce"], &json!([])));
     assert_eq!(
         (&replay["repeatsTheAgent"], &replay["firstDifference"]),
         (&json!(true), &Value::Null)
     );
+}
+
+/// For the tests of other topics, each of which is a real incident. Gives what was done to which pod.
+pub fn assert_replay_repeats_the_agent(scene: &Scene, name: &str) -> Vec<String> {
+    let replay =
+        bailiff(&format!("replay -o json --recording {}", save(scene, name))).json()["nodes"][0]
+            .take();
+    assert_exact(&replay, &names(&replay["inForce"]));
+    let words = |it: &Value| {
+        format!("{} {}", it["kind"].as_str().unwrap(), it["pod"]["name"].as_str().unwrap())
+    };
+    items(&replay["replayed"]).iter().map(words).collect()
 }
 
 #[test]

@@ -3,11 +3,13 @@ shows nothing old as current. The namespace has two nodes with no kubelet."""
 
 import signal
 import time
+from typing import Any
 
 from playwright.sync_api import Page, Route, expect
 from support import (
     NAMESPACE,
     Console,
+    Json,
     Relay,
     await_live,
     await_out_of_date,
@@ -65,10 +67,10 @@ def a_long_name_pushes_nothing_off_the_page(page: Page) -> None:
 
 def the_preview_says_what_would_happen(page: Page) -> None:
     dialog = page.get_by_role("dialog")
-    page.route("**/api/preview", lambda route: route.abort())
+    page.route("**/api/propose", lambda route: route.abort())
     press(page, "button", f"Drain {NODE}")
     expect(dialog).to_contain_text("No preview")
-    page.unroute("**/api/preview")
+    page.unroute("**/api/propose")
 
     first = page.get_by_role("region", name="Must be cleared first")
     expect(first.get_by_role("row").filter(has_text="/bare")).to_contain_text("lost for good")
@@ -102,9 +104,9 @@ def only_the_button_starts_it(page: Page) -> None:
     page.keyboard.press("Enter")
     page.get_by_label("Reason").fill("kernel upgrade")
     page.keyboard.press("Enter")
-    with page.expect_response("**/api/preview"):
+    with page.expect_response("**/api/propose"):
         pass
-    assert not [url for url in asked if url.endswith("/api/drain")] and not is_filed()
+    assert not [url for url in asked if url.endswith("/api/confirm")] and not is_filed()
 
 
 def a_pod_that_the_user_has_not_seen_stops_the_start(page: Page) -> None:
@@ -114,7 +116,7 @@ def a_pod_that_the_user_has_not_seen_stops_the_start(page: Page) -> None:
         create(pod("unseen", NODE, bare=True))
         route.continue_()
 
-    page.route("**/api/drain", arrive_first, times=1)
+    page.route("**/api/confirm", arrive_first, times=1)
     start.click()
     expect(dialog).to_contain_text("Nothing was done. The node has changed since the preview")
     assert not is_filed()
@@ -127,8 +129,8 @@ def a_pod_that_the_user_has_not_seen_stops_the_start(page: Page) -> None:
 
 def a_start_that_is_under_way_cannot_seem_cancelled(page: Page) -> None:
     dialog, held = page.get_by_role("dialog"), list[Route]()
-    page.route("**/api/drain", lambda route: held.append(route), times=1)
-    with page.expect_request("**/api/drain"):
+    page.route("**/api/confirm", lambda route: held.append(route), times=1)
+    with page.expect_request("**/api/confirm"):
         button(page, "Start the drain").click()
     expect(button(page, "Cancel")).to_be_disabled()
     for _ in range(3):
@@ -224,6 +226,17 @@ def an_action_that_arrives_too_late_is_not_carried_out(page: Page) -> None:
     assert "decision" not in get("evictionsuggestion asked")["status"]
 
 
+def the_released_routes_still_take_a_spec(page: Page) -> None:
+    def ask(path: str, body: Json) -> Any:
+        script = "async ([path, body]) => (await import('/feeds.js')).call(path, body, 60000)"
+        return page.evaluate(script, [path, body])
+
+    assert isinstance(ask("preview", {"nodeName": OTHER}), list)
+    assert ask("drain", {"nodeName": OTHER}) == OTHER
+    uid = get(f"nodemaintenance {OTHER}")["metadata"]["uid"]
+    assert ask("end", {"name": OTHER, "uid": uid}) == OTHER
+
+
 with kept_ready(NODE, OTHER), browser("drains") as page:
     stage()
     relay = Relay()
@@ -239,3 +252,4 @@ with kept_ready(NODE, OTHER), browser("drains") as page:
         a_hung_connection_shows_no_drained_node(page, relay)
         a_stopped_console_turns_an_open_dialog_off(page, link)
         an_action_that_arrives_too_late_is_not_carried_out(page)
+        the_released_routes_still_take_a_spec(page)

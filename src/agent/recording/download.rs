@@ -1,62 +1,58 @@
 //! The recording as it stood at one moment, read piece by piece so that a slow client costs little memory.
 
 use std::collections::VecDeque;
-use std::io;
-
-use bytes::Bytes;
-use futures::Stream;
-use tokio::fs::File;
-use tokio::io::{AsyncReadExt, Take};
+use std::fs::File;
+use std::io::{self, Cursor, Read};
 
 use super::folder::Folder;
 use crate::recording::Writer;
 
-const PIECE: usize = 16 << 10;
+const PIECE: u64 = 16 << 10;
 
-enum Source {
-    /// It is open, so it can still be read once its part has been dropped.
-    File(Take<File>),
-    Memory(Bytes),
+/// Its files are open, so a part can still be read once it has been dropped. They are read on the
+/// caller's thread, since no other can be started once PIDs have run out.
+#[derive(Default)]
+pub struct Download {
+    sources: VecDeque<Box<dyn Read + Send>>,
+    pub length: u64,
 }
-
-pub struct Download(VecDeque<Source>);
 
 impl Download {
     pub(super) fn of(writer: &mut Writer, folder: Option<&Folder>) -> io::Result<Self> {
-        let mut sources = VecDeque::new();
+        let mut download = Self::default();
         for part in writer.parts() {
             if let Some(file) = folder.map_or(Ok(None), |folder| folder.read(part))? {
-                let length = part.stored.min(file.metadata()?.len());
-                sources.push_back(Source::File(File::from_std(file).take(length)));
+                download.add_file(file, part.stored)?;
             }
-            sources.push_back(Source::Memory(part.unstored.clone().into()));
+            download.add_bytes(part.unstored.clone());
         }
-        sources.push_back(Source::Memory(writer.closing_part()?.into()));
-        Ok(Self(sources))
+        download.add_bytes(writer.closing_part()?);
+        Ok(download)
     }
 
-    pub fn length(&self) -> u64 {
-        let length = |source: &Source| match source {
-            Source::File(file) => file.limit(),
-            Source::Memory(bytes) => bytes.len() as u64,
-        };
-        self.0.iter().map(length).sum()
+    fn add_file(&mut self, file: File, stored: u64) -> io::Result<()> {
+        let length = stored.min(file.metadata()?.len());
+        self.length += length;
+        self.sources.push_back(Box::new(file.take(length)));
+        Ok(())
     }
 
-    pub fn into_stream(self) -> impl Stream<Item = io::Result<Bytes>> {
-        futures::stream::try_unfold(self.0, async |mut sources| {
-            let piece = match sources.pop_front() {
-                None => return Ok(None),
-                Some(Source::Memory(bytes)) => bytes,
-                Some(Source::File(mut file)) => {
-                    let mut piece = Vec::with_capacity(PIECE);
-                    if file.read_buf(&mut piece).await? > 0 {
-                        sources.push_front(Source::File(file));
-                    }
-                    piece.into()
-                }
-            };
-            Ok(Some((piece, sources)))
-        })
+    fn add_bytes(&mut self, bytes: Vec<u8>) {
+        self.length += bytes.len() as u64;
+        self.sources.push_back(Box::new(Cursor::new(bytes)));
+    }
+}
+
+impl Iterator for Download {
+    type Item = io::Result<Vec<u8>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut piece = Vec::new();
+        loop {
+            match self.sources.front_mut()?.take(PIECE).read_to_end(&mut piece) {
+                Ok(0) => drop(self.sources.pop_front()),
+                read => return Some(read.map(|_| piece)),
+            }
+        }
     }
 }

@@ -3,7 +3,7 @@
 /// With the margin and a threshold's name, a chart fits in 80 columns.
 pub const WIDTH: usize = 56;
 pub const MARGIN: usize = 9;
-const HEIGHT: u64 = 8;
+const HEIGHT: u64 = 12;
 const EIGHTHS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 /// The curve, squeezed or stretched to the width. `extreme` picks among the values of one column.
@@ -25,7 +25,7 @@ pub fn one_row(columns: &[Option<u64>], top: u64) -> String {
     columns.iter().map(|it| EIGHTHS[it.map_or(0, |it| filled(it, top, 8)) as usize]).collect()
 }
 
-/// A level, drawn where the curve does not cover it.
+/// A level. It covers the curve, except at the curve's edge.
 pub struct Line {
     pub name: &'static str,
     pub stroke: char,
@@ -42,7 +42,7 @@ pub fn rows(columns: &[Option<u64>], lines: &[Line], show: impl Fn(u64) -> Strin
             let height = columns[index].map_or(0, |it| filled(it, top, HEIGHT * 8));
             let line = lines.iter().rfind(|line| line.columns[index].map(row_of) == Some(row));
             match (height.saturating_sub(row * 8).min(8), line) {
-                (0, Some(line)) => line.stroke,
+                (0 | 8, Some(line)) => line.stroke,
                 (eighths, _) => EIGHTHS[eighths as usize],
             }
         };
@@ -71,9 +71,9 @@ mod tests {
         let starts: Vec<String> =
             rows.iter().map(|row| row.chars().take(MARGIN + 4).collect()).collect();
         assert_eq!(
-            [&starts[0], &starts[5], &starts[7]],
-            ["    800 │█  █", "        │█==█", "        │█▁ █"]
+            [&starts[0], &starts[7], &starts[11]],
+            ["    800 │█  █", "        │====", "        │█▁ █"]
         );
-        assert!(rows[5].ends_with("█ hard 300"));
+        assert!(rows[7].ends_with("= hard 300"));
     }
 }

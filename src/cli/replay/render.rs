@@ -130,6 +130,11 @@ fn summary(nodes: &[Replay], has_policy: bool) -> Vec<String> {
         (_, true) if nodes.iter().any(|it| !it.repeats_the_agent) => format!("{taken}."),
         (false, _) => format!("{taken}, and the replay does exactly the same."),
         (true, true) => format!("{taken}, and the file's policy does the same."),
+        (true, false) if in_force == replayed => {
+            format!(
+                "{taken}. The file's policy names the same, but at another time or in another way."
+            )
+        }
         (true, false) => format!(
             "{taken}. The file's policy names {}: it spares {}, and adds {}.",
             count(replayed.len()),

@@ -87,7 +87,7 @@ class Plan extends Component {
 
   render({ world, nodeName, existing, off }) {
     const wish = { nodeName, maintenance: existing?.uid, options: this.options };
-    const preview = feed("preview", wish, { limit: 150_000 });
+    const preview = feed("propose", wish, { limit: 150_000 });
     const { data } = preview;
     const accept = () => (this.seen = { preview, keys: new Set(data.effects.map((it) => it.key)) });
     if (data && this.seen.preview !== preview) accept();
@@ -102,7 +102,7 @@ class Plan extends Component {
       h("label", { key: name }, h("input", { type: "checkbox", name, checked: Boolean(options?.[name]), disabled: !options, onChange: tick(name) }), text);
     const action = {
       text: starts ? "Start the drain" : "Change the drain",
-      path: "drain",
+      path: "confirm",
       body: { ...wish, options, reason: this.reason || null, confirmed: [...(this.seen.keys ?? [])] },
       off: off
         || (!data && "There is no preview yet.")

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::ahead::Readings;
-use super::terms::{agree, agree_on, unknowns};
+use super::terms::{agree, agree_on, doubts, unread_limits};
 use super::trial::Trial;
 use super::{Difference, Replay, Taken};
 use crate::api::{EffectivePolicy, Mode};
@@ -111,14 +111,16 @@ impl<'a, I: Iterator<Item = Dated>> Player<'a, I> {
     }
 
     fn note_policy(&mut self, policy: Arc<EffectivePolicy>) {
-        for unknown in
-            self.trial.iter().flat_map(|it| unknowns(&policy, &it.policy, self.knows_namespaces))
-        {
-            if !self.replay.warnings.contains(&unknown) {
-                self.replay.warnings.push(unknown);
+        self.warn(self.trial.as_ref().and_then(|trial| unread_limits(&policy, &trial.policy)));
+        self.policy_in_force = policy;
+    }
+
+    fn warn(&mut self, warnings: impl IntoIterator<Item = String>) {
+        for warning in warnings {
+            if !self.replay.warnings.contains(&warning) {
+                self.replay.warnings.push(warning);
             }
         }
-        self.policy_in_force = policy;
     }
 
     fn tell_both(&mut self, event: Event) {
@@ -265,6 +267,9 @@ impl<'a, I: Iterator<Item = Dated>> Player<'a, I> {
     }
 
     fn note_replayed(&mut self, remedy: Remedy, estimate: bool) {
+        if let Some(Trial { policy, .. }) = &self.trial {
+            self.warn(doubts(&self.policy_in_force, policy, &remedy.source, self.knows_namespaces));
+        }
         // In the overview, the recorded victim may have come before the trial's own.
         if !(estimate && self.is_taken_already(&remedy)) {
             let taken = self.taken(remedy, estimate);

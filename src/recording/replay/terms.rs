@@ -36,30 +36,27 @@ pub fn agree(a: &EffectivePolicy, b: &EffectivePolicy) -> bool {
         && (&a.plugins, &a.container_limits) == (&b.plugins, &b.container_limits)
 }
 
-/// What `tried` depends on, and an agent under `in_force` did not record.
-pub fn unknowns(
+/// What `tried` needs to name any victim, and an agent under `in_force` did not record.
+pub fn unread_limits(in_force: &EffectivePolicy, tried: &EffectivePolicy) -> Option<String> {
+    (in_force.container_limits.is_none() && tried.container_limits.is_some()).then(|| {
+        "No container's limit was read while containerLimits was turned off, so it takes nobody in that time".into()
+    })
+}
+
+/// What may have spared a victim of `tried` or changed its mode, and was not recorded.
+pub fn doubts(
     in_force: &EffectivePolicy,
     tried: &EffectivePolicy,
+    source: &Source,
     knows_namespaces: bool,
 ) -> Vec<String> {
-    let keys = tried
-        .protect
-        .annotation_keys
-        .iter()
-        .filter(|it| !in_force.protect.annotation_keys.contains(it));
-    let mut unknowns: Vec<_> = keys
-        .map(|key| format!("The recording does not say which pods have the annotation {key}, so it protects none here"))
-        .collect();
-    match (&in_force.container_limits, &tried.container_limits) {
-        (None, Some(_)) => unknowns.push(
-            "No container's limit was read while containerLimits was turned off, so it takes nobody in that time".into(),
-        ),
-        (Some(old), Some(new)) if new.namespaces.is_some() && new.namespaces != old.namespaces && !knows_namespaces => {
-            unknowns.push(
-                "The namespaces' labels are not known, so containerLimits is in dry run here for every pod".into(),
-            );
-        }
-        _ => {}
-    }
-    unknowns
+    let is_new = |key: &&String| !in_force.protect.annotation_keys.contains(key);
+    let keys = tried.protect.annotation_keys.iter().filter(is_new).map(|key| {
+        format!("The recording does not say which pods have the annotation {key}, so it protects none here")
+    });
+    let selector = |it: &EffectivePolicy| it.container_limits.as_ref()?.namespaces.clone();
+    let has_new_selector = selector(tried).is_some_and(|new| Some(new) != selector(in_force));
+    let namespaces = (*source == Source::ContainerLimits && has_new_selector && !knows_namespaces)
+        .then(|| "The namespaces' labels are not known, so containerLimits is in dry run here for every pod".into());
+    keys.chain(namespaces).collect()
 }

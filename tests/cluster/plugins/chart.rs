@@ -2,6 +2,7 @@
 //! the steps share one test.
 
 use super::*;
+use crate::recording::assert_replay_repeats_the_agent;
 use crate::support::{assert_mentions, on_node, until};
 
 const RSS: &str = "sidecars/rss-overuse/rss-overuse.sock";
@@ -48,6 +49,7 @@ fn the_shipped_plugins_are_counted_then_evict_and_must_prove_who_they_are() {
     a_sidecar_is_not_root_and_has_no_api_token(&scene);
     they_are_counted_and_then_evict(&scene);
     each_side_survives_the_others_restart(&scene);
+    assert!(!assert_replay_repeats_the_agent(&scene, "plugins").is_empty());
     a_service_account_needs_the_audience_and_the_right(&scene);
     basic_tokens_come_from_a_secret(&scene);
 }

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{install, machine, memory};
+use crate::recording::assert_replay_repeats_the_agent;
 use crate::support::{Hog, MIB, SYSTEM_NAMESPACE, Scene, assert_mentions, bailiff, program, until};
 
 /// tests/lab/server.c. It leaks at `rate` once it is prodded.
@@ -86,6 +87,8 @@ fn a_throttle_buys_time_for_a_graceful_end_and_never_outlives_its_reason() {
     a_leak_at_full_speed_shuts_down_within_its_limit(&scene);
     a_nodes_culprit_is_held_through_a_reload_and_a_crash_until_a_denial(&scene);
     assert_eq!(scene.kernel_oom_kills(), oom_kills);
+    let replayed = assert_replay_repeats_the_agent(&scene, "throttle").join(", ");
+    assert_mentions(&replayed, &["Terminate limited", "Throttle culprit", "Kill culprit"]);
 
     await_highs(&scene, 1);
     program("helm", &format!("uninstall bailiff --namespace {SYSTEM_NAMESPACE}")).succeeds();

@@ -86,16 +86,17 @@ fn the_timeline_shows_the_room_the_leak_and_the_time_without_an_agent() {
     assert_eq!((timeline.victims.len(), leak.usage[at(14_000)], memory.host_grew), (1, None, None));
 }
 
-/// `make bench-replay` times the command on these files.
+/// `make bench-recording` times the command on these files.
 #[test]
 #[ignore = "a benchmark"]
 fn recordings_benchmark() {
     let folder = std::path::PathBuf::from(std::env::var("RECORDINGS").unwrap());
-    for leaks in [0, 3, 24] {
+    let write = |leaks: u32| {
         let mut sim = busy_node(110, leaks, 27.9 * 3600.0);
         std::fs::write(folder.join(format!("{leaks}.recording")), sim.download()).unwrap();
         let most_bytes = sim.recording.unwrap().most_bytes;
         println!("{leaks} incidents: at most {most_bytes} bytes");
         assert!(most_bytes <= 4 << 20 && sim.named.len() == leaks as usize);
-    }
+    };
+    std::thread::scope(|scope| drop([0, 3, 24].map(|leaks| scope.spawn(move || write(leaks)))));
 }
