@@ -17,7 +17,7 @@ TOOLS = PATH="$$PATH:$$(tests/lab/lab tools)"
 PYTHON_SOURCES = $(wildcard proto/* plugins/disk-overuse/*.* tests/cluster/plugins/*.p*)
 
 .PHONY: build test unit-test cluster-build cluster-test vm-test lint manifests image-root release-root demo
-.PHONY: bench-packages image-test simulate simulate-release
+.PHONY: bench-recording bench-packages image-test simulate simulate-release
 .PHONY: bench bench-leaks bench-victims bench-programs bench-race bench-vm bench-decide bench-drain bench-scale bench-graceful
 
 build:
@@ -64,7 +64,7 @@ lint: target/python/built
 	$(PYTHON) ruff format --no-cache --check plugins tests/cluster/plugins tests/bench tests/console tests/lab
 	$(PYTHON) ruff check --no-cache plugins tests/cluster/plugins tests/bench tests/console tests/lab
 	$(PYTHON) MYPYPATH=target/python/stubs mypy --cache-dir target/python/mypy plugins/disk-overuse
-	$(PYTHON) mypy --cache-dir target/python/mypy tests/bench tests/lab/conda_install.py
+	$(PYTHON) mypy --cache-dir target/python/mypy tests/bench tests/console tests/lab/conda_install.py
 	shellcheck --external-sources --check-sourced $(SCRIPTS)
 	$(TOOLS) helm lint --strict --kube-version 1.34.0 deploy/chart
 	$(TOOLS) actionlint .github/workflows/*.yaml
@@ -95,7 +95,7 @@ release-root:
 	deploy/build-root target/image
 
 # Each part saves what it saw in target/bench, and rewrites its figures in docs/performance.md.
-bench: bench-victims bench-leaks bench-programs bench-race bench-vm bench-graceful bench-decide bench-drain bench-scale
+bench: bench-victims bench-leaks bench-programs bench-race bench-recording bench-vm bench-graceful bench-decide bench-drain bench-scale
 SAVE = mkdir -p target/bench && set -o pipefail &&
 PAGE = python3 tests/bench/page.py
 
@@ -121,6 +121,12 @@ bench-programs: release-root bench-packages
 
 bench-race: release-root
 	LAB_POD_PIDS=20000 LAB_DISK_INODES=131072 tests/lab/lab with 2 python3 tests/bench/race.py nodes
+	$(PAGE)
+
+bench-recording: release-root
+	mkdir -p target/bench/recordings
+	RECORDINGS=target/bench/recordings $(CARGO_TEST) --lib recordings_benchmark -- --ignored --nocapture
+	LAB_POD_PIDS=20000 LAB_DISK_INODES=131072 tests/lab/lab with 1 python3 tests/bench/recording.py
 	$(PAGE)
 
 bench-vm: release-root

@@ -33,6 +33,8 @@ def lengthen(value: Any, now: int) -> None:
         youngest = max(now - value[0][0], 10**6)
         value[:0] = [[now - age, low, peak] for age in ages(youngest)]
     elif isinstance(value, list | dict):
+        if isinstance(value, dict) and "arrived" in value:
+            value["arrived"] -= SPAN_MICROSECONDS
         for part in value.values() if isinstance(value, dict) else value:
             lengthen(part, now)
 

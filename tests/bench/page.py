@@ -155,6 +155,32 @@ def of_graceful(text: str) -> dict[str, str]:
     return {"graceful": ends(results["ends"]), "graceful-cases": table(["Case", "Measured"], rows)}
 
 
+def of_recording(text: str) -> dict[str, str]:
+    results = json.loads(text)
+    days, agent, fleet = results["days"], results["agent"], results["fleet"]
+    header = ["Incidents", "Size, MiB", "Full detail, minutes"]
+    header += [f"Replay, s: {name}" for name in days[0]["seconds"]]
+    rows = (
+        [it["incidents"], f"{it['mib']:.1f}", f"{it['full_detail_minutes']:.0f}"]
+        + [f"{seconds:.2f}" for seconds in it["seconds"].values()]
+        for it in days
+    )
+    signal = times(agent["trials"], "to_signal")
+    costs = [
+        ["CPU, calm, every pod awake", f"{agent['cpu_percent']:.2f}% of a core"],
+        ["Resident memory, calm", f"{agent['calm_mib']:.1f} MiB"],
+        [f"The same after {len(signal)} kills and a download", f"{agent['resident_mib']:.1f} MiB"],
+        ["The recording's files then", f"{agent['stored_mib']:.1f} MiB"],
+        ["From the crossing to SIGKILL, median", f"{ms(median(signal))} ms"],
+    ]
+    return {
+        "recording-days": table(header, rows),
+        "recording-agent": table(["With 110 pods", "Measured"], costs),
+        "recording-fleet": f"{fleet['nodes']} nodes were replayed in {fleet['seconds']:.0f} s, "
+        f"and {fleet['left_out']} that did not answer were named and left out.",
+    }
+
+
 def of_decide(text: str) -> dict[str, str]:
     (few, quick), (many, slow) = (map(float, it) for it in re.findall(r"decision (\d+) (.+)", text))
     bound = many * math.log(many) / (few * math.log(few))
@@ -179,6 +205,7 @@ def main() -> None:
     readers |= {
         f"{it}.txt": of_table(it) for it in ("victims", "victims-real", "leaks", "leaks-real")
     }
+    readers["recording.json"] = of_recording
     readers["graceful-nodes.json"] = of_graceful
     readers["graceful-vm.json"] = lambda text: {"throttle": ends(json.loads(text)["ends"])}
     readers["programs.md"] = lambda text: {"programs": text.strip()}

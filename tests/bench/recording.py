@@ -23,6 +23,7 @@ NODES = 1000
 SILENT_NODES = 3
 CONTROL_PLANE = "10.96.0.1"
 PORT = 9799
+SETTLE_SECONDS = 10
 # Room on the simulated node, which has 6,000 MiB at rest.
 SOFT_THRESHOLDS = {"the same": None, "earlier": "2000Mi", "always crossed": "7000Mi"}
 
@@ -74,11 +75,10 @@ def agent(api: Api, observer: str) -> Json:
     guard.arm(THRESHOLD_MIB)
     Crowd(node)
     fill_history(node)
-    trials = races(guard, (100, 500), lambda: None)
     node.shell("pkill -USR1 --full '^hog idle'")
-    # The pods are read more often for this long after one has arrived.
-    time.sleep(8 * 60)
-    cpu = node.agent_cpu_percent(CALM_SECONDS)
+    time.sleep(SETTLE_SECONDS)
+    cpu, calm_mib = node.agent_cpu_percent(CALM_SECONDS), node.agent_mib()
+    trials = races(guard, (100, 500), lambda: None)
     with (RESULTS / "node1.recording").open("wb") as file:
         subprocess.run([BAILIFF, "recording", node.name], check=True, stdout=file)
     [replay] = json.loads(run(f"{BAILIFF} replay {node.name} -o json"))["nodes"]
@@ -86,6 +86,7 @@ def agent(api: Api, observer: str) -> Json:
         raise RuntimeError(f"the replay differs: {replay}")
     return {
         "cpu_percent": cpu,
+        "calm_mib": calm_mib,
         "resident_mib": node.agent_mib(),
         "stored_mib": int(node.shell(f"du -sk {FOLDER}").split()[0]) / 1024,
         "trials": trials,

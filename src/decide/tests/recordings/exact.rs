@@ -30,11 +30,11 @@ fn actions_in(recording: &Recording) -> Vec<(Moment, Action)> {
 fn assert_replays_exactly(sim: &mut Sim, spec: Value) {
     let recording = sim.recorded();
     let spans = recording.spans(Detail::Full);
-    let all = sim.recording.as_ref().unwrap().actions.iter();
+    let all = sim.recording.as_ref().unwrap().actions.clone().into_iter();
     // A part begins at the end of a turn, which has the same time here.
     let is_kept = |(at, _): &(Moment, Action)| spans.iter().any(|(from, to)| from < at && at < to);
     let (done, replayed) =
-        (all.cloned().filter(is_kept), actions_in(&recording).into_iter().filter(is_kept));
+        (all.filter(is_kept), actions_in(&recording).into_iter().filter(is_kept));
     assert_eq!(Vec::from_iter(replayed), Vec::from_iter(done));
     for replay in [Replay::of(&recording, None, None), replay(&recording, spec)] {
         assert_eq!(json!(replay.replayed), json!(replay.in_force));
