@@ -75,7 +75,7 @@ manifests:
 
 image-root:
 	$(CARGO_TEST) --no-run
-	mkdir -p target/image && install --strip "$${CARGO_TARGET_DIR:-target}"/debug/bailiff{,-plugins} target/image
+	mkdir -p target/image && install --strip "$${CARGO_TARGET_DIR:-target}"/debug/bailiff{,-agent,-plugins} target/image
 
 target/python/venv/installed: plugins/disk-overuse/requirements-dev.txt tests/console/requirements.txt
 	python3 -m venv --clear $(@D)

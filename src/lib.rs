@@ -20,4 +20,4 @@ mod released;
 mod service;
 
 #[doc(hidden)]
-pub use cli::main;
+pub use cli::{agent_main, main};

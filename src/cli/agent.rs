@@ -22,7 +22,7 @@ pub struct Args {
     node_name: Option<String>,
     /// Watch this machine, with its process groups as the pods. Needs no cluster and no root, and touches nothing
     #[arg(long)]
-    standalone: bool,
+    pub standalone: bool,
     /// Take the policy from this file, and follow its changes, instead of from EvictionPolicy objects
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,

@@ -1,6 +1,7 @@
 //! The command line: one module per command.
 
 mod agent;
+mod agent_program;
 mod agents;
 mod approve;
 mod cleanup;
@@ -27,6 +28,7 @@ mod status;
 
 use std::process::ExitCode;
 
+pub use agent_program::agent_main;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::api::Decision;
@@ -135,7 +137,15 @@ impl Command {
 
 /// Runs the `bailiff` binary.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse_from(leading::moved_behind_command(std::env::args_os().collect()));
+    let words = leading::moved_behind_command(std::env::args_os().collect());
+    let cli = Cli::parse_from(&words);
+    if matches!(&cli.command, Command::Agent(args) if !args.standalone) {
+        agent_program::hand_over(&words);
+    }
+    run_to_end(cli.command.run())
+}
+
+fn run_to_end(command: impl Future<Output = anyhow::Result<ExitCode>>) -> ExitCode {
     let outcome = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         // The thread that looks up names is kept: none can be started once PIDs have run out.
@@ -143,7 +153,7 @@ pub fn main() -> ExitCode {
         .build()
         .map_err(Into::into)
         .and_then(|runtime| {
-            let outcome = runtime.block_on(cli.command.run());
+            let outcome = runtime.block_on(command);
             // A read that hangs on a dead filesystem must not hold up the exit.
             runtime.shutdown_background();
             let code = outcome?;
