@@ -58,7 +58,7 @@ pub struct SignalTimeline {
     pub host: Curve,
     /// Where its largest rise began and ended, if it grew.
     pub host_grew: Option<(u64, u64)>,
-    /// Those that grew most.
+    /// Those that grew most, first beyond their requests.
     pub pods: Vec<PodTimeline>,
 }
 
@@ -266,7 +266,11 @@ impl SignalReadings {
         let least = (self.capacity / LEAST_GROWTH_SHARE).max(1);
         let mut grown: Vec<_> =
             self.pods.into_values().filter(|(_, it)| it.growth() >= least).collect();
-        grown.sort_by_key(|(_, it)| std::cmp::Reverse(it.growth()));
+        // On a busy node, every replacement grows from nothing to about its request.
+        grown.sort_by_key(|(pod, it)| {
+            let beyond_request = it.rise.1.saturating_sub(it.rise.0.max(pod.request(signal)));
+            std::cmp::Reverse((beyond_request, it.growth()))
+        });
         let pods = grown.into_iter().take(MOST_GROWERS).map(|(pod, readings)| PodTimeline {
             pod: pod.id.clone(),
             request: pod.request(signal),

@@ -32,7 +32,7 @@ pub struct Line {
     pub columns: Vec<Option<u64>>,
 }
 
-/// The rows from the top down. Later lines cover earlier ones.
+/// The rows from the top down. Later lines cover earlier ones, and those that hold at the end are named.
 pub fn rows(columns: &[Option<u64>], lines: &[Line], show: impl Fn(u64) -> String) -> Vec<String> {
     let all = columns.iter().chain(lines.iter().flat_map(|line| &line.columns));
     let top = all.flatten().copied().max().unwrap_or(0);
@@ -47,7 +47,7 @@ pub fn rows(columns: &[Option<u64>], lines: &[Line], show: impl Fn(u64) -> Strin
             }
         };
         let names = lines.iter().filter_map(|line| {
-            let last = *line.columns.iter().flatten().next_back()?;
+            let last = line.columns[columns.iter().rposition(Option::is_some)?]?;
             (row_of(last) == row).then(|| format!(" {} {}", line.name, show(last)))
         });
         let label = if row == HEIGHT - 1 { show(top) } else { String::new() };

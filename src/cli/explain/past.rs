@@ -126,6 +126,7 @@ fn axis(timeline: &Timeline, signal: &SignalTimeline) -> [String; 2] {
 fn row(signal: &SignalTimeline) -> [String; 5] {
     let show =
         |amount: Option<&u64>| amount.map_or("-".into(), |it| signal.signal.unit().show(*it));
+    let last = signal.available.iter().rposition(Option::is_some);
     let grower = signal
         .pods
         .first()
@@ -133,8 +134,8 @@ fn row(signal: &SignalTimeline) -> [String; 5] {
     [
         signal.signal.to_string(),
         show(signal.available.iter().flatten().min()),
-        show(signal.soft.iter().flatten().next_back()),
-        show(signal.hard.iter().flatten().next_back()),
+        show(last.and_then(|step| signal.soft[step].as_ref())),
+        show(last.and_then(|step| signal.hard[step].as_ref())),
         grower.unwrap_or_else(|| "-".into()),
     ]
 }

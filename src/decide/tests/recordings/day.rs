@@ -86,6 +86,15 @@ fn the_timeline_shows_the_room_the_leak_and_the_time_without_an_agent() {
     assert_eq!((timeline.victims.len(), leak.usage[at(14_000)], memory.host_grew), (1, None, None));
 }
 
+#[test]
+fn newcomers_within_their_requests_do_not_hide_a_small_leak() {
+    let mut sim = leaking(hard_only(), 9000, 9000.0);
+    sim.run_calmly(60.0).pods.extend(many(6, "new", |pod| pod.requests(500).holds(400)));
+    let timeline = Timeline::of(&sim.run_calmly(200.0).recorded(), Duration::MAX);
+    let memory = timeline.signals.iter().find(|it| it.signal == Signal::Memory);
+    assert_eq!(memory.unwrap().pods[0].pod.name, "leak");
+}
+
 /// `make bench-recording` times the command on these files.
 #[test]
 #[ignore = "a benchmark"]
