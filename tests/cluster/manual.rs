@@ -6,6 +6,9 @@ use serde_json::{Value, json};
 
 use crate::support::{Scene, kubectl, program};
 
+const ROUTE_TEST: &str =
+    "config routes test --config.file /dev/stdin --verify.receivers shop-team namespace=shop";
+
 /// Each YAML block, and each YAML file that a shell block writes.
 fn blocks(page: &str) -> Vec<&str> {
     let between =
@@ -32,7 +35,11 @@ fn the_api_server_or_helm_accepts_every_manifest_that_is_shown() {
                 if !object["metadata"]["namespace"].is_null() {
                     object["metadata"]["namespace"] = scene.namespace.as_str().into();
                 }
+                if object["route"].is_object() {
+                    object["receivers"] = json!([{"name": "platform"}, {"name": "shop-team"}]);
+                }
                 let check = match object["kind"] {
+                    Value::Null if object["route"].is_object() => program("amtool", ROUTE_TEST),
                     Value::Null => program("helm", "template bailiff deploy/chart --values -"),
                     _ => kubectl(
                         "apply --server-side --force-conflicts --dry-run=server --filename -",

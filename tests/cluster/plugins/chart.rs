@@ -79,8 +79,8 @@ fn they_are_counted_and_then_evict(scene: &Scene) {
     scene.start([glutton("glutton"), hoarder("hoarder")]);
     // The policy enforces, but names no plugin yet.
     scene.policy(json!({"mode": "Enforce"}));
-    assert_mentions(&await_reason(&scene, "glutton"), &["rss-overuse", "request of 10Mi"]);
-    assert_mentions(&await_reason(&scene, "hoarder"), &["disk-overuse", "allowance is 20Mi"]);
+    assert_mentions(&await_reason(scene, "glutton"), &["rss-overuse", "request of 10Mi"]);
+    assert_mentions(&await_reason(scene, "hoarder"), &["disk-overuse", "allowance is 20Mi"]);
     let counted = |metric, source| scene.agent().metric(metric, &[("source", source)]);
     let both = |metric| ["rss-overuse", "disk-overuse"].map(|source| counted(metric, source));
     assert_eq!(both("bailiff_dryrun_victims_total"), [1.0, 1.0]);
