@@ -147,7 +147,7 @@ fn a_kill_is_told_in_full_to_the_operator_and_without_strangers_to_the_owner() {
 
 #[test]
 fn a_denial_and_an_approval_are_found_after_their_suggestions_are_deleted() {
-    let court = Court::on_one_node("decisions");
+    let court = Court::on_one_node("decided");
     let owner = Viewer::of(&court, &court.namespace);
     court.policy(suggest_below("500Mi", json!({"threshold": "250Mi"})));
     court.start([Hog::ballast(950)]);
