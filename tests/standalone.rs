@@ -274,7 +274,7 @@ fn plugin(program: &str, args: &[&str], directory: &Path) -> Running {
 #[test]
 fn the_guides_plugin_is_the_example_and_proposes_a_real_process_group() {
     let example = include_str!("../plugins/sdk/examples/too-many-tasks.rs");
-    assert!(include_str!("../docs/writing-plugins.md").contains(example));
+    assert!(include_str!("../docs/tasks/writing-plugins.md").contains(example));
 
     let directory = TempDir::new().unwrap();
     let mut crowd = Command::new("sh");

@@ -1,5 +1,5 @@
 # A preset of paths and settings: kubeadm (the same as ""), kind, eks, gke, aks, cri-o, openshift,
-# k3s, rke2, k0s or microk8s. docs/platforms.md says which have been run.
+# k3s, rke2, k0s or microk8s. docs/reference/platforms.md says which have been run.
 platform: ""
 
 # EvictionPolicies by name, each a spec: {default: {mode: Enforce}}.
@@ -34,10 +34,10 @@ agent:
   # Gives agents no right or capability to evict, delete or kill. They suggest where a policy says
   # Enforce. They run as nobody, and so cannot measure pods' disk usage.
   suggestOnly: false
-  # With suggestOnly: run as root after all, to measure it. docs/security.md says what that allows.
+  # With suggestOnly: run as root after all, to measure it. docs/concepts/security.md says what that allows.
   suggestAsRoot: false
   # Confines an agent's evictions to its own node. The API server's cost for each of them then
-  # grows with the pods in the namespace; see docs/security.md.
+  # grows with the pods in the namespace; see docs/concepts/security.md.
   confineEvictions: true
   # How the agent kills a pod's processes.
   #   signal: hostPID and the KILL capability. Works on cgroup v1 and v2.
@@ -46,7 +46,7 @@ agent:
   # Mounts the cgroups writable, so that a policy's throttle can slow a fast leak. Needs cgroup v2.
   throttle: false
   # Charges files that are deleted but still open to the pod that holds them. Only with kill: signal.
-  # It adds SYS_PTRACE; docs/security.md says what that allows.
+  # It adds SYS_PTRACE; docs/concepts/security.md says what that allows.
   findDeletedFiles: true
   # Records every OOM kill in a pod, with its process and its limit, from the kernel's log. It adds
   # SYSLOG to an agent that runs as root. Without it, only kills that end a container are recorded.
@@ -153,7 +153,7 @@ monitoring:
     labels:
       grafana_dashboard: "1"
 
-# docs/plugins.md has the details. A plugin stays in DryRun until an EvictionPolicy names it.
+# docs/concepts/plugins.md has the details. A plugin stays in DryRun until an EvictionPolicy names it.
 plugins:
   # The folder on each node in which plugins put their sockets. Empty leaves only sidecars.
   directory: /var/lib/bailiff/plugins

@@ -1,4 +1,4 @@
-//! Every number that a decision depends on, with its reason. `docs/victims.md` explains the rules.
+//! Every number that a decision depends on, with its reason. `docs/concepts/victims.md` explains the rules.
 
 use std::time::Duration;
 

@@ -1,5 +1,5 @@
 //! Reads procfs, cgroups and filesystems, and kills a cgroup. Every root is a parameter.
-//! `docs/signals.md` gives the formulas.
+//! `docs/concepts/signals.md` gives the formulas.
 
 mod cgroup;
 mod disk;

@@ -1,6 +1,6 @@
 //! The host of the eviction plugins: finds their sockets, registers them, calls them side by side
 //! and checks what they say. Each [`Snapshot`] that it is given is one round, and what the plugins
-//! ask for comes out as [`Proposals`](crate::model::Proposals). `docs/plugins.md` has the rules.
+//! ask for comes out as [`Proposals`](crate::model::Proposals). `docs/concepts/plugins.md` has the rules.
 
 mod auth;
 mod board;

@@ -19,15 +19,12 @@ fn blocks(page: &str) -> Vec<&str> {
 #[test]
 fn the_api_server_or_helm_accepts_every_manifest_that_is_shown() {
     let scene = Scene::on_one_node("manual-pages");
-    let pages = fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path());
-    let pages = pages
-        .chain(["README.md".into()])
-        .filter(|path| path.extension().is_some_and(|it| it == "md"));
+    let pages = program("find", "README.md docs -name *.md").succeeds();
     let mut shown = 0;
-    for path in pages {
-        for block in blocks(&fs::read_to_string(&path).unwrap()) {
+    for path in pages.lines() {
+        for block in blocks(&fs::read_to_string(path).unwrap()) {
             for mut object in serde_saphyr::from_multiple::<Value>(block).unwrap() {
-                println!("{}: {object}", path.display());
+                println!("{path}: {object}");
                 if !object["drain"].is_null() {
                     object["nodeName"] = "example".into();
                     object = json!({"apiVersion": "bailiff.dev/v1alpha1", "kind": "NodeMaintenance", "metadata": {"name": "example"}, "spec": object});

@@ -1,4 +1,4 @@
-# What each `platform` changes from the defaults in _platform.tpl. docs/platforms.md says which were run.
+# What each `platform` changes from the defaults in _platform.tpl. docs/reference/platforms.md says which were run.
 kubeadm: {}
 kind: {}
 eks: {autoscalerTaints: true}

@@ -1,4 +1,4 @@
-//! Who goes. `docs/victims.md` gives the steps in the same order, with examples.
+//! Who goes. `docs/concepts/victims.md` gives the steps in the same order, with examples.
 
 mod candidates;
 mod choice;

@@ -1,4 +1,4 @@
-//! The cases in `docs/victims.md` that depend on a node's past.
+//! The cases in `docs/concepts/victims.md` that depend on a node's past.
 
 use super::*;
 use crate::model::Container;

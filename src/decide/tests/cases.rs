@@ -1,4 +1,4 @@
-//! The table of cases in `docs/victims.md`, row by row.
+//! The table of cases in `docs/concepts/victims.md`, row by row.
 
 use super::*;
 
