@@ -184,6 +184,15 @@ plugins:
     numa-memory:
       enabled: false
       command: [/bailiff-plugins, numa-memory]
+    pid-overuse:
+      enabled: false
+    # These three get privileges on the node, which files/plugins.yaml lists.
+    io-pressure:
+      enabled: false
+    kernel-tables:
+      enabled: false
+    network:
+      enabled: false
     disk-overuse:
       enabled: false
       # Build it with plugins/disk-overuse/Dockerfile.

@@ -179,7 +179,7 @@ spec:
         # No size limit: the kubelet would enforce it on the whole pod.
         - name: sockets-{{ $name }}
           emptyDir: {medium: Memory}
-        {{- include "bailiff.pluginToken" (dict "root" $ "name" $name "plugin" $plugin) | nindent 8 }}
+        {{- include "bailiff.pluginVolumes" (dict "root" $ "name" $name "plugin" $plugin) | nindent 8 }}
         {{- end }}
         {{- with $agent.extraVolumes }}
         {{- toYaml . | nindent 8 }}

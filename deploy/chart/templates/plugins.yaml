@@ -35,6 +35,9 @@ spec:
     spec:
       serviceAccountName: {{ $account }}
       {{- include "bailiff.agentPlacement" $ | nindent 6 }}
+      {{- with pick $plugin.needs "hostPID" "hostNetwork" }}
+      {{- toYaml . | nindent 6 }}
+      {{- end }}
       enableServiceLinks: false
       {{- include "bailiff.pullSecrets" $ | nindent 6 }}
       securityContext:
@@ -47,5 +50,5 @@ spec:
           hostPath:
             path: {{ printf "%s/%s" (required "plugins.directory is required for a DaemonSet" $.Values.plugins.directory) $name | quote }}
             type: DirectoryOrCreate
-        {{- include "bailiff.pluginToken" $this | nindent 8 }}
+        {{- include "bailiff.pluginVolumes" $this | nindent 8 }}
 {{- end }}
