@@ -2,7 +2,7 @@
 //!
 //! A recording is a row of *parts*. The parts of the *overview* cover the whole day, with rounded
 //! figures about once a minute. A part in *full detail* holds a saved engine and every event after it,
-//! so it replays exactly. `docs/concepts/recording.md` has the format.
+//! so it replays exactly. `docs/reference/recording-format.md` has the format.
 
 mod entry;
 mod format;
