@@ -100,7 +100,7 @@ pub async fn run(options: Options, client: Client) -> anyhow::Result<()> {
     let target = Target::Node(journal, checkpoints, Box::new(restored));
     let (control, stopped) = start(&options, target, Some(client.clone()), &reporter).await?;
     recorder.attach(control.clone());
-    plugins::start(&options, Some(&client), &control, metrics.plugins())?;
+    plugins::start(&options, Some(&client), &control, &reporter)?;
 
     let (node, nodes) = watch::channel(None);
     let mut marker = marker::Marker::new(
@@ -135,7 +135,7 @@ pub async fn run_standalone(options: Options) -> anyhow::Result<()> {
     let reporter =
         Reporter::new(&options, Arc::new(Metrics::new(&options.metric_pod_labels)?), None);
     let (control, stopped) = start(&options, Target::Standalone, None, &reporter).await?;
-    plugins::start(&options, None, &control, reporter.metrics().plugins())?;
+    plugins::start(&options, None, &control, &reporter)?;
     let work = async {
         tokio::select! {
             never = standalone::feed(options.policy_file.as_ref(), &control, &reporter) => never,

@@ -77,6 +77,30 @@ pub struct PluginStatus {
     /// Why it is not healthy, or else what was wrong with its last replies.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub problem: Option<String>,
+    /// Present while its threshold is met.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub threshold: Option<PluginThreshold>,
+}
+
+/// Pressure that a plugin reports. Each text is one line, of bounded length.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PluginThreshold {
+    pub level: Level,
+    /// The figure and the threshold, in words.
+    pub summary: String,
+    /// Who or what the plugin says is behind it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
+    /// It has lasted long enough, and the plugin names no pod.
+    pub no_victim: bool,
+}
+
+impl std::fmt::Display for PluginThreshold {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.summary)?;
+        self.cause.iter().try_for_each(|cause| write!(f, ": {cause}"))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use super::connection::{Connection, DEADLINE, Rpc};
 use super::fault::Fault;
 use super::handshake::{Introduction, Refusal, token};
 use super::records::records;
-use super::reply::{Rejection, Vetting, describe, level_of};
+use super::reply::{Rejection, Vetting, level_of, shown};
 use super::{Snapshot, wire};
 use crate::api::{Level, Signal, TaintEffect};
 use crate::model::{DiskUsage, Pod, PodRef, Reading, Requests, Usage};
@@ -140,7 +140,7 @@ impl Checker<'_> {
             let Some(level) = level_of(&met) else { return "not met".to_owned() };
             candidates = vetting.candidates(std::mem::take(&mut met.candidate_pods));
             let taint = show_taint(vetting.taint(met.condition.take()));
-            format!("{}: {}{taint}", level.name(), describe(&met))
+            format!("{}: {}{taint}", level.name(), shown(&met, level))
         });
         let implemented = self.judge(rpc, scene, outcome, rejections)?;
         let pods = snapshot.offer(candidates.as_deref());

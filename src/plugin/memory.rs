@@ -35,6 +35,10 @@ impl Memory {
         self.top.iter().chain(self.listed.iter().map(|listed| &listed.proposal)).cloned().collect()
     }
 
+    pub fn has_threshold_victim(&self) -> bool {
+        !self.top.is_empty()
+    }
+
     pub fn taints(&self) -> &[TaintRequest] {
         &self.taints
     }

@@ -9,7 +9,7 @@ use prost::encoding::{DecodeContext, decode_key, skip_field};
 use super::fault::Fault;
 use super::{MAX_REPLY_PODS, Snapshot, sanitize, wire};
 use crate::api::{Level, NameKind, TaintEffect};
-use crate::model::{Ineligible, PLUGIN_TAINT_PREFIX, Pod, Protected, Uid};
+use crate::model::{Ineligible, PLUGIN_TAINT_PREFIX, PluginThreshold, Pod, Protected, Uid};
 
 /// For all of a reply but its pods.
 const MAX_OTHER_BYTES: usize = 32 << 10;
@@ -228,7 +228,13 @@ pub fn level_of(threshold: &wire::ThresholdMetResponse) -> Option<Level> {
     }
 }
 
-pub fn describe(threshold: &wire::ThresholdMetResponse) -> String {
+/// A threshold that is met, as people are shown it.
+pub fn shown(threshold: &wire::ThresholdMetResponse, level: Level) -> PluginThreshold {
+    let cause = Some(threshold.cause.trim()).filter(|cause| !cause.is_empty()).map(sanitize);
+    PluginThreshold { level, summary: describe(threshold), cause, no_victim: false }
+}
+
+fn describe(threshold: &wire::ThresholdMetResponse) -> String {
     let figure = |value: f64| {
         if value.abs() < 1e18 {
             format!("{}", (value * 1e3).round() / 1e3)

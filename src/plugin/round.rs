@@ -11,21 +11,22 @@ use super::connection::{Connection, Rpc};
 use super::fault::Fault;
 use super::memory::{MAX_TAINTS, Memory};
 use super::records::records;
-use super::reply::{Rejection, Reply, Vetting, level_of};
+use super::reply::{Rejection, Reply, Vetting, level_of, shown};
 use super::{Host, MAX_REPLY_PODS, Snapshot, wire};
 use crate::api::{Level, TaintEffect};
-use crate::model::{PluginName, Pod, Uid};
+use crate::model::{PluginName, PluginThreshold, Pod, Uid};
 
 /// How long a victim waits for the disruption budgets.
 const BUDGETS_DEADLINE: Duration = Duration::from_secs(2);
 
-/// What went wrong in a round.
+/// What a round showed, apart from the proposals.
 #[derive(Debug, Default)]
 pub struct Round {
     pub faults: Vec<(Rpc, Fault)>,
     pub rejections: Vec<Rejection>,
     /// Whether any call succeeded.
     pub answered: bool,
+    pub threshold: Option<PluginThreshold>,
 }
 
 impl Round {
@@ -86,6 +87,7 @@ impl Caller {
         if round.is_cut_off() {
             memory.doubt_list();
             memory.threshold_clear();
+            round.threshold = None;
         } else if !round.answered && round.faults.is_empty() {
             let neither = "it implements neither this nor GetEvictPods".into();
             round
@@ -121,9 +123,15 @@ impl Caller {
         let hold = Duration::from_secs(met.grace_period_seconds.try_into().unwrap_or(0));
         let candidates = Vetting::new(&snapshot, &mut self.round.rejections)
             .candidates(std::mem::take(&mut met.candidate_pods));
+        let mut threshold = shown(&met, level);
         if memory.threshold_met(&snapshot, hold, level) {
+            let faults = self.round.faults.len();
             self.ask_for_top(connection, memory, &snapshot, &met, candidates.as_deref()).await;
+            // A call that failed has not said "nobody".
+            threshold.no_victim =
+                self.round.faults.len() == faults && !memory.has_threshold_victim();
         }
+        self.round.threshold = Some(threshold);
     }
 
     async fn ask_for_top(

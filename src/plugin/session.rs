@@ -39,8 +39,13 @@ impl Session {
     ) -> Self {
         let shown = socket.path.strip_prefix(&host.directory).unwrap_or(&socket.path);
         let shown = sanitize(&shown.to_string_lossy());
-        let status =
-            PluginStatus { socket: shown, name: None, health: Health::Starting, problem: None };
+        let status = PluginStatus {
+            socket: shown,
+            name: None,
+            health: Health::Starting,
+            problem: None,
+            threshold: None,
+        };
         let back_off = back_off(&host);
         Self { host, board, socket, snapshots, status, memory: None, back_off, logged: Vec::new() }
     }
@@ -56,6 +61,7 @@ impl Session {
                 self.board.release(&self.socket);
                 let health = if refusal.is_outage() { Health::Failing } else { Health::Refused };
                 self.memory.take_if(|_| health == Health::Refused);
+                self.status.threshold = None;
                 self.report(health, vec![refusal.label()], Some(refusal.to_string()));
             }
             self.wait().await;
@@ -143,6 +149,7 @@ impl Session {
                 |memory: &Memory| self.board.post(&self.socket, self.status.clone(), Some(memory));
             let round = caller.round(&connection, memory, post).await;
             let health = if round.faults.is_empty() { Health::Healthy } else { Health::Failing };
+            self.status.threshold.clone_from(&round.threshold);
             self.report(health, round.labels(), round.problem());
             if round.is_cut_off() {
                 return Ok(());

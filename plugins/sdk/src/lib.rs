@@ -42,7 +42,8 @@ pub trait Plugin: Send + 'static {
         Ok(Vec::new())
     }
 
-    /// Called every round: the pressure that the node is under, if any.
+    /// Called every round: the pressure that the node is under, if any. If the node cannot give the
+    /// figure, return an error that says why. `None` would claim that all is well.
     fn threshold(&mut self, _node: &Node) -> Result<Option<Threshold>> {
         Ok(None)
     }

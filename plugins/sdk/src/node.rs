@@ -29,9 +29,9 @@ pub struct Node {
 pub struct Pod {
     /// Its name, labels, annotations and owners.
     pub metadata: proto::ObjectMeta,
-    /// Its containers and priority.
+    /// Its containers, its priority, and whether it uses the host's network.
     pub spec: proto::PodSpec,
-    /// Its phase, start and QoS class.
+    /// Its phase, start, QoS class, IP addresses and container ids.
     pub status: proto::PodStatus,
     /// What it uses and requests. A figure that could not be read is `None`.
     pub usage: proto::PodUsage,

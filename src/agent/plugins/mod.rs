@@ -1,6 +1,7 @@
 //! The plugins' thread. It asks the control loop for a snapshot each round, and hands back the proposals.
 
 mod api;
+mod no_victim;
 
 use std::convert::Infallible;
 use std::path::PathBuf;
@@ -13,11 +14,13 @@ use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio::time::MissedTickBehavior;
 
+use self::no_victim::NoVictimEvents;
 use super::control::{ControlLoop, ForPlugins, Message};
+use super::reporter::Reporter;
 use super::{Options, changed};
 use crate::decide::{Event, PluginInput};
 use crate::model::{Health, Proposals};
-use crate::plugin::{BasicUsers, DEADLINE, Host, PluginMetrics, Snapshot};
+use crate::plugin::{BasicUsers, DEADLINE, Host, Snapshot};
 
 /// Disks are walked for the plugins once in this many rounds.
 const ROUNDS_PER_WALK: u32 = 6;
@@ -44,7 +47,7 @@ pub fn start(
     options: &Options,
     client: Option<&Client>,
     control: &ControlLoop,
-    metrics: Arc<PluginMetrics>,
+    reporter: &Reporter,
 ) -> anyhow::Result<()> {
     let Some(PluginOptions { directory, interval, auth }) = options.plugins.clone() else {
         return Ok(());
@@ -53,7 +56,7 @@ pub fn start(
     anyhow::ensure!(!is_file, "{} is not a directory (--plugin-dir)", directory.display());
     tracing::info!(?directory, "looking for plugins");
     let (main, node_name) = (Handle::current(), options.node_name.clone());
-    let mut host = Host::new(directory, metrics);
+    let mut host = Host::new(directory, reporter.metrics().plugins());
     if let Some(client) = client {
         host.budgets = Some(Box::new(api::BudgetLister::new(client.clone(), main.clone())));
     }
@@ -66,7 +69,8 @@ pub fn start(
         }
     };
 
-    let rounds = Rounds { control: control.clone(), node_name, interval };
+    let rounds =
+        Rounds { control: control.clone(), reporter: reporter.clone(), node_name, interval };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let work = async move {
         let (snapshots, for_host) = watch::channel(Arc::new(Snapshot::new("", Duration::ZERO)));
@@ -84,6 +88,7 @@ pub fn start(
 
 struct Rounds {
     control: ControlLoop,
+    reporter: Reporter,
     node_name: String,
     interval: Duration,
 }
@@ -114,10 +119,14 @@ impl Rounds {
     }
 
     async fn pass_on(&self, mut proposals: watch::Receiver<Arc<Proposals>>) -> Infallible {
+        let mut events = NoVictimEvents::default();
         loop {
             changed(&mut proposals).await;
-            self.control
-                .send(Message::Event(Event::Proposals(proposals.borrow_and_update().clone())));
+            let latest = proposals.borrow_and_update().clone();
+            self.control.send(Message::Event(Event::Proposals(Arc::clone(&latest))));
+            for message in events.due(&latest.plugins) {
+                self.reporter.about_node("NoVictim", message);
+            }
             // However busy the plugins are, they wake the control loop only so often.
             tokio::time::sleep(Duration::from_millis(100)).await;
         }

@@ -81,7 +81,7 @@ fn limit_table(report: &Report) -> String {
     if report.container_limits.is_empty() { String::new() } else { table(&headers, rows) }
 }
 
-/// The plugins, and below them their proposals. Empty if there are none.
+/// The plugins, and below them their thresholds and proposals. Empty if there are none.
 fn plugin_tables(report: &Report) -> String {
     let name = |plugin: &PluginReport| or_dash(plugin.status.name.as_deref().map(String::from));
     let plugins = report.plugins.iter().map(|plugin| {
@@ -110,9 +110,15 @@ fn plugin_tables(report: &Report) -> String {
             ]
         })
     });
+    let thresholds = report.plugins.iter().filter_map(|plugin| {
+        let met = plugin.status.threshold.as_ref()?;
+        let outcome = if met.no_victim { ", no victim" } else { "" };
+        Some(format!("Plugin {} ({}{outcome}): {met}", name(plugin), met.level.name()))
+    });
     let tables = [
         (!report.plugins.is_empty())
             .then(|| table(&["PLUGIN", "SOCKET", "HEALTH", "MODE", "TAINTS", "PROBLEM"], plugins)),
+        thresholds.clone().next().is_some().then(|| lines(thresholds)),
         (proposals.clone().next().is_some())
             .then(|| table(&["PROPOSED", "BY", "LEVEL", "VERDICT", "REASON"], proposals)),
     ];

@@ -22,6 +22,7 @@ fn node(spec: Value, pods: Vec<SimPod>) -> Sim {
         name: Some(name.into()),
         health: Health::Healthy,
         problem: None,
+        threshold: None,
     };
     Arc::make_mut(&mut sim.proposals).plugins = ["p", "q", "unnamed"].map(status).into();
     sim.run(1);

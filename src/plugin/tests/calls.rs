@@ -131,6 +131,35 @@ async fn a_hard_threshold_yields_one_victim_after_its_grace() {
 }
 
 #[tokio::test]
+async fn a_threshold_shows_its_cause_and_whether_the_plugin_names_nobody() {
+    let mut rig = Rig::new();
+    let plugin = rig.plugin("p").await;
+    let threshold = |rig: &Rig| rig.status("p").unwrap().threshold;
+    let cause = format!("a\nbackup {}", "x".repeat(999));
+    plugin.answer("ThresholdMet", met(HARD_MET).int(6, 1).bytes(100, cause));
+    rig.round("p", 2).await;
+    let early = threshold(&rig).unwrap();
+    assert!(early.to_string().starts_with("load is 0.75, against a threshold of 0.5: a\\nbackup"));
+    assert_eq!((early.cause.unwrap().len(), early.no_victim), (300, false));
+
+    let answers = [
+        (Wire::EMPTY.into(), true),
+        (Answer::Status(tonic::Code::Internal, "no answer"), false),
+        (list([pod_named("a")]).into(), false),
+    ];
+    for (answer, no_victim) in answers {
+        plugin.answer("GetTopEvictionPods", answer);
+        rig.round("p", 3).await;
+        assert_eq!(threshold(&rig).unwrap().no_victim, no_victim);
+    }
+
+    plugin.answer("ThresholdMet", Answer::Status(tonic::Code::Internal, "the kernel has no PSI"));
+    rig.round("p", 2).await;
+    assert!(rig.is("p", Health::Failing) && rig.problem("p").ends_with("the kernel has no PSI"));
+    assert_eq!(threshold(&rig), None);
+}
+
+#[tokio::test]
 async fn a_soft_threshold_has_victims_only_by_consent() {
     let mut rig = Rig::new();
     let plugin = rig.plugin("p").await;

@@ -20,7 +20,9 @@ impl Plugin for Sampler {
     fn threshold(&mut self, node: &Node) -> bailiff_plugin::Result<Option<Threshold>> {
         Ok(node.signals.get("pid.available").map(|pids| {
             let met = Threshold::hard("pids", pids.available as f64, 10.0);
-            met.taint("few-pids", Effect::NoSchedule).among(node.pods.iter().skip(1))
+            met.because("a fork bomb")
+                .taint("few-pids", Effect::NoSchedule)
+                .among(node.pods.iter().skip(1))
         }))
     }
 
@@ -58,6 +60,7 @@ async fn the_sdk_and_the_host_understand_each_other() {
         (Level::Hard, None, "default/c on node1"),
     ];
     assert_eq!(seen.collect::<Vec<_>>(), expected);
+    assert_eq!(now.plugins[0].threshold.as_ref().unwrap().cause.as_deref(), Some("a fork bomb"));
     let taint = &now.taints[0];
     assert_eq!(
         (&*taint.key, taint.effect),
