@@ -91,7 +91,7 @@ enum Command {
     Policy(policy::Command),
     /// Test an eviction plugin.
     #[command(subcommand)]
-    Plugin(plugin::Command),
+    Plugin(plugin::PluginCommand),
     /// Remove bailiff's taints, conditions and finalizers, once the agents and the controller are gone.
     Cleanup(cleanup::Args),
     /// Print a script that completes bailiff's commands in a shell.

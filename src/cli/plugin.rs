@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::output::print_text;
-use crate::plugin::{Finding, Grade, check};
+use crate::plugin::{CheckFinding, CheckGrade, check};
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum PluginCommand {
     /// Run the handshake and every call against a plugin, and say what is wrong
     ///
     /// The plugin is shown made-up pods and asked for a victim, so do not aim this at one that an
@@ -18,17 +18,17 @@ pub enum Command {
     },
 }
 
-impl Command {
+impl PluginCommand {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         let Self::Check { socket } = self;
         let (mut warnings, mut failures) = (0, 0);
-        let mut print = |Finding { grade, step, message }| {
-            warnings += usize::from(grade == Grade::Warning);
-            failures += usize::from(grade == Grade::Failure);
+        let mut print = |CheckFinding { grade, step, message }| {
+            warnings += usize::from(grade == CheckGrade::Warning);
+            failures += usize::from(grade == CheckGrade::Failure);
             let mark = match grade {
-                Grade::Ok => "ok",
-                Grade::Warning => "warn",
-                Grade::Failure => "FAIL",
+                CheckGrade::Ok => "ok",
+                CheckGrade::Warning => "warn",
+                CheckGrade::Failure => "FAIL",
             };
             // A fault in writing shows again with the last line.
             let _ = print_text(&format!("{mark:<5} {step}: {message}\n"));

@@ -20,7 +20,7 @@ pub struct Proposals {
     pub plugins: Vec<PluginStatus>,
 }
 
-/// One plugin's word that one pod should go.
+/// One plugin's proposal that one pod should go.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Proposal {
     pub plugin: PluginName,
@@ -44,7 +44,7 @@ pub enum Basis {
     Threshold,
 }
 
-/// A plugin's wish for a taint.
+/// A plugin's request for a taint.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TaintRequest {
     pub plugin: PluginName,

@@ -4,19 +4,19 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::connection::{Connection, DEADLINE, Rpc};
-use super::fault::Fault;
-use super::handshake::{Introduction, Refusal, token};
+use super::connection::{DEADLINE, PluginConnection, Rpc};
+use super::handshake::{Handshake, RegistrationError, token};
 use super::records::records;
-use super::reply::{Rejection, Vetting, level_of, shown};
-use super::{Snapshot, wire};
+use super::reply::{Rejection, ReplyValidator, level_of, shown};
+use super::rpc_error::RpcError;
+use super::{NodeSnapshot, wire};
 use crate::api::{Level, Signal, TaintEffect};
 use crate::model::{DiskUsage, Pod, PodRef, Reading, Requests, Usage};
 
 const MIB: u64 = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Grade {
+pub enum CheckGrade {
     Ok,
     /// It works, but not everywhere or not as it may be meant to.
     Warning,
@@ -24,65 +24,66 @@ pub enum Grade {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Finding {
-    pub grade: Grade,
+pub struct CheckFinding {
+    pub grade: CheckGrade,
     pub step: String,
     pub message: String,
 }
 
 /// Reports each finding as it is made.
-pub async fn check(socket: &Path, report: &mut dyn FnMut(Finding)) {
-    let mut checker = Checker { report };
+pub async fn check(socket: &Path, report: &mut dyn FnMut(CheckFinding)) {
+    let mut checker = PluginChecker { report };
     match checker.handshake(socket).await {
         Ok(connection) => drop(checker.calls(&connection).await),
-        Err(refusal) => checker.note(Grade::Failure, "registration", refusal),
+        Err(refusal) => checker.note(CheckGrade::Failure, "registration", refusal),
     }
 }
 
-struct Checker<'a> {
-    report: &'a mut dyn FnMut(Finding),
+struct PluginChecker<'a> {
+    report: &'a mut dyn FnMut(CheckFinding),
 }
 
-/// The connection is of no more use.
-struct CutOff;
+struct ConnectionLost;
 
-impl Checker<'_> {
-    fn note(&mut self, grade: Grade, step: impl ToString, message: impl ToString) {
-        (self.report)(Finding { grade, step: step.to_string(), message: message.to_string() });
+impl PluginChecker<'_> {
+    fn note(&mut self, grade: CheckGrade, step: impl ToString, message: impl ToString) {
+        (self.report)(CheckFinding { grade, step: step.to_string(), message: message.to_string() });
     }
 
-    async fn handshake(&mut self, socket: &Path) -> Result<Connection, Refusal> {
-        let introduction = Introduction::ask(socket).await?;
-        let name = introduction.validate()?;
-        self.note(Grade::Ok, Rpc::GetInfo, format!("the plugin {name}"));
+    async fn handshake(&mut self, socket: &Path) -> Result<PluginConnection, RegistrationError> {
+        let handshake = Handshake::ask(socket).await?;
+        let name = handshake.validate()?;
+        self.note(CheckGrade::Ok, Rpc::GetInfo, format!("the plugin {name}"));
         if socket.file_name().is_some_and(|file| file.as_encoded_bytes().starts_with(b".")) {
             self.note(
-                Grade::Failure,
+                CheckGrade::Failure,
                 "socket",
                 "the agent passes over files that begin with a dot",
             );
         }
-        let connection = introduction.dial(socket).await?;
+        let connection = handshake.dial(socket).await?;
         let unusable = "it can register only where authentication is off";
         let (grade, message) = match token(&connection, DEADLINE).await {
-            Ok(token) if token.is_empty() => (Grade::Ok, format!("no token: {unusable}")),
-            Ok(token) => (Grade::Ok, format!("a token of {} bytes", token.len())),
-            Err(Fault::Unimplemented) => (Grade::Ok, format!("not implemented: {unusable}")),
-            Err(fault) => (Grade::Failure, fault.to_string()),
+            Ok(token) if token.is_empty() => (CheckGrade::Ok, format!("no token: {unusable}")),
+            Ok(token) => (CheckGrade::Ok, format!("a token of {} bytes", token.len())),
+            Err(RpcError::Unimplemented) => {
+                (CheckGrade::Ok, format!("not implemented: {unusable}"))
+            }
+            Err(error) => (CheckGrade::Failure, error.to_string()),
         };
         self.note(grade, Rpc::GetToken, message);
-        introduction.notify(None).await?;
-        self.note(Grade::Ok, Rpc::NotifyRegistrationStatus, "answered");
+        handshake.notify(None).await?;
+        self.note(CheckGrade::Ok, Rpc::NotifyRegistrationStatus, "answered");
         Ok(connection)
     }
 
-    async fn calls(&mut self, connection: &Connection) -> Result<(), CutOff> {
-        let scenes = [
+    async fn calls(&mut self, connection: &PluginConnection) -> Result<(), ConnectionLost> {
+        let cases = [
             ("no pods", made_up_node(0, 0)),
             ("3 pods", made_up_node(3, 0)),
             (
                 "3 unmeasured pods",
-                Snapshot {
+                NodeSnapshot {
                     usage: Default::default(),
                     readings: Default::default(),
                     ..made_up_node(3, 0)
@@ -90,11 +91,11 @@ impl Checker<'_> {
             ),
             ("250 pods of 20 KB", made_up_node(250, 20_000)),
         ];
-        for (scene, snapshot) in scenes {
-            let listed = self.list(connection, scene, &snapshot).await?;
-            if !self.threshold(connection, scene, &snapshot).await? && !listed {
+        for (case, snapshot) in cases {
+            let listed = self.list(connection, case, &snapshot).await?;
+            if !self.threshold(connection, case, &snapshot).await? && !listed {
                 self.note(
-                    Grade::Failure,
+                    CheckGrade::Failure,
                     "service",
                     "neither GetEvictPods nor ThresholdMet is implemented",
                 );
@@ -107,42 +108,42 @@ impl Checker<'_> {
     /// Returns whether the method is implemented.
     async fn list(
         &mut self,
-        connection: &Connection,
-        scene: &str,
-        snapshot: &Snapshot,
-    ) -> Result<bool, CutOff> {
+        connection: &PluginConnection,
+        case: &str,
+        snapshot: &NodeSnapshot,
+    ) -> Result<bool, ConnectionLost> {
         let (rpc, mut rejections) = (Rpc::GetEvictPods, Vec::new());
         let reply = connection.call(rpc, snapshot.evict_request(), DEADLINE).await;
         let outcome = reply.map(|reply: wire::GetEvictPodsResponse| {
-            let mut vetting = Vetting::new(snapshot, &mut rejections);
-            let victims = vetting.listed(reply.evict_pods).len();
-            format!("proposes {victims}{}", show_taint(vetting.taint(reply.condition)))
+            let mut validator = ReplyValidator::new(snapshot, &mut rejections);
+            let victims = validator.listed(reply.evict_pods).len();
+            format!("proposes {victims}{}", show_taint(validator.taint(reply.condition)))
         });
-        self.judge(rpc, scene, outcome, rejections)
+        self.grade(rpc, case, outcome, rejections)
     }
 
     /// Asks for a victim even if the threshold is not met, since the plugin may never be calmer.
     async fn threshold(
         &mut self,
-        connection: &Connection,
-        scene: &str,
-        snapshot: &Snapshot,
-    ) -> Result<bool, CutOff> {
+        connection: &PluginConnection,
+        case: &str,
+        snapshot: &NodeSnapshot,
+    ) -> Result<bool, ConnectionLost> {
         let (rpc, mut rejections) = (Rpc::ThresholdMet, Vec::new());
         let (mut met, mut candidates) = (wire::ThresholdMetResponse::default(), None);
         let reply = connection.call(rpc, snapshot.threshold_request(), DEADLINE).await;
         let outcome = reply.map(|reply| {
             met = reply;
-            let mut vetting = Vetting::new(snapshot, &mut rejections);
+            let mut validator = ReplyValidator::new(snapshot, &mut rejections);
             if wire::ThresholdMetType::try_from(met.met_type).is_err() {
-                vetting.reject::<()>("met_type", format!("met_type {} is unknown", met.met_type));
+                validator.reject::<()>("met_type", format!("met_type {} is unknown", met.met_type));
             }
             let Some(level) = level_of(&met) else { return "not met".to_owned() };
-            candidates = vetting.candidates(std::mem::take(&mut met.candidate_pods));
-            let taint = show_taint(vetting.taint(met.condition.take()));
+            candidates = validator.candidates(std::mem::take(&mut met.candidate_pods));
+            let taint = show_taint(validator.taint(met.condition.take()));
             format!("{}: {}{taint}", level.name(), shown(&met, level))
         });
-        let implemented = self.judge(rpc, scene, outcome, rejections)?;
+        let implemented = self.grade(rpc, case, outcome, rejections)?;
         let pods = snapshot.offer(candidates.as_deref());
         if !implemented || pods.is_empty() {
             return Ok(implemented);
@@ -155,59 +156,65 @@ impl Checker<'_> {
         let (rpc, mut rejections) = (Rpc::GetTopEvictionPods, Vec::new());
         let request = snapshot.top_request(&pods, &met, records(snapshot, &pods, &[]));
         match connection.call(rpc, request, DEADLINE).await {
-            Err(Fault::Unimplemented) if was_met == Some(Level::Hard) => {
+            Err(RpcError::Unimplemented) if was_met == Some(Level::Hard) => {
                 self.note(
-                    Grade::Warning,
+                    CheckGrade::Warning,
                     rpc,
                     "not implemented, so a hard threshold evicts nobody",
                 );
             }
-            Err(fault @ Fault::Status(..)) if was_met.is_none() => {
-                self.note(Grade::Warning, rpc, format!("{fault} (asked with no threshold met)"));
+            Err(error @ RpcError::Status(..)) if was_met.is_none() => {
+                self.note(
+                    CheckGrade::Warning,
+                    rpc,
+                    format!("{error} (asked with no threshold met)"),
+                );
             }
             reply => {
                 let outcome = reply.map(|reply| {
-                    let mut vetting = Vetting::new(snapshot, &mut rejections);
+                    let mut validator = ReplyValidator::new(snapshot, &mut rejections);
                     let wanted = usize::from(level == Level::Hard);
                     format!(
                         "names {}",
-                        vetting.top(reply, &met, candidates.as_deref(), wanted).len()
+                        validator.top(reply, &met, candidates.as_deref(), wanted).len()
                     )
                 });
-                self.judge(rpc, scene, outcome, rejections)?;
+                self.grade(rpc, case, outcome, rejections)?;
             }
         }
         Ok(true)
     }
 
     /// Returns whether the method is implemented.
-    fn judge(
+    fn grade(
         &mut self,
         rpc: Rpc,
-        scene: &str,
-        outcome: Result<String, Fault>,
+        case: &str,
+        outcome: Result<String, RpcError>,
         mut rejections: Vec<Rejection>,
-    ) -> Result<bool, CutOff> {
-        let step = format!("{rpc}, {scene}");
+    ) -> Result<bool, ConnectionLost> {
+        let step = format!("{rpc}, {case}");
         match &outcome {
-            Ok(summary) if rejections.is_empty() => self.note(Grade::Ok, &step, summary),
+            Ok(summary) if rejections.is_empty() => self.note(CheckGrade::Ok, &step, summary),
             Ok(_) => {}
-            Err(fault @ Fault::Unimplemented) => self.note(Grade::Ok, &step, fault),
-            Err(fault @ Fault::RequestTooLarge(_)) => self.note(Grade::Warning, &step, fault),
-            Err(fault) => self.note(Grade::Failure, &step, fault),
+            Err(error @ RpcError::Unimplemented) => self.note(CheckGrade::Ok, &step, error),
+            Err(error @ RpcError::RequestTooLarge(_)) => {
+                self.note(CheckGrade::Warning, &step, error)
+            }
+            Err(error) => self.note(CheckGrade::Failure, &step, error),
         }
         rejections.sort_by_key(|rejection| rejection.label);
         rejections.dedup_by_key(|rejection| rejection.label);
         for Rejection { label, message } in rejections {
             self.note(
-                if label == "over_top_n" { Grade::Warning } else { Grade::Failure },
+                if label == "over_top_n" { CheckGrade::Warning } else { CheckGrade::Failure },
                 &step,
                 message,
             );
         }
         match outcome {
-            Err(fault) if fault.ends_connection() => Err(CutOff),
-            outcome => Ok(outcome != Err(Fault::Unimplemented)),
+            Err(error) if error.ends_connection() => Err(ConnectionLost),
+            outcome => Ok(outcome != Err(RpcError::Unimplemented)),
         }
     }
 }
@@ -219,8 +226,8 @@ fn show_taint(taint: Option<(String, TaintEffect)>) -> String {
 }
 
 /// A node that is short of everything. Its first pod is far over every request.
-fn made_up_node(count: u64, padding: usize) -> Snapshot {
-    let mut snapshot = Snapshot::new("plugin-check", Duration::from_secs(3600));
+fn made_up_node(count: u64, padding: usize) -> NodeSnapshot {
+    let mut snapshot = NodeSnapshot::new("plugin-check", Duration::from_secs(3600));
     let short = Reading { capacity: 1 << 40, available: MIB, ..Reading::default() };
     snapshot.readings = Signal::ALL.into_iter().map(|signal| (signal, short)).collect();
     let pods = (0..count).map(|index| {

@@ -16,8 +16,8 @@ use tonic::transport::{Channel, Endpoint};
 use tonic_prost::ProstEncoder;
 
 use super::MAX_REPLY_BYTES;
-use super::fault::Fault;
-use super::reply::{Reply, decode};
+use super::reply::{PluginReply, decode};
+use super::rpc_error::RpcError;
 
 /// Katalyst's, for every call but `GetInfo`.
 pub const DEADLINE: Duration = Duration::from_secs(10);
@@ -56,23 +56,25 @@ impl fmt::Display for Rpc {
 }
 
 /// Never redials, so every answer comes from the process that was authenticated.
-pub struct Connection {
+pub struct PluginConnection {
     channel: Channel,
     socket: std::os::unix::net::UnixStream,
 }
 
-impl Connection {
-    pub async fn open(path: &Path) -> Result<Self, Fault> {
+impl PluginConnection {
+    pub async fn open(path: &Path) -> Result<Self, RpcError> {
         let dial = async {
             let socket = tokio::net::UnixStream::connect(path).await?.into_std()?;
             io::Result::Ok((tokio::net::UnixStream::from_std(socket.try_clone()?)?, socket))
         };
         let (stream, socket) = dial.await.map_err(|error| match error.kind() {
-            io::ErrorKind::ConnectionRefused => Fault::Unreachable("nothing is listening".into()),
-            io::ErrorKind::PermissionDenied => {
-                Fault::Unreachable("the socket is not writable by this user or its groups".into())
+            io::ErrorKind::ConnectionRefused => {
+                RpcError::Unreachable("nothing is listening".into())
             }
-            _ => Fault::unreachable(&error),
+            io::ErrorKind::PermissionDenied => RpcError::Unreachable(
+                "the socket is not writable by this user or its groups".into(),
+            ),
+            _ => RpcError::unreachable(&error),
         })?;
         let mut stream = Some(TokioIo::new(stream));
         let once = tower::service_fn(move |_| {
@@ -82,37 +84,37 @@ impl Connection {
         Ok(Self { channel, socket })
     }
 
-    pub async fn call<R: Reply>(
+    pub async fn call<R: PluginReply>(
         &self,
         rpc: Rpc,
         request: impl Message + 'static,
         deadline: Duration,
-    ) -> Result<R, Fault> {
+    ) -> Result<R, RpcError> {
         let request_bytes = request.encoded_len();
-        let fault = |status| Fault::from_status(&status, request_bytes);
+        let from_status = |status| RpcError::from_status(&status, request_bytes);
         let mut request = tonic::Request::new(request);
         // The plugin may give up too, but only after we have.
         request.set_timeout(deadline + Duration::from_secs(1));
         let exchange = async {
             let mut grpc = tonic::client::Grpc::new(self.channel.clone())
                 .max_decoding_message_size(MAX_REPLY_BYTES);
-            grpc.ready().await.map_err(|error| Fault::unreachable(&error))?;
+            grpc.ready().await.map_err(|error| RpcError::unreachable(&error))?;
             // A unary call would read on through an endless stream of replies.
             let path = PathAndQuery::from_static(rpc.path());
             let replies = grpc.server_streaming(request, path, Undecoded(PhantomData)).await;
-            let mut replies = replies.map_err(fault)?.into_inner();
-            let reply = replies.message().await.map_err(fault)?;
-            match (reply, replies.message().await.map_err(fault)?) {
+            let mut replies = replies.map_err(from_status)?.into_inner();
+            let reply = replies.message().await.map_err(from_status)?;
+            match (reply, replies.message().await.map_err(from_status)?) {
                 (Some(reply), None) => decode(reply),
-                (None, _) => Err(Fault::Malformed("it holds no message".into())),
-                _ => Err(Fault::Malformed("it holds more than one message".into())),
+                (None, _) => Err(RpcError::Malformed("it holds no message".into())),
+                _ => Err(RpcError::Malformed("it holds more than one message".into())),
             }
         };
-        tokio::time::timeout(deadline, exchange).await.unwrap_or(Err(Fault::Deadline(deadline)))
+        tokio::time::timeout(deadline, exchange).await.unwrap_or(Err(RpcError::Deadline(deadline)))
     }
 }
 
-impl Drop for Connection {
+impl Drop for PluginConnection {
     /// Frees whatever is still queued for a plugin that has stopped reading.
     fn drop(&mut self) {
         let _ = self.socket.shutdown(Shutdown::Both);

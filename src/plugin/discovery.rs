@@ -15,13 +15,13 @@ const MAX_SOCKETS: usize = 128;
 
 /// One socket file. Another at the same path is a different one. They sort oldest first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Socket {
+pub struct SocketFile {
     made: (i64, i64),
     inode: u64,
     pub path: PathBuf,
 }
 
-impl Socket {
+impl SocketFile {
     /// Follows no link, so that a plugin cannot aim the agent at some other program's socket.
     pub fn at(path: &Path) -> Option<Self> {
         Self::from_metadata(path, &fs::symlink_metadata(path).ok()?)
@@ -34,16 +34,16 @@ impl Socket {
 }
 
 #[derive(Debug, Default)]
-pub struct Scan {
-    pub sockets: BTreeSet<Socket>,
-    pub directories: Vec<PathBuf>,
+pub struct DirectoryScan {
+    pub sockets: BTreeSet<SocketFile>,
     /// The first reason why some may have been missed.
     pub problem: Option<String>,
 }
 
 /// The `known` sockets are looked for by name, so no limit ever drops one.
-pub fn scan<'a>(root: &Path, known: impl Iterator<Item = &'a Socket>) -> Scan {
-    let mut sockets: BTreeSet<_> = known.filter_map(|socket| Socket::at(&socket.path)).collect();
+pub fn scan<'a>(root: &Path, known: impl Iterator<Item = &'a SocketFile>) -> DirectoryScan {
+    let mut sockets: BTreeSet<_> =
+        known.filter_map(|socket| SocketFile::at(&socket.path)).collect();
     let mut problems = Vec::new();
     let mut directories = vec![(root.to_owned(), 0)];
     let mut next = 0;
@@ -67,7 +67,7 @@ pub fn scan<'a>(root: &Path, known: impl Iterator<Item = &'a Socket>) -> Scan {
                 } else {
                     problems.push(format!("more than {MAX_DIRECTORIES} directories"));
                 }
-            } else if let Some(socket) = Socket::from_metadata(&entry.path(), &file) {
+            } else if let Some(socket) = SocketFile::from_metadata(&entry.path(), &file) {
                 if sockets.len() < MAX_SOCKETS {
                     sockets.insert(socket);
                 } else if !sockets.contains(&socket) {
@@ -79,6 +79,5 @@ pub fn scan<'a>(root: &Path, known: impl Iterator<Item = &'a Socket>) -> Scan {
             problems.push(format!("more than {MAX_ENTRIES} files in {}", directory.display()));
         }
     }
-    let directories = directories.into_iter().map(|(directory, _)| directory).collect();
-    Scan { sockets, directories, problem: problems.into_iter().next() }
+    DirectoryScan { sockets, problem: problems.into_iter().next() }
 }

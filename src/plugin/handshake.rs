@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::connection::{Connection, Rpc};
-use super::discovery::Socket;
-use super::fault::Fault;
+use super::connection::{PluginConnection, Rpc};
+use super::discovery::SocketFile;
+use super::rpc_error::RpcError;
 use super::{AuthFailure, MAX_PLUGINS, sanitize, wire};
 use crate::api::check_plugin_name;
 use crate::model::PluginName;
@@ -18,11 +18,11 @@ const NOTIFY_DEADLINE: Duration = Duration::from_secs(5);
 
 /// Why a socket's plugin is not registered.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Refusal {
+pub enum RegistrationError {
     #[error("{0}")]
-    Unreachable(Fault),
+    Unreachable(RpcError),
     #[error("{0}: {1}")]
-    Call(Rpc, Fault),
+    Call(Rpc, RpcError),
     #[error("its type is {0:?}, not {TYPE:?}")]
     Type(String),
     #[error("it supports the versions [{0}], and not {VERSION}")]
@@ -39,7 +39,7 @@ pub enum Refusal {
     Auth(#[from] AuthFailure),
 }
 
-impl Refusal {
+impl RegistrationError {
     /// For metrics.
     pub fn label(&self) -> &'static str {
         match self {
@@ -61,62 +61,69 @@ impl Refusal {
 }
 
 /// A socket that has said what it is.
-pub struct Introduction {
-    connection: Connection,
+pub struct Handshake {
+    connection: PluginConnection,
     info: wire::PluginInfo,
 }
 
-impl Introduction {
-    pub async fn ask(socket: &Path) -> Result<Self, Refusal> {
-        let connection = Connection::open(socket).await.map_err(Refusal::Unreachable)?;
+impl Handshake {
+    pub async fn ask(socket: &Path) -> Result<Self, RegistrationError> {
+        let connection =
+            PluginConnection::open(socket).await.map_err(RegistrationError::Unreachable)?;
         let info = connection.call(Rpc::GetInfo, wire::InfoRequest {}, INFO_DEADLINE).await;
-        Ok(Self { info: info.map_err(|fault| Refusal::Call(Rpc::GetInfo, fault))?, connection })
+        Ok(Self {
+            info: info.map_err(|error| RegistrationError::Call(Rpc::GetInfo, error))?,
+            connection,
+        })
     }
 
     /// The plugin's name, if it is one that we can work with.
-    pub fn validate(&self) -> Result<PluginName, Refusal> {
+    pub fn validate(&self) -> Result<PluginName, RegistrationError> {
         let wire::PluginInfo { r#type, name, supported_versions, .. } = &self.info;
         if r#type != TYPE {
-            return Err(Refusal::Type(sanitize(r#type)));
+            return Err(RegistrationError::Type(sanitize(r#type)));
         }
         if !supported_versions.iter().any(|version| version == VERSION) {
-            return Err(Refusal::Version(sanitize(&supported_versions.join(", "))));
+            return Err(RegistrationError::Version(sanitize(&supported_versions.join(", "))));
         }
         check_plugin_name("name", name)
-            .map_err(|error| Refusal::Name(sanitize(&error.to_string())))?;
+            .map_err(|error| RegistrationError::Name(sanitize(&error.to_string())))?;
         Ok(name.as_str().into())
     }
 
     /// The lasting connection. An endpoint's path is the plugin's own view of the directory, so only
     /// its file name counts.
-    pub async fn dial(&self, socket: &Path) -> Result<Connection, Refusal> {
+    pub async fn dial(&self, socket: &Path) -> Result<PluginConnection, RegistrationError> {
         let written = &self.info.endpoint;
         let mut endpoint = socket.to_owned();
         if !written.is_empty() {
             let beside = Path::new(written).file_name().map(|name| socket.with_file_name(name));
-            let found = beside.and_then(|path| Socket::at(&path));
-            endpoint = found.ok_or_else(|| Refusal::Endpoint(sanitize(written)))?.path;
+            let found = beside.and_then(|path| SocketFile::at(&path));
+            endpoint = found.ok_or_else(|| RegistrationError::Endpoint(sanitize(written)))?.path;
         }
-        Connection::open(&endpoint).await.map_err(Refusal::Unreachable)
+        PluginConnection::open(&endpoint).await.map_err(RegistrationError::Unreachable)
     }
 
-    pub async fn notify(&self, refusal: Option<&Refusal>) -> Result<(), Refusal> {
+    pub async fn notify(
+        &self,
+        refusal: Option<&RegistrationError>,
+    ) -> Result<(), RegistrationError> {
         let status = wire::RegistrationStatus {
             plugin_registered: refusal.is_none(),
-            error: refusal.map(Refusal::to_string).unwrap_or_default(),
+            error: refusal.map(RegistrationError::to_string).unwrap_or_default(),
         };
         let rpc = Rpc::NotifyRegistrationStatus;
         let told = self.connection.call(rpc, status, NOTIFY_DEADLINE).await;
         told.map(|wire::RegistrationStatusResponse {}| ())
-            .map_err(|fault| Refusal::Call(rpc, fault))
+            .map_err(|error| RegistrationError::Call(rpc, error))
     }
 }
 
 /// A failure keeps none of the plugin's words, which might quote the token.
-pub async fn token(connection: &Connection, deadline: Duration) -> Result<String, Fault> {
+pub async fn token(connection: &PluginConnection, deadline: Duration) -> Result<String, RpcError> {
     match connection.call(Rpc::GetToken, wire::Empty {}, deadline).await {
         Ok(wire::GetTokenResponse { token }) => Ok(token),
-        Err(Fault::Status(code, _)) => Err(Fault::Status(code, "see its log".into())),
-        Err(fault) => Err(fault),
+        Err(RpcError::Status(code, _)) => Err(RpcError::Status(code, "see its log".into())),
+        Err(error) => Err(error),
     }
 }

@@ -8,40 +8,40 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::task::{AbortHandle, JoinSet};
 
-use super::board::Board;
 use super::connection::DEADLINE;
-use super::dir_watcher::DirWatcher;
-use super::discovery::{Socket, scan};
-use super::session::Session;
-use super::{Authenticator, Budgets, PluginMetrics, Snapshot};
+use super::discovery::{SocketFile, scan};
+use super::registry::PluginRegistry;
+use super::session::PluginSession;
+use super::{Authenticator, BudgetSource, NodeSnapshot, PluginMetrics};
 use crate::model::{Proposals, one_line};
 
-pub struct Host {
+pub struct PluginHost {
     pub directory: PathBuf,
     /// `None` lets in whoever can put a socket in the directory.
     pub authenticator: Option<Box<dyn Authenticator>>,
     /// `None` without a cluster, where there are no budgets.
-    pub budgets: Option<Box<dyn Budgets>>,
+    pub budgets: Option<Box<dyn BudgetSource>>,
     pub metrics: Arc<PluginMetrics>,
-    pub(super) timing: Timing,
+    pub(super) timing: HostTiming,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Timing {
+pub(super) struct HostTiming {
+    /// The time between two scans of the directory.
     pub scan: Duration,
     pub deadline: Duration,
-    /// How long a token is believed before it is asked for again.
-    pub trust: Duration,
-    pub least_back_off: Duration,
+    /// How long a token is accepted before it is asked for again.
+    pub token_lifetime: Duration,
+    pub min_back_off: Duration,
 }
 
-impl Host {
+impl PluginHost {
     pub fn new(directory: PathBuf, metrics: Arc<PluginMetrics>) -> Self {
-        let timing = Timing {
-            scan: Duration::from_millis(300),
+        let timing = HostTiming {
+            scan: Duration::from_secs(1),
             deadline: DEADLINE,
-            trust: Duration::from_secs(300),
-            least_back_off: Duration::from_millis(500),
+            token_lifetime: Duration::from_secs(300),
+            min_back_off: Duration::from_millis(500),
         };
         Self { directory, authenticator: None, budgets: None, metrics, timing }
     }
@@ -50,14 +50,14 @@ impl Host {
     /// plugin that is not still in its last.
     pub async fn run(
         self,
-        snapshots: watch::Receiver<Arc<Snapshot>>,
+        snapshots: watch::Receiver<Arc<NodeSnapshot>>,
         proposals: watch::Sender<Arc<Proposals>>,
     ) {
-        let board = Arc::new(Board::new(proposals, self.metrics.clone()));
+        let registry = Arc::new(PluginRegistry::new(proposals, self.metrics.clone()));
         let host = Arc::new(self);
         let mut tasks = JoinSet::new();
-        let mut sessions = BTreeMap::<Socket, AbortHandle>::new();
-        let (mut last_problem, mut dir_watcher) = (None, DirWatcher::new());
+        let mut sessions = BTreeMap::<SocketFile, AbortHandle>::new();
+        let mut last_problem = None;
         loop {
             let found = scan(&host.directory, sessions.keys());
             if let Some(problem) = found.problem.as_ref().filter(|_| found.problem != last_problem)
@@ -70,16 +70,17 @@ impl Host {
             {
                 tracing::info!(socket = ?socket.path, "a plugin's socket is gone");
                 task.abort();
-                board.remove(&socket);
+                registry.remove(&socket);
             }
             for socket in found.sockets {
                 sessions.entry(socket).or_insert_with_key(|socket| {
-                    let (host, board, snapshots) = (host.clone(), board.clone(), snapshots.clone());
-                    tasks.spawn(Session::new(host, board, socket.clone(), snapshots).run())
+                    let (host, registry, snapshots) =
+                        (host.clone(), registry.clone(), snapshots.clone());
+                    tasks.spawn(PluginSession::new(host, registry, socket.clone(), snapshots).run())
                 });
             }
             while tasks.try_join_next().is_some() {}
-            dir_watcher.wait(&found.directories, host.timing.scan).await;
+            tokio::time::sleep(host.timing.scan).await;
         }
     }
 }

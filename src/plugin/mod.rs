@@ -1,33 +1,32 @@
 //! The host of the eviction plugins: finds their sockets, registers them, calls them side by side
-//! and checks what they say. Each [`Snapshot`] that it is given is one round, and what the plugins
+//! and checks what they say. Each [`NodeSnapshot`] that it is given is one round, and what the plugins
 //! ask for comes out as [`Proposals`](crate::model::Proposals). `docs/concepts/plugins.md` has the rules.
 
 mod auth;
-mod board;
 mod check;
 mod connection;
-mod dir_watcher;
 mod discovery;
-mod fault;
 mod handshake;
 mod host;
-mod memory;
 mod metrics;
+mod proposals;
 mod records;
+mod registry;
 mod reply;
 mod round;
+mod rpc_error;
 mod session;
 mod snapshot;
 #[cfg(test)]
 mod tests;
 
 pub use auth::{AuthFailure, Authenticator, BasicUsers};
-pub use check::{Finding, Grade, check};
+pub use check::{CheckFinding, CheckGrade, check};
 pub use connection::DEADLINE;
-pub use host::Host;
+pub use host::PluginHost;
 pub use metrics::PluginMetrics;
-pub use records::Budgets;
-pub use snapshot::Snapshot;
+pub use records::BudgetSource;
+pub use snapshot::NodeSnapshot;
 
 /// Plugins registered at once.
 const MAX_PLUGINS: usize = 16;

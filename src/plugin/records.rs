@@ -4,19 +4,19 @@ use std::collections::BTreeSet;
 
 use futures::future::BoxFuture;
 
-use super::{Snapshot, wire};
+use super::{NodeSnapshot, wire};
 use crate::model::{Budget, Pod};
 
 const WINDOW_SECONDS: i64 = 600;
 const WINDOWS: i64 = 6;
 
 /// Where the budgets come from. Asked only while a threshold is met, so a calm node reads none.
-pub trait Budgets: Send + Sync {
+pub trait BudgetSource: Send + Sync {
     fn of(&self, namespaces: BTreeSet<String>) -> BoxFuture<'_, Result<Vec<Budget>, String>>;
 }
 
 pub fn records(
-    snapshot: &Snapshot,
+    snapshot: &NodeSnapshot,
     pods: &[&Pod],
     budgets: &[Budget],
 ) -> Vec<wire::EvictionRecord> {
@@ -40,7 +40,7 @@ pub fn records(
 }
 
 /// Equal windows that end with the snapshot.
-fn buckets(snapshot: &Snapshot, pod: &Pod) -> wire::Buckets {
+fn buckets(snapshot: &NodeSnapshot, pod: &Pod) -> wire::Buckets {
     let workload = pod.workload();
     let own = snapshot.evictions.iter().filter(|(evicted, _)| Some(evicted) == workload.as_ref());
     let ages: Vec<_> =

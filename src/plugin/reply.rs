@@ -6,8 +6,8 @@ use bytes::Bytes;
 use prost::Message;
 use prost::encoding::{DecodeContext, decode_key, skip_field};
 
-use super::fault::Fault;
-use super::{MAX_REPLY_PODS, Snapshot, sanitize, wire};
+use super::rpc_error::RpcError;
+use super::{MAX_REPLY_PODS, NodeSnapshot, sanitize, wire};
 use crate::api::{Level, NameKind, TaintEffect};
 use crate::model::{Ineligible, PLUGIN_TAINT_PREFIX, PluginThreshold, Pod, Protected, Uid};
 
@@ -16,27 +16,27 @@ const MAX_OTHER_BYTES: usize = 32 << 10;
 /// Keeps a sum with any clock from overflowing.
 const MAX_GRACE: Duration = Duration::from_secs(7 * 24 * 3600);
 
-pub trait Reply: Message + Default {
+pub trait PluginReply: Message + Default {
     /// The field that lists pods.
     const PODS: Option<u32> = None;
 }
 
-impl Reply for wire::PluginInfo {}
-impl Reply for wire::RegistrationStatusResponse {}
-impl Reply for wire::GetTokenResponse {}
-impl Reply for wire::GetEvictPodsResponse {
+impl PluginReply for wire::PluginInfo {}
+impl PluginReply for wire::RegistrationStatusResponse {}
+impl PluginReply for wire::GetTokenResponse {}
+impl PluginReply for wire::GetEvictPodsResponse {
     const PODS: Option<u32> = Some(1);
 }
-impl Reply for wire::GetTopEvictionPodsResponse {
+impl PluginReply for wire::GetTopEvictionPodsResponse {
     const PODS: Option<u32> = Some(1);
 }
-impl Reply for wire::ThresholdMetResponse {
+impl PluginReply for wire::ThresholdMetResponse {
     const PODS: Option<u32> = Some(8);
 }
 
 /// Counts before it decodes: two bytes on the wire can become a hundred in memory.
-pub fn decode<R: Reply>(reply: Bytes) -> Result<R, Fault> {
-    let malformed = |error: prost::DecodeError| Fault::Malformed(sanitize(&error.to_string()));
+pub fn decode<R: PluginReply>(reply: Bytes) -> Result<R, RpcError> {
+    let malformed = |error: prost::DecodeError| RpcError::Malformed(sanitize(&error.to_string()));
     let (mut rest, mut pods, mut other_bytes) = (&reply[..], 0, 0);
     while !rest.is_empty() {
         let before = rest.len();
@@ -48,10 +48,10 @@ pub fn decode<R: Reply>(reply: Bytes) -> Result<R, Fault> {
             other_bytes += before - rest.len();
         }
         if pods > MAX_REPLY_PODS {
-            return Err(Fault::ReplyTooLarge(format!("more than {MAX_REPLY_PODS} pods")));
+            return Err(RpcError::ReplyTooLarge(format!("more than {MAX_REPLY_PODS} pods")));
         } else if other_bytes > MAX_OTHER_BYTES {
             let limit = MAX_OTHER_BYTES >> 10;
-            return Err(Fault::ReplyTooLarge(format!("over {limit}Ki besides its pods")));
+            return Err(RpcError::ReplyTooLarge(format!("over {limit}Ki besides its pods")));
         }
     }
     R::decode(reply).map_err(malformed)
@@ -67,7 +67,7 @@ pub struct Rejection {
 
 /// A pod that a plugin was entitled to name.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Named {
+pub struct NamedVictim {
     pub pod: Uid,
     pub level: Level,
     pub grace: Option<Duration>,
@@ -75,18 +75,18 @@ pub struct Named {
 }
 
 /// Checks replies against the snapshot that the request was made from.
-pub struct Vetting<'a> {
-    snapshot: &'a Snapshot,
+pub struct ReplyValidator<'a> {
+    snapshot: &'a NodeSnapshot,
     rejections: &'a mut Vec<Rejection>,
 }
 
-impl<'a> Vetting<'a> {
-    pub fn new(snapshot: &'a Snapshot, rejections: &'a mut Vec<Rejection>) -> Self {
+impl<'a> ReplyValidator<'a> {
+    pub fn new(snapshot: &'a NodeSnapshot, rejections: &'a mut Vec<Rejection>) -> Self {
         Self { snapshot, rejections }
     }
 
-    pub fn listed(&mut self, entries: Vec<wire::EvictPod>) -> Vec<Named> {
-        let mut listed = Vec::<Named>::new();
+    pub fn listed(&mut self, entries: Vec<wire::EvictPod>) -> Vec<NamedVictim> {
+        let mut listed = Vec::<NamedVictim>::new();
         for entry in entries {
             let level = if entry.force_evict { Level::Hard } else { Level::Soft };
             let Some(pod) = self.pod(entry.pod) else { continue };
@@ -116,7 +116,7 @@ impl<'a> Vetting<'a> {
         threshold: &wire::ThresholdMetResponse,
         candidates: Option<&[Uid]>,
         wanted: usize,
-    ) -> Vec<Named> {
+    ) -> Vec<NamedVictim> {
         let level = level_of(threshold).unwrap_or(Level::Soft);
         // As in Katalyst, a soft victim always has its own grace.
         let options = reply.deletion_options.filter(|_| level == Level::Hard);
@@ -175,7 +175,8 @@ impl<'a> Vetting<'a> {
 
     /// Our own copy of the pod.
     fn pod(&mut self, bytes: Bytes) -> Option<&'a Pod> {
-        let Some(EchoMetadata { uid }) = Echo::decode(bytes).ok().and_then(|pod| pod.metadata)
+        let Some(ReturnedMetadata { uid }) =
+            ReturnedPod::decode(bytes).ok().and_then(|pod| pod.metadata)
         else {
             return self.reject("unknown_pod", "a pod has no readable metadata".into());
         };
@@ -196,7 +197,7 @@ impl<'a> Vetting<'a> {
         level: Level,
         options: Option<wire::DeletionOptions>,
         reason: &str,
-    ) -> Option<Named> {
+    ) -> Option<NamedVictim> {
         let (protect, own_namespace) =
             (&self.snapshot.policy.protect, &self.snapshot.own_namespace);
         if let Some(Ineligible::Protected(why)) = pod.ineligible(level, protect, own_namespace) {
@@ -206,7 +207,7 @@ impl<'a> Vetting<'a> {
         let Ok(seconds) = seconds.transpose() else {
             return self.reject("negative_grace", format!("the grace for {} is negative", pod.id));
         };
-        Some(Named {
+        Some(NamedVictim {
             pod: pod.uid().clone(),
             level,
             grace: seconds.map(|seconds| Duration::from_secs(seconds).min(MAX_GRACE)),
@@ -250,13 +251,13 @@ fn describe(threshold: &wire::ThresholdMetResponse) -> String {
 
 /// All that is read of a pod that comes back.
 #[derive(Message)]
-struct Echo {
+struct ReturnedPod {
     #[prost(message, optional, tag = "1")]
-    metadata: Option<EchoMetadata>,
+    metadata: Option<ReturnedMetadata>,
 }
 
 #[derive(Message)]
-struct EchoMetadata {
+struct ReturnedMetadata {
     #[prost(string, tag = "5")]
     uid: String,
 }

@@ -6,36 +6,36 @@ use std::time::{Duration, Instant};
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use tokio::sync::watch;
 
-use super::board::Board;
-use super::connection::Connection;
-use super::discovery::Socket;
-use super::handshake::{Introduction, Refusal, token};
-use super::memory::Memory;
-use super::round::Caller;
-use super::{AuthFailure, Host, Snapshot, sanitize};
+use super::connection::PluginConnection;
+use super::discovery::SocketFile;
+use super::handshake::{Handshake, RegistrationError, token};
+use super::proposals::StandingProposals;
+use super::registry::PluginRegistry;
+use super::round::RoundRunner;
+use super::{AuthFailure, NodeSnapshot, PluginHost, sanitize};
 use crate::model::{Health, PluginName, PluginStatus};
 
 const MAX_BACK_OFF: Duration = Duration::from_secs(60);
 
-pub struct Session {
-    host: Arc<Host>,
-    board: Arc<Board>,
-    socket: Socket,
-    snapshots: watch::Receiver<Arc<Snapshot>>,
+pub struct PluginSession {
+    host: Arc<PluginHost>,
+    registry: Arc<PluginRegistry>,
+    socket: SocketFile,
+    snapshots: watch::Receiver<Arc<NodeSnapshot>>,
     status: PluginStatus,
     /// Outlives a broken connection, but not a refusal.
-    memory: Option<Memory>,
+    standing: Option<StandingProposals>,
     back_off: ExponentialBackoff,
     /// What the last logged problem was about.
     logged: Vec<&'static str>,
 }
 
-impl Session {
+impl PluginSession {
     pub fn new(
-        host: Arc<Host>,
-        board: Arc<Board>,
-        socket: Socket,
-        snapshots: watch::Receiver<Arc<Snapshot>>,
+        host: Arc<PluginHost>,
+        registry: Arc<PluginRegistry>,
+        socket: SocketFile,
+        snapshots: watch::Receiver<Arc<NodeSnapshot>>,
     ) -> Self {
         let shown = socket.path.strip_prefix(&host.directory).unwrap_or(&socket.path);
         let shown = sanitize(&shown.to_string_lossy());
@@ -47,7 +47,16 @@ impl Session {
             threshold: None,
         };
         let back_off = back_off(&host);
-        Self { host, board, socket, snapshots, status, memory: None, back_off, logged: Vec::new() }
+        Self {
+            host,
+            registry,
+            socket,
+            snapshots,
+            status,
+            standing: None,
+            back_off,
+            logged: Vec::new(),
+        }
     }
 
     pub async fn run(mut self) {
@@ -58,9 +67,9 @@ impl Session {
             };
             if let Err(refusal) = ended {
                 self.host.metrics.validation(self.status.name.as_ref(), refusal.label());
-                self.board.release(&self.socket);
+                self.registry.release(&self.socket);
                 let health = if refusal.is_outage() { Health::Failing } else { Health::Refused };
-                self.memory.take_if(|_| health == Health::Refused);
+                self.standing.take_if(|_| health == Health::Refused);
                 self.status.threshold = None;
                 self.report(health, vec![refusal.label()], Some(refusal.to_string()));
             }
@@ -68,27 +77,27 @@ impl Session {
         }
     }
 
-    async fn register(&mut self) -> Result<(PluginName, Connection), Refusal> {
-        let introduction = Introduction::ask(&self.socket.path).await?;
-        if Socket::at(&self.socket.path).as_ref() != Some(&self.socket) {
+    async fn register(&mut self) -> Result<(PluginName, PluginConnection), RegistrationError> {
+        let handshake = Handshake::ask(&self.socket.path).await?;
+        if SocketFile::at(&self.socket.path).as_ref() != Some(&self.socket) {
             // A new process has answered. The next scan ends this session, and starts one for it.
             return std::future::pending().await;
         }
-        let admitted = self.admit(&introduction).await;
-        let told = introduction.notify(admitted.as_ref().err()).await;
+        let admitted = self.admit(&handshake).await;
+        let told = handshake.notify(admitted.as_ref().err()).await;
         let (name, connection, user) = admitted?;
         told?;
-        self.board.claim(&name, &self.socket)?;
+        self.registry.claim(&name, &self.socket)?;
         self.host.metrics.registered(&name);
-        // One that registers only to hang again is not news, and has not recovered.
-        if self.memory.is_none() {
+        // One that registers only to hang again has not recovered, so that is not logged.
+        if self.standing.is_none() {
             tracing::info!(
                 plugin = &*name,
                 socket = self.status.socket,
                 user,
                 "a plugin has registered"
             );
-            self.memory = Some(Memory::new(name.clone()));
+            self.standing = Some(StandingProposals::new(name.clone()));
             self.report(Health::Starting, Vec::new(), None);
         }
         Ok((name, connection))
@@ -96,14 +105,14 @@ impl Session {
 
     async fn admit(
         &mut self,
-        introduction: &Introduction,
-    ) -> Result<(PluginName, Connection, Option<String>), Refusal> {
-        let name = introduction.validate()?;
+        handshake: &Handshake,
+    ) -> Result<(PluginName, PluginConnection, Option<String>), RegistrationError> {
+        let name = handshake.validate()?;
         if self.status.name.replace(name.clone()).as_ref() != Some(&name) {
-            self.memory = None;
+            self.standing = None;
         }
-        self.board.may_claim(&name, &self.socket)?;
-        let connection = introduction.dial(&self.socket.path).await?;
+        self.registry.may_claim(&name, &self.socket)?;
+        let connection = handshake.dial(&self.socket.path).await?;
         let user = self.authenticate(&name, &connection).await?;
         Ok((name, connection, user))
     }
@@ -111,12 +120,12 @@ impl Session {
     async fn authenticate(
         &self,
         name: &str,
-        connection: &Connection,
+        connection: &PluginConnection,
     ) -> Result<Option<String>, AuthFailure> {
         let Some(authenticator) = &self.host.authenticator else { return Ok(None) };
         let deadline = self.host.timing.deadline;
         let token = token(connection, deadline).await;
-        let token = token.map_err(|fault| AuthFailure::GetToken(fault.to_string()))?;
+        let token = token.map_err(|error| AuthFailure::GetToken(error.to_string()))?;
         if token.is_empty() {
             return Err(AuthFailure::Authenticate("the token is empty".into()));
         }
@@ -129,29 +138,35 @@ impl Session {
     }
 
     /// Returns `Ok` when the connection has broken. The name stays ours meanwhile.
-    async fn serve(&mut self, name: PluginName, connection: Connection) -> Result<(), Refusal> {
-        let mut caller = Caller::new(self.host.clone(), name.clone(), self.snapshots.clone());
-        let mut trusted_at = Instant::now();
+    async fn serve(
+        &mut self,
+        name: PluginName,
+        connection: PluginConnection,
+    ) -> Result<(), RegistrationError> {
+        let mut runner = RoundRunner::new(self.host.clone(), name.clone(), self.snapshots.clone());
+        let mut authenticated_at = Instant::now();
         loop {
             if self.snapshots.changed().await.is_err() {
                 return std::future::pending().await;
             }
-            self.board.claim(&name, &self.socket)?;
-            if trusted_at.elapsed() >= self.host.timing.trust {
+            self.registry.claim(&name, &self.socket)?;
+            if authenticated_at.elapsed() >= self.host.timing.token_lifetime {
                 self.authenticate(&name, &connection).await?;
-                trusted_at = Instant::now();
+                authenticated_at = Instant::now();
             }
             if self.snapshots.borrow_and_update().valid_until <= crate::model::Moment::now() {
                 continue;
             }
-            let memory = self.memory.get_or_insert_with(|| Memory::new(name.clone()));
-            let post =
-                |memory: &Memory| self.board.post(&self.socket, self.status.clone(), Some(memory));
-            let round = caller.round(&connection, memory, post).await;
-            let health = if round.faults.is_empty() { Health::Healthy } else { Health::Failing };
+            let standing =
+                self.standing.get_or_insert_with(|| StandingProposals::new(name.clone()));
+            let publish = |standing: &StandingProposals| {
+                self.registry.update(&self.socket, self.status.clone(), Some(standing))
+            };
+            let round = runner.round(&connection, standing, publish).await;
+            let health = if round.errors.is_empty() { Health::Healthy } else { Health::Failing };
             self.status.threshold.clone_from(&round.threshold);
             self.report(health, round.labels(), round.problem());
-            if round.is_cut_off() {
+            if round.lost_connection() {
                 return Ok(());
             } else if round.answered {
                 self.back_off = back_off(&self.host);
@@ -175,12 +190,12 @@ impl Session {
             (Some(problem), _) => {
                 tracing::warn!(plugin, socket, "part of a reply was dropped: {problem}")
             }
-            (None, Health::Healthy) => tracing::info!(plugin, socket, "a plugin is well again"),
+            (None, Health::Healthy) => tracing::info!(plugin, socket, "a plugin is healthy again"),
             (None, _) => {}
         }
         self.logged = labels;
         (self.status.health, self.status.problem) = (health, problem);
-        self.board.post(&self.socket, self.status.clone(), self.memory.as_ref());
+        self.registry.update(&self.socket, self.status.clone(), self.standing.as_ref());
     }
 
     async fn wait(&mut self) {
@@ -188,7 +203,7 @@ impl Session {
     }
 }
 
-fn back_off(host: &Host) -> ExponentialBackoff {
-    let doubling = ExponentialBuilder::new().with_min_delay(host.timing.least_back_off);
+fn back_off(host: &PluginHost) -> ExponentialBackoff {
+    let doubling = ExponentialBuilder::new().with_min_delay(host.timing.min_back_off);
     doubling.with_max_delay(MAX_BACK_OFF).without_max_times().build()
 }

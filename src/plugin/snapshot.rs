@@ -12,7 +12,7 @@ use crate::api::{EffectivePolicy, Signal};
 use crate::model::{Exemption, Moment, Pod, Pods, Reading, Uid, Usage, Workload};
 
 #[derive(Clone, Debug)]
-pub struct Snapshot {
+pub struct NodeSnapshot {
     /// When the figures were read.
     pub at: Moment,
     pub time: SystemTime,
@@ -32,7 +32,7 @@ pub struct Snapshot {
     pub evictions: Vec<(Workload, Moment)>,
 }
 
-impl Snapshot {
+impl NodeSnapshot {
     /// An empty node, read now and valid for `lifetime`.
     pub fn new(node_name: &str, lifetime: Duration) -> Self {
         let at = Moment::now();

@@ -13,7 +13,7 @@ use tokio::sync::Mutex;
 
 use crate::cluster::{is_allowed, list_budgets, review_token};
 use crate::model::Budget;
-use crate::plugin::{AuthFailure, Authenticator, Budgets};
+use crate::plugin::{AuthFailure, Authenticator, BudgetSource};
 
 /// A token for this audience is of no use against the API server, and the reverse.
 const AUDIENCE: &str = "plugins.bailiff.dev";
@@ -73,14 +73,14 @@ impl Authenticator for ServiceAccounts {
     }
 }
 
-type Listed = BTreeMap<String, (Instant, Vec<Budget>)>;
+type BudgetCache = BTreeMap<String, (Instant, Vec<Budget>)>;
 
 /// Lists PodDisruptionBudgets on demand, and keeps them briefly.
 #[derive(Clone)]
 pub struct BudgetLister {
     client: Client,
     main: Handle,
-    listed: Arc<Mutex<Listed>>,
+    listed: Arc<Mutex<BudgetCache>>,
 }
 
 impl BudgetLister {
@@ -105,7 +105,7 @@ impl BudgetLister {
     }
 }
 
-impl Budgets for BudgetLister {
+impl BudgetSource for BudgetLister {
     fn of(&self, namespaces: BTreeSet<String>) -> BoxFuture<'_, Result<Vec<Budget>, String>> {
         let listing = self.main.spawn(self.clone().refresh(namespaces));
         Box::pin(async { listing.await.map_err(|ended| ended.to_string())? })

@@ -20,7 +20,7 @@ use super::reporter::Reporter;
 use super::{Options, changed};
 use crate::decide::{Event, PluginInput};
 use crate::model::{Health, Proposals};
-use crate::plugin::{BasicUsers, DEADLINE, Host, Snapshot};
+use crate::plugin::{BasicUsers, DEADLINE, NodeSnapshot, PluginHost};
 
 /// Disks are walked for the plugins once in this many rounds.
 const ROUNDS_PER_WALK: u32 = 6;
@@ -56,7 +56,7 @@ pub fn start(
     anyhow::ensure!(!is_file, "{} is not a directory (--plugin-dir)", directory.display());
     tracing::info!(?directory, "looking for plugins");
     let (main, node_name) = (Handle::current(), options.node_name.clone());
-    let mut host = Host::new(directory, reporter.metrics().plugins());
+    let mut host = PluginHost::new(directory, reporter.metrics().plugins());
     if let Some(client) = client {
         host.budgets = Some(Box::new(api::BudgetLister::new(client.clone(), main.clone())));
     }
@@ -69,11 +69,15 @@ pub fn start(
         }
     };
 
-    let rounds =
-        Rounds { control: control.clone(), reporter: reporter.clone(), node_name, interval };
+    let rounds = RoundScheduler {
+        control: control.clone(),
+        reporter: reporter.clone(),
+        node_name,
+        interval,
+    };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let work = async move {
-        let (snapshots, for_host) = watch::channel(Arc::new(Snapshot::new("", Duration::ZERO)));
+        let (snapshots, for_host) = watch::channel(Arc::new(NodeSnapshot::new("", Duration::ZERO)));
         let (from_host, proposals) = watch::channel(Arc::default());
         tokio::join!(
             host.run(for_host, from_host),
@@ -86,18 +90,18 @@ pub fn start(
     Ok(())
 }
 
-struct Rounds {
+struct RoundScheduler {
     control: ControlLoop,
     reporter: Reporter,
     node_name: String,
     interval: Duration,
 }
 
-impl Rounds {
-    /// With no plugin to call, the control loop is left in peace.
+impl RoundScheduler {
+    /// With no plugin to call, the control loop is not asked for anything.
     async fn start_each(
         &self,
-        snapshots: watch::Sender<Arc<Snapshot>>,
+        snapshots: watch::Sender<Arc<NodeSnapshot>>,
         proposals: watch::Receiver<Arc<Proposals>>,
     ) -> Infallible {
         let mut ticks = tokio::time::interval(self.interval);
@@ -132,9 +136,9 @@ impl Rounds {
         }
     }
 
-    fn snapshot(&self, (input, cgroups): ForPlugins) -> Snapshot {
+    fn snapshot(&self, (input, cgroups): ForPlugins) -> NodeSnapshot {
         let PluginInput { at, inputs, readings, usage, evictions } = input;
-        Snapshot {
+        NodeSnapshot {
             at,
             time: SystemTime::now() - at.elapsed(),
             // Until the next round's three calls have had their time.

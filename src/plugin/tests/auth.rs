@@ -10,11 +10,11 @@ fn basic(credentials: &str) -> String {
     format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(credentials))
 }
 
-fn token(text: &str) -> Answer {
+fn token(text: &str) -> ScriptedAnswer {
     Wire::EMPTY.bytes(1, text).into()
 }
 
-fn guarded() -> (Rig, tempfile::TempDir) {
+fn guarded() -> (TestHost, tempfile::TempDir) {
     let users = tempfile::tempdir().unwrap();
     let files = [
         ("p", "se:cret\n"),
@@ -26,9 +26,9 @@ fn guarded() -> (Rig, tempfile::TempDir) {
         ("blank", ""),
     ];
     files.iter().for_each(|(key, value)| std::fs::write(users.path().join(key), value).unwrap());
-    let rig = Rig::with(|host| {
+    let rig = TestHost::with(|host| {
         host.authenticator = Some(Box::new(BasicUsers { directory: users.path().into() }));
-        host.timing.trust = Duration::ZERO;
+        host.timing.token_lifetime = Duration::ZERO;
     });
     (rig, users)
 }
@@ -36,8 +36,11 @@ fn guarded() -> (Rig, tempfile::TempDir) {
 #[tokio::test]
 async fn every_failure_refuses_and_is_counted_by_reason() {
     let cases = [
-        (Answer::Status(tonic::Code::Unimplemented, ""), "get_token_failed"),
-        (Answer::Status(tonic::Code::Internal, "could not refresh secret"), "get_token_failed"),
+        (ScriptedAnswer::Status(tonic::Code::Unimplemented, ""), "get_token_failed"),
+        (
+            ScriptedAnswer::Status(tonic::Code::Internal, "could not refresh secret"),
+            "get_token_failed",
+        ),
         (token(""), "authenticate_failed"),
         (token("Bearer secret"), "authenticate_failed"),
         (token(&basic("secret")), "authenticate_failed"),
@@ -50,7 +53,7 @@ async fn every_failure_refuses_and_is_counted_by_reason() {
     ];
     for (index, (answer, reason)) in cases.into_iter().enumerate() {
         let (mut rig, _users) = guarded();
-        let plugin = Scripted::listen(&rig.path("p"), "p");
+        let plugin = ScriptedPlugin::listen(&rig.path("p"), "p");
         plugin.answer("GetToken", answer);
         rig.rounds_until(|rig| rig.is("p", Health::Refused)).await;
         let counted = rig.metric("validations_total", &[reason]);
@@ -66,7 +69,7 @@ async fn every_failure_refuses_and_is_counted_by_reason() {
 async fn a_user_is_let_in_until_the_secret_drops_them() {
     for (user, password) in [("p", "se:cret"), ("team", "secret"), ("admin", "secret")] {
         let (mut rig, users) = guarded();
-        let plugin = Scripted::listen(&rig.path("p"), "p");
+        let plugin = ScriptedPlugin::listen(&rig.path("p"), "p");
         plugin.answer(
             "GetToken",
             token(&basic(&format!("{user}:{password}")).replace("Basic", "bASIC")),

@@ -10,7 +10,7 @@ use super::*;
 use crate::api::{Level, TaintEffect};
 use crate::model::Budget;
 use crate::model::{Basis, Owner, PROTECT_KEY};
-use crate::plugin::Budgets;
+use crate::plugin::BudgetSource;
 
 fn protected(name: &str) -> Pod {
     Pod { labels: [(PROTECT_KEY.into(), "true".into())].into(), ..pod(name) }
@@ -18,7 +18,7 @@ fn protected(name: &str) -> Pod {
 
 #[tokio::test]
 async fn active_pods_arrive_byte_for_byte() {
-    let mut rig = Rig::new();
+    let mut rig = TestHost::new();
     let whole = pod_named("a").bytes(999, "a field from a later Kubernetes");
     rig.node = node([
         Pod { wire: whole.0.clone().into(), ..pod("a") },
@@ -39,7 +39,7 @@ async fn active_pods_arrive_byte_for_byte() {
 
 #[tokio::test]
 async fn force_and_deletion_options_keep_their_meaning() {
-    let mut rig = Rig::new();
+    let mut rig = TestHost::new();
     rig.node = node(["own", "empty", "set", "negative", "huge"].map(pod));
     let plugin = rig.plugin("p").await;
     let grace = |seconds| Wire::EMPTY.int(1, seconds);
@@ -73,7 +73,7 @@ async fn force_and_deletion_options_keep_their_meaning() {
 
 #[tokio::test]
 async fn only_our_own_copy_of_a_pod_counts() {
-    let mut rig = Rig::new();
+    let mut rig = TestHost::new();
     let critical = Pod { priority: 2_000_000_000, ..pod("critical") };
     rig.node = node([pod("a"), critical, protected("soft"), protected("hard")]);
     let plugin = rig.plugin("p").await;
@@ -98,7 +98,7 @@ async fn only_our_own_copy_of_a_pod_counts() {
 
 #[tokio::test]
 async fn a_hard_threshold_yields_one_victim_after_its_grace() {
-    let mut rig = Rig::new();
+    let mut rig = TestHost::new();
     rig.node = node([pod("a"), pod("b"), protected("c")]);
     let plugin = rig.plugin("p").await;
     plugin.answer("ThresholdMet", met(HARD_MET).int(6, 2));
@@ -108,7 +108,10 @@ async fn a_hard_threshold_yields_one_victim_after_its_grace() {
     );
     rig.round("p", 2).await;
     rig.round("p", 2).await;
-    plugin.answer("ThresholdMet", Answer::Status(tonic::Code::Internal, "starts the time again"));
+    plugin.answer(
+        "ThresholdMet",
+        ScriptedAnswer::Status(tonic::Code::Internal, "starts the time again"),
+    );
     rig.round("p", 2).await;
     plugin.answer("ThresholdMet", met(SOFT_MET).int(6, 2));
     rig.round("p", 2).await;
@@ -132,9 +135,9 @@ async fn a_hard_threshold_yields_one_victim_after_its_grace() {
 
 #[tokio::test]
 async fn a_threshold_shows_its_cause_and_whether_the_plugin_names_nobody() {
-    let mut rig = Rig::new();
+    let mut rig = TestHost::new();
     let plugin = rig.plugin("p").await;
-    let threshold = |rig: &Rig| rig.status("p").unwrap().threshold;
+    let threshold = |rig: &TestHost| rig.status("p").unwrap().threshold;
     let cause = format!("a\nbackup {}", "x".repeat(999));
     plugin.answer("ThresholdMet", met(HARD_MET).int(6, 1).bytes(100, cause));
     rig.round("p", 2).await;
@@ -144,7 +147,7 @@ async fn a_threshold_shows_its_cause_and_whether_the_plugin_names_nobody() {
 
     let answers = [
         (Wire::EMPTY.into(), true),
-        (Answer::Status(tonic::Code::Internal, "no answer"), false),
+        (ScriptedAnswer::Status(tonic::Code::Internal, "no answer"), false),
         (list([pod_named("a")]).into(), false),
     ];
     for (answer, no_victim) in answers {
@@ -153,7 +156,10 @@ async fn a_threshold_shows_its_cause_and_whether_the_plugin_names_nobody() {
         assert_eq!(threshold(&rig).unwrap().no_victim, no_victim);
     }
 
-    plugin.answer("ThresholdMet", Answer::Status(tonic::Code::Internal, "the kernel has no PSI"));
+    plugin.answer(
+        "ThresholdMet",
+        ScriptedAnswer::Status(tonic::Code::Internal, "the kernel has no PSI"),
+    );
     rig.round("p", 2).await;
     assert!(rig.is("p", Health::Failing) && rig.problem("p").ends_with("the kernel has no PSI"));
     assert_eq!(threshold(&rig), None);
@@ -161,7 +167,7 @@ async fn a_threshold_shows_its_cause_and_whether_the_plugin_names_nobody() {
 
 #[tokio::test]
 async fn a_soft_threshold_has_victims_only_by_consent() {
-    let mut rig = Rig::new();
+    let mut rig = TestHost::new();
     let plugin = rig.plugin("p").await;
     plugin.answer("ThresholdMet", met(SOFT_MET));
     plugin.answer("GetTopEvictionPods", list(["b", "a"].map(pod_named)).bytes(2, Wire::EMPTY));
@@ -175,9 +181,9 @@ async fn a_soft_threshold_has_victims_only_by_consent() {
     assert!(rig.now().victims.iter().all(|v| v.level == Level::Soft && v.grace.is_none()));
 }
 
-struct Fixed(Result<Vec<Budget>, String>);
+struct FixedBudgets(Result<Vec<Budget>, String>);
 
-impl Budgets for Fixed {
+impl BudgetSource for FixedBudgets {
     fn of(&self, _: BTreeSet<String>) -> BoxFuture<'_, Result<Vec<Budget>, String>> {
         Box::pin(std::future::ready(self.0.clone()))
     }
@@ -195,7 +201,7 @@ async fn candidates_come_back_with_their_records() {
         ..Budget::default()
     };
     let budgets = vec![budget("other", 0), budget("default", 2), budget("default", 1)];
-    let mut rig = Rig::with(|host| host.budgets = Some(Box::new(Fixed(Ok(budgets)))));
+    let mut rig = TestHost::with(|host| host.budgets = Some(Box::new(FixedBudgets(Ok(budgets)))));
     let owner = Some(Owner { kind: "StatefulSet".into(), name: "web".into(), ..Owner::default() });
     let web = Pod { labels: [("app".into(), "web".into())].into(), owner, ..pod("a") };
     let (workload, others) = (web.workload().unwrap(), [pod("b"), pod("c")]);
@@ -219,7 +225,7 @@ async fn candidates_come_back_with_their_records() {
     assert_eq!(buckets[5].number(1) + buckets[5].number(2), rig.node.since_epoch().as_secs());
     assert!(rig.victims().is_empty() && rig.problem("p").contains("not among its candidates"));
 
-    rig.restart(|host| host.budgets = Some(Box::new(Fixed(Err("forbidden".into())))));
+    rig.restart(|host| host.budgets = Some(Box::new(FixedBudgets(Err("forbidden".into())))));
     rig.rounds_until(|_| plugin.calls("GetTopEvictionPods").len() > 1).await;
     assert_eq!(plugin.calls("GetTopEvictionPods")[1].all(4), []);
     assert!(rig.metric("record_failures_total", &[]) > 0.0);
@@ -227,7 +233,7 @@ async fn candidates_come_back_with_their_records() {
 
 #[tokio::test]
 async fn candidates_that_are_all_unknown_do_not_widen_to_every_pod() {
-    let mut rig = Rig::new();
+    let mut rig = TestHost::new();
     let plugin = rig.plugin("p").await;
     plugin.answer("ThresholdMet", met(HARD_MET).bytes(8, pod_named("gone")));
     rig.round("p", 2).await;
@@ -237,10 +243,11 @@ async fn candidates_that_are_all_unknown_do_not_widen_to_every_pod() {
 
 #[tokio::test]
 async fn conditions_become_taint_requests() {
-    let mut rig = Rig::new();
+    let mut rig = TestHost::new();
     let plugin = rig.plugin("p").await;
-    let taints =
-        |rig: &Rig| rig.now().taints.iter().map(|t| (t.key.clone(), t.effect)).collect::<Vec<_>>();
+    let taints = |rig: &TestHost| {
+        rig.now().taints.iter().map(|t| (t.key.clone(), t.effect)).collect::<Vec<_>>()
+    };
     plugin.answer("ThresholdMet", Wire::EMPTY.bytes(7, condition("NotMet", "NoSchedule")));
     for unfit in [
         Wire::EMPTY.bytes(2, "NoSchedule").bytes(3, "False"),
@@ -279,9 +286,9 @@ async fn conditions_become_taint_requests() {
 
 #[tokio::test]
 async fn an_unimplemented_method_is_no_fault_unless_both_are() {
-    let mut rig = Rig::new();
+    let mut rig = TestHost::new();
     let plugin = rig.plugin("p").await;
-    let missing = Answer::Status(tonic::Code::Unimplemented, "");
+    let missing = ScriptedAnswer::Status(tonic::Code::Unimplemented, "");
     plugin.answer("GetEvictPods", missing.clone());
     rig.round("p", 2).await;
     rig.round("p", 1).await;
@@ -293,9 +300,9 @@ async fn an_unimplemented_method_is_no_fault_unless_both_are() {
 
 #[tokio::test]
 async fn a_stale_snapshot_starts_no_round() {
-    let mut rig = Rig::new();
+    let mut rig = TestHost::new();
     let plugin = rig.plugin("p").await;
-    let stale = Snapshot { valid_until: rig.node.at, ..node([pod("stale")]) };
+    let stale = NodeSnapshot { valid_until: rig.node.at, ..node([pod("stale")]) };
     rig.snapshots.send_replace(Arc::new(stale));
     tokio::time::sleep(Duration::from_millis(20)).await;
     rig.round("p", 2).await;

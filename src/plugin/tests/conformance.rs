@@ -6,12 +6,12 @@ use super::scripted::*;
 use super::*;
 use crate::api::{Level, Signal, TaintEffect};
 use crate::model::{Reading, Usage};
-use crate::plugin::{Grade, check};
+use crate::plugin::{CheckGrade, check};
 
 /// Uses all of the SDK.
-struct Sampler;
+struct WholeSdkPlugin;
 
-impl Plugin for Sampler {
+impl Plugin for WholeSdkPlugin {
     fn victims(&mut self, node: &Node) -> bailiff_plugin::Result<Vec<Victim>> {
         let busy = node.pods.iter().filter(|pod| pod.usage.tasks == Some(7));
         Ok(busy.map(|pod| Victim::new(pod, format!("{pod} on {}", node.name)).hard()).collect())
@@ -32,9 +32,9 @@ impl Plugin for Sampler {
     }
 }
 
-struct Panics;
+struct PanickingPlugin;
 
-impl Plugin for Panics {
+impl Plugin for PanickingPlugin {
     fn victims(&mut self, _: &Node) -> bailiff_plugin::Result<Vec<Victim>> {
         panic!("on purpose")
     }
@@ -48,10 +48,11 @@ fn options(directory: &std::path::Path) -> Options {
 
 #[tokio::test]
 async fn the_sdk_and_the_host_understand_each_other() {
-    let mut rig = Rig::new();
+    let mut rig = TestHost::new();
     rig.node.usage.insert("c".into(), Usage { tasks: Some(7), ..Usage::default() });
     rig.node.readings.insert(Signal::Pids, Reading { available: 4, ..Reading::default() });
-    let serving = tokio::spawn(bailiff_plugin::serve(options(rig.directory.path()), Sampler));
+    let serving =
+        tokio::spawn(bailiff_plugin::serve(options(rig.directory.path()), WholeSdkPlugin));
     rig.rounds_until(|rig| rig.victims() == ["b", "c"]).await;
     let now = rig.now();
     let seen = now.victims.iter().map(|v| (v.level, v.grace.map(|g| g.as_secs()), &*v.reason));
@@ -75,17 +76,18 @@ async fn the_sdk_and_the_host_understand_each_other() {
 
 #[tokio::test]
 async fn a_panic_ends_an_sdk_plugin() {
-    let mut rig = Rig::new();
-    let serving = tokio::spawn(bailiff_plugin::serve(options(rig.directory.path()), Panics));
+    let mut rig = TestHost::new();
+    let serving =
+        tokio::spawn(bailiff_plugin::serve(options(rig.directory.path()), PanickingPlugin));
     rig.rounds_until(|_| serving.is_finished()).await;
     assert_eq!(serving.await.unwrap().unwrap_err().to_string(), "the plugin panicked");
 }
 
 /// The findings that are not `Ok`.
-async fn complaints(socket: &std::path::Path) -> Vec<(Grade, String)> {
+async fn complaints(socket: &std::path::Path) -> Vec<(CheckGrade, String)> {
     let mut findings = Vec::new();
     check(socket, &mut |finding| findings.push(finding)).await;
-    findings.retain(|finding| finding.grade != Grade::Ok);
+    findings.retain(|finding| finding.grade != CheckGrade::Ok);
     findings.into_iter().map(|f| (f.grade, format!("{}: {}", f.step, f.message))).collect()
 }
 
@@ -94,38 +96,44 @@ async fn the_check_says_what_is_wrong() {
     let directory = tempfile::tempdir().unwrap();
     let socket = directory.path().join("p.sock");
     let first_pod = pod_named("00000000-0000-4000-8000-000000000000");
-    let limit = Answer::Status(tonic::Code::ResourceExhausted, "Received message larger than max");
-    let cases: [(_, Answer, _, _); 7] = [
-        ("GetInfo", info("EvictionPlugin", "p", "v1").into(), Grade::Failure, "and not v1alpha1"),
+    let limit =
+        ScriptedAnswer::Status(tonic::Code::ResourceExhausted, "Received message larger than max");
+    let cases: [(_, ScriptedAnswer, _, _); 7] = [
+        (
+            "GetInfo",
+            info("EvictionPlugin", "p", "v1").into(),
+            CheckGrade::Failure,
+            "and not v1alpha1",
+        ),
         (
             "GetToken",
-            Answer::Status(tonic::Code::Internal, ""),
-            Grade::Failure,
+            ScriptedAnswer::Status(tonic::Code::Internal, ""),
+            CheckGrade::Failure,
             "GetToken: the plugin answered",
         ),
         (
             "GetEvictPods",
             list([entry("x")]).into(),
-            Grade::Failure,
+            CheckGrade::Failure,
             "no active pod on this node has the UID",
         ),
-        ("GetEvictPods", limit, Grade::Warning, "own gRPC limit"),
-        ("ThresholdMet", met(9).into(), Grade::Failure, "met_type 9 is unknown"),
+        ("GetEvictPods", limit, CheckGrade::Warning, "own gRPC limit"),
+        ("ThresholdMet", met(9).into(), CheckGrade::Failure, "met_type 9 is unknown"),
         (
             "ThresholdMet",
             met(HARD_MET).bytes(7, condition("Hot", "Evict")).into(),
-            Grade::Failure,
+            CheckGrade::Failure,
             "no valid taint effect",
         ),
         (
             "GetTopEvictionPods",
             list(vec![first_pod; 2]).into(),
-            Grade::Warning,
+            CheckGrade::Warning,
             "beyond a topN of 1",
         ),
     ];
     for (method, answer, grade, cause) in cases {
-        let plugin = Scripted::listen(&socket, "p");
+        let plugin = ScriptedPlugin::listen(&socket, "p");
         plugin.answer(method, answer);
         let found = complaints(&socket).await;
         assert!(
@@ -133,7 +141,7 @@ async fn the_check_says_what_is_wrong() {
             "{cause}: {found:?}"
         );
     }
-    let _sound = Scripted::listen(&socket, "p");
+    let _sound = ScriptedPlugin::listen(&socket, "p");
     assert_eq!(complaints(&socket).await, []);
     let missing = complaints(&directory.path().join("none")).await;
     assert!(missing[0].1.contains("No such file"), "{missing:?}");

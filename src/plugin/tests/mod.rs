@@ -4,7 +4,7 @@ mod auth;
 mod calls;
 mod conformance;
 mod isolation;
-mod memory;
+mod proposals;
 mod registration;
 mod scripted;
 
@@ -17,8 +17,8 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use self::scripted::Scripted;
-use super::{Host, PluginMetrics, Snapshot};
+use self::scripted::ScriptedPlugin;
+use super::{NodeSnapshot, PluginHost, PluginMetrics};
 use crate::api::{EffectivePolicy, EvictionPolicy};
 use crate::model::{Health, PluginStatus, Pod, PodRef, Proposals};
 
@@ -31,9 +31,9 @@ fn pod(name: &str) -> Pod {
     Pod { id, ..Pod::default() }
 }
 
-fn node(pods: impl IntoIterator<Item = Pod>) -> Snapshot {
+fn node(pods: impl IntoIterator<Item = Pod>) -> NodeSnapshot {
     let pods = pods.into_iter().map(|pod| (pod.uid().clone(), Arc::new(pod)));
-    Snapshot { pods: Arc::new(pods.collect()), ..Snapshot::new("node1", PATIENCE) }
+    NodeSnapshot { pods: Arc::new(pods.collect()), ..NodeSnapshot::new("node1", PATIENCE) }
 }
 
 fn policy(spec: Value) -> Arc<EffectivePolicy> {
@@ -42,26 +42,26 @@ fn policy(spec: Value) -> Arc<EffectivePolicy> {
 }
 
 /// A running host on a node with the pods `a`, `b` and `c`.
-struct Rig {
+struct TestHost {
     directory: tempfile::TempDir,
     registry: Registry,
-    node: Snapshot,
-    snapshots: watch::Sender<Arc<Snapshot>>,
+    node: NodeSnapshot,
+    snapshots: watch::Sender<Arc<NodeSnapshot>>,
     proposals: watch::Receiver<Arc<Proposals>>,
     host: JoinSet<()>,
 }
 
-impl Rig {
+impl TestHost {
     fn new() -> Self {
         Self::with(|_| {})
     }
 
-    fn with(adjust: impl FnOnce(&mut Host)) -> Self {
+    fn with(adjust: impl FnOnce(&mut PluginHost)) -> Self {
         let node = node(["a", "b", "c"].map(pod));
         let mut rig = Self {
             directory: tempfile::tempdir().unwrap(),
             registry: Registry::new(),
-            snapshots: watch::Sender::new(Arc::new(Snapshot::new("node1", Duration::ZERO))),
+            snapshots: watch::Sender::new(Arc::new(NodeSnapshot::new("node1", Duration::ZERO))),
             proposals: watch::channel(Arc::default()).1,
             node,
             host: JoinSet::new(),
@@ -70,12 +70,12 @@ impl Rig {
         rig
     }
 
-    fn restart(&mut self, adjust: impl FnOnce(&mut Host)) {
+    fn restart(&mut self, adjust: impl FnOnce(&mut PluginHost)) {
         self.registry = Registry::new();
         let metrics = Arc::new(PluginMetrics::register(&self.registry).unwrap());
-        let mut host = Host::new(self.directory.path().into(), metrics);
+        let mut host = PluginHost::new(self.directory.path().into(), metrics);
         host.timing.scan = Duration::from_millis(5);
-        host.timing.least_back_off = Duration::from_millis(5);
+        host.timing.min_back_off = Duration::from_millis(5);
         adjust(&mut host);
         let (output, proposals) = watch::channel(Arc::default());
         (self.proposals, self.host) = (proposals, JoinSet::new());
@@ -87,8 +87,8 @@ impl Rig {
     }
 
     /// A plugin that has registered, and has had no round yet.
-    async fn plugin(&self, name: &str) -> Scripted {
-        let plugin = Scripted::listen(&self.path(name), name);
+    async fn plugin(&self, name: &str) -> ScriptedPlugin {
+        let plugin = ScriptedPlugin::listen(&self.path(name), name);
         self.wait(|rig| rig.status(name).is_some()).await;
         plugin
     }

@@ -16,9 +16,9 @@ fn backdate(socket: &std::path::Path) {
 
 #[tokio::test]
 async fn a_plugin_comes_and_goes_with_its_socket() {
-    let mut rig = Rig::new();
+    let mut rig = TestHost::new();
     std::fs::create_dir_all(rig.path("team/a")).unwrap();
-    let plugin = Scripted::listen(&rig.path("team/a/p.sock"), "p");
+    let plugin = ScriptedPlugin::listen(&rig.path("team/a/p.sock"), "p");
     plugin.answer("GetEvictPods", list([entry("a")]));
     rig.rounds_until(|rig| rig.is("team/a/p.sock", Health::Healthy)).await;
     assert_eq!(plugin.calls("NotifyRegistrationStatus"), [Wire::EMPTY.int(1, 1)]);
@@ -31,8 +31,8 @@ async fn a_plugin_comes_and_goes_with_its_socket() {
 
 #[tokio::test]
 async fn dot_files_links_and_other_files_are_passed_over() {
-    let rig = Rig::new();
-    let hidden = Scripted::listen(&rig.path(".hidden"), "hidden");
+    let rig = TestHost::new();
+    let hidden = ScriptedPlugin::listen(&rig.path(".hidden"), "hidden");
     std::os::unix::fs::symlink(rig.path(".hidden"), rig.path("link.sock")).unwrap();
     std::fs::write(rig.path("notes.sock"), "").unwrap();
     std::fs::create_dir(rig.path("litter")).unwrap();
@@ -43,7 +43,7 @@ async fn dot_files_links_and_other_files_are_passed_over() {
 
 #[tokio::test]
 async fn a_refused_plugin_is_told_why() {
-    let mut rig = Rig::new();
+    let mut rig = TestHost::new();
     let valid = |name| info("EvictionPlugin", name, "v1alpha1");
     let cases = [
         (info("ReporterPlugin", "p", "v1alpha1"), "wrong_type", "its type is \"ReporterPlugin\""),
@@ -55,7 +55,7 @@ async fn a_refused_plugin_is_told_why() {
         (valid("p").bytes(3, "/somewhere/else.sock"), "bad_endpoint", "not a socket beside"),
     ];
     for (index, (info, label, cause)) in cases.into_iter().enumerate() {
-        let plugin = Scripted::listen(&rig.path(&index.to_string()), "");
+        let plugin = ScriptedPlugin::listen(&rig.path(&index.to_string()), "");
         plugin.answer("GetInfo", info);
         rig.rounds_until(|rig| rig.is(&index.to_string(), Health::Refused)).await;
         let told = &plugin.calls("NotifyRegistrationStatus")[0];
@@ -67,10 +67,10 @@ async fn a_refused_plugin_is_told_why() {
 
 #[tokio::test]
 async fn an_endpoint_is_looked_for_beside_the_registration_socket() {
-    let mut rig = Rig::new();
-    let endpoint = Scripted::listen(&rig.path(".service"), "unused");
+    let mut rig = TestHost::new();
+    let endpoint = ScriptedPlugin::listen(&rig.path(".service"), "unused");
     endpoint.answer("GetEvictPods", list([entry("b")]));
-    let front = Scripted::listen(&rig.path("p"), "p");
+    let front = ScriptedPlugin::listen(&rig.path("p"), "p");
     front
         .answer("GetInfo", info("EvictionPlugin", "p", "v1alpha1").bytes(3, "/its/mount/.service"));
     rig.rounds_until(|rig| rig.victims() == ["b"]).await;
@@ -79,14 +79,14 @@ async fn an_endpoint_is_looked_for_beside_the_registration_socket() {
 
 #[tokio::test]
 async fn the_newest_socket_holds_a_name() {
-    let mut rig = Rig::new();
-    let old = Scripted::listen(&rig.path("old"), "p");
+    let mut rig = TestHost::new();
+    let old = ScriptedPlugin::listen(&rig.path("old"), "p");
     backdate(&rig.path("old"));
     old.answer("GetEvictPods", list([entry("a")]));
     rig.rounds_until(|rig| rig.victims() == ["a"]).await;
-    let new = Scripted::listen(&rig.path("new"), "p");
+    let new = ScriptedPlugin::listen(&rig.path("new"), "p");
     new.answer("GetEvictPods", list([entry("b")]));
-    let replaced = |rig: &Rig| rig.victims() == ["b"] && rig.is("old", Health::Refused);
+    let replaced = |rig: &TestHost| rig.victims() == ["b"] && rig.is("old", Health::Refused);
     rig.rounds_until(replaced).await;
     assert_eq!(rig.problem("old"), "a newer socket has registered as p");
 
@@ -102,7 +102,7 @@ async fn the_newest_socket_holds_a_name() {
 
 #[tokio::test]
 async fn a_crashed_plugin_is_failing_until_it_is_back() {
-    let mut rig = Rig::new();
+    let mut rig = TestHost::new();
     let plugin = rig.plugin("p").await;
     plugin.answer("GetEvictPods", list([entry("a")]).int(100, 1));
     rig.round("p", 2).await;
@@ -114,16 +114,16 @@ async fn a_crashed_plugin_is_failing_until_it_is_back() {
     assert!(rig.is("p", Health::Failing) && rig.victims().is_empty() && rig.path("p").exists());
 
     // Its socket is a new one, so the old one's back-off does not hold.
-    rig.restart(|host| host.timing.least_back_off = Duration::from_secs(60));
+    rig.restart(|host| host.timing.min_back_off = Duration::from_secs(60));
     rig.wait(|rig| rig.is("p", Health::Failing)).await;
     backdate(&rig.path("p"));
-    let _reborn = Scripted::listen(&rig.path("p"), "p");
+    let _reborn = ScriptedPlugin::listen(&rig.path("p"), "p");
     rig.rounds_until(|rig| rig.is("p", Health::Healthy)).await;
 }
 
 #[tokio::test]
 async fn one_plugin_too_many_waits_for_a_place() {
-    let mut rig = Rig::new();
+    let mut rig = TestHost::new();
     let mut plugins = Vec::new();
     for index in 0..=MAX_PLUGINS {
         plugins.push(rig.plugin(&format!("p{index}")).await);

@@ -109,7 +109,7 @@ pub fn met(kind: i64) -> Wire {
 }
 
 #[derive(Clone)]
-pub enum Answer {
+pub enum ScriptedAnswer {
     Reply(Wire),
     Status(tonic::Code, &'static str),
     Hang,
@@ -119,30 +119,30 @@ pub enum Answer {
     Limited,
 }
 
-impl From<Wire> for Answer {
+impl From<Wire> for ScriptedAnswer {
     fn from(reply: Wire) -> Self {
         Self::Reply(reply)
     }
 }
 
 #[derive(Default)]
-struct Script {
-    answers: HashMap<String, Answer>,
+struct PluginScript {
+    answers: HashMap<String, ScriptedAnswer>,
     calls: Vec<(String, Wire)>,
     connections: Vec<std::os::unix::net::UnixStream>,
 }
 
 /// Dropping it is a crash: the connections break and the socket file stays.
-pub struct Scripted {
-    script: Arc<Mutex<Script>>,
+pub struct ScriptedPlugin {
+    script: Arc<Mutex<PluginScript>>,
     _server: JoinSet<()>,
 }
 
-impl Scripted {
+impl ScriptedPlugin {
     /// Starts with no victims, no threshold and no `GetToken`.
     pub fn listen(socket: &Path, name: &str) -> Self {
         let _ = std::fs::remove_file(socket);
-        let script = Arc::<Mutex<Script>>::default();
+        let script = Arc::<Mutex<PluginScript>>::default();
         let (for_calls, for_connections) = (script.clone(), script.clone());
         let connections = UnixListenerStream::new(UnixListener::bind(socket).unwrap());
         let connections = connections.map(move |stream| {
@@ -164,7 +164,7 @@ impl Scripted {
         plugin
     }
 
-    pub fn answer(&self, method: &str, answer: impl Into<Answer>) {
+    pub fn answer(&self, method: &str, answer: impl Into<ScriptedAnswer>) {
         self.script.lock().unwrap().answers.insert(path_of(method), answer.into());
     }
 
@@ -182,7 +182,7 @@ impl Scripted {
     }
 }
 
-impl Drop for Scripted {
+impl Drop for ScriptedPlugin {
     fn drop(&mut self) {
         self.hang_up();
     }
@@ -197,9 +197,9 @@ fn path_of(method: &str) -> String {
     }
 }
 
-async fn respond(script: Arc<Mutex<Script>>, call: Request) -> http::Response<Body> {
+async fn respond(script: Arc<Mutex<PluginScript>>, call: Request) -> http::Response<Body> {
     let path = call.uri().path().to_owned();
-    if matches!(script.lock().unwrap().answers.get(&path), Some(Answer::Limited)) {
+    if matches!(script.lock().unwrap().answers.get(&path), Some(ScriptedAnswer::Limited)) {
         let mut server = tonic::server::Grpc::new(tonic_prost::ProstCodec::<(), ()>::default());
         let empty = tower::service_fn(|_| std::future::ready(Ok(tonic::Response::new(()))));
         return server.unary(empty, call).await.map(Body::new);
@@ -212,13 +212,13 @@ async fn respond(script: Arc<Mutex<Script>>, call: Request) -> http::Response<Bo
     };
     let framed =
         |reply: &[u8]| Bytes::from([&[0][..], &(reply.len() as u32).to_be_bytes(), reply].concat());
-    let body = match answer.unwrap_or(Answer::Status(tonic::Code::Unimplemented, "")) {
-        Answer::Status(code, text) => return tonic::Status::new(code, text).into_http(),
-        Answer::Hang | Answer::Limited => std::future::pending().await,
-        Answer::Flood => {
+    let body = match answer.unwrap_or(ScriptedAnswer::Status(tonic::Code::Unimplemented, "")) {
+        ScriptedAnswer::Status(code, text) => return tonic::Status::new(code, text).into_http(),
+        ScriptedAnswer::Hang | ScriptedAnswer::Limited => std::future::pending().await,
+        ScriptedAnswer::Flood => {
             Body::from_stream(futures::stream::repeat(Ok::<_, Infallible>(framed(&[0; 4096]))))
         }
-        Answer::Reply(reply) => {
+        ScriptedAnswer::Reply(reply) => {
             let ok = [("grpc-status".parse().unwrap(), "0".parse().unwrap())].into_iter().collect();
             let message = http_body_util::Full::new(framed(&reply.0));
             Body::new(message.with_trailers(std::future::ready(Some(Ok(ok)))))

@@ -2,16 +2,16 @@
 
 use super::*;
 use crate::api::{Level, TaintEffect};
-use crate::plugin::memory::Memory;
-use crate::plugin::reply::Named;
+use crate::plugin::proposals::StandingProposals;
+use crate::plugin::reply::NamedVictim;
 
-struct Clocked {
-    memory: Memory,
-    node: Snapshot,
+struct ProposalsOverTime {
+    standing: StandingProposals,
+    node: NodeSnapshot,
 }
 
-fn named(uids: &[&str]) -> Vec<Named> {
-    let one = |uid: &&str| Named {
+fn named(uids: &[&str]) -> Vec<NamedVictim> {
+    let one = |uid: &&str| NamedVictim {
         pod: (*uid).into(),
         level: Level::Hard,
         grace: None,
@@ -20,9 +20,9 @@ fn named(uids: &[&str]) -> Vec<Named> {
     uids.iter().map(one).collect()
 }
 
-impl Clocked {
+impl ProposalsOverTime {
     fn new() -> Self {
-        Self { memory: Memory::new("p".into()), node: node(["a", "b"].map(pod)) }
+        Self { standing: StandingProposals::new("p".into()), node: node(["a", "b"].map(pod)) }
     }
 
     fn after(&mut self, seconds: u64) -> &mut Self {
@@ -32,27 +32,27 @@ impl Clocked {
     }
 
     fn list(&mut self, uids: &[&str], complete: bool) -> String {
-        self.memory.list(&self.node, named(uids), complete);
+        self.standing.list(&self.node, named(uids), complete);
         self.standing()
     }
 
     fn top(&mut self, level: Level, uids: &[&str]) -> String {
-        assert!(self.memory.threshold_met(&self.node, Duration::ZERO, level));
-        self.memory.choose(&self.node, named(uids), false);
+        assert!(self.standing.threshold_met(&self.node, Duration::ZERO, level));
+        self.standing.choose(&self.node, named(uids), false);
         self.standing()
     }
 
     fn standing(&self) -> String {
-        let live = self.memory.proposals().into_iter().filter(|p| self.node.at < p.expires);
+        let live = self.standing.proposals().into_iter().filter(|p| self.node.at < p.expires);
         live.map(|proposal| proposal.pod.to_string()).collect()
     }
 }
 
 #[test]
 fn a_pod_listed_once_stands_until_it_expires_or_is_gone() {
-    let mut plugin = Clocked::new();
+    let mut plugin = ProposalsOverTime::new();
     assert_eq!(plugin.list(&["a", "b"], false), "ab");
-    plugin.memory.doubt_list();
+    plugin.standing.list_failed();
     assert_eq!(plugin.after(5).list(&[], false), "ab");
     plugin.node.pods = node([pod("a")]).pods;
     assert_eq!(plugin.after(294).list(&[], false), "a");
@@ -61,20 +61,20 @@ fn a_pod_listed_once_stands_until_it_expires_or_is_gone() {
 
 #[test]
 fn a_pod_listed_again_or_in_a_complete_list_is_withdrawn_by_silence() {
-    let mut plugin = Clocked::new();
+    let mut plugin = ProposalsOverTime::new();
     plugin.list(&["a"], false);
     assert_eq!(plugin.after(5).list(&["b", "a"], false), "ba");
     assert_eq!(plugin.after(5).list(&[], false), "b");
     assert_eq!(plugin.after(5).list(&["a"], true), "a");
     assert_eq!(plugin.after(20).standing(), "", "with no rounds it goes stale");
     plugin.list(&["a"], true);
-    plugin.memory.doubt_list();
+    plugin.standing.list_failed();
     assert_eq!(plugin.standing(), "");
 }
 
 #[test]
 fn a_thresholds_victim_outlasts_a_cool_down_but_not_the_threshold() {
-    let mut plugin = Clocked::new();
+    let mut plugin = ProposalsOverTime::new();
     plugin.node.policy = policy(json!({"plugins": {"p": {"rememberFor": "1m"}}}));
     assert_eq!(plugin.top(Level::Hard, &["a"]), "a");
     assert_eq!(plugin.after(59).top(Level::Hard, &[]), "a");
@@ -86,15 +86,15 @@ fn a_thresholds_victim_outlasts_a_cool_down_but_not_the_threshold() {
 
 #[test]
 fn a_taint_lasts_from_round_to_round_and_then_for_the_transition_period() {
-    let mut plugin = Clocked::new();
+    let mut plugin = ProposalsOverTime::new();
     plugin.node.policy = policy(json!({"transitionPeriod": "3s"}));
     let asked = plugin.after(0).node.at;
-    assert!(plugin.memory.request_taint(&plugin.node, "k".into(), TaintEffect::NoSchedule));
+    assert!(plugin.standing.request_taint(&plugin.node, "k".into(), TaintEffect::NoSchedule));
     for (later, lasts) in [(0, 20), (5, 3)] {
         plugin.after(later);
-        plugin.memory.let_taints_lapse(&plugin.node);
+        plugin.standing.expire_taints(&plugin.node);
         assert_eq!(
-            plugin.memory.taints()[0].until.duration_since(asked),
+            plugin.standing.taints()[0].until.duration_since(asked),
             Duration::from_secs(lasts)
         );
     }
@@ -102,8 +102,8 @@ fn a_taint_lasts_from_round_to_round_and_then_for_the_transition_period() {
 
 #[test]
 fn only_a_complete_reply_withdraws_a_thresholds_victim() {
-    let mut plugin = Clocked::new();
+    let mut plugin = ProposalsOverTime::new();
     assert_eq!([plugin.top(Level::Hard, &["a"]), plugin.top(Level::Hard, &[])], ["a", "a"]);
-    plugin.memory.choose(&plugin.node, Vec::new(), true);
+    plugin.standing.choose(&plugin.node, Vec::new(), true);
     assert_eq!(plugin.standing(), "");
 }

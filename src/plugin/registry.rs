@@ -1,55 +1,59 @@
-//! What the sockets' tasks share: who holds each name, and what each asks for.
+//! What the sockets' tasks share: which socket holds each name, and what each plugin asks for.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::watch;
 
-use super::discovery::Socket;
-use super::handshake::Refusal;
-use super::memory::Memory;
+use super::discovery::SocketFile;
+use super::handshake::RegistrationError;
+use super::proposals::StandingProposals;
 use super::{MAX_PLUGINS, PluginMetrics};
 use crate::model::{PluginName, PluginStatus, Proposal, Proposals, TaintRequest};
 
-pub struct Board {
-    state: Mutex<State>,
+pub struct PluginRegistry {
+    state: Mutex<Registrations>,
     output: watch::Sender<Arc<Proposals>>,
     metrics: Arc<PluginMetrics>,
 }
 
 #[derive(Default)]
-struct State {
-    owners: BTreeMap<PluginName, Socket>,
-    entries: BTreeMap<Socket, Entry>,
+struct Registrations {
+    owners: BTreeMap<PluginName, SocketFile>,
+    entries: BTreeMap<SocketFile, SocketState>,
 }
 
-struct Entry {
+struct SocketState {
     status: PluginStatus,
     victims: Vec<Proposal>,
     taints: Vec<TaintRequest>,
 }
 
-impl State {
-    fn may_claim(&self, name: &PluginName, socket: &Socket) -> Result<(), Refusal> {
+impl Registrations {
+    fn may_claim(&self, name: &PluginName, socket: &SocketFile) -> Result<(), RegistrationError> {
         match self.owners.get(name) {
-            Some(owner) if owner > socket => Err(Refusal::Replaced(name.clone())),
-            None if self.owners.len() >= MAX_PLUGINS => Err(Refusal::Full),
+            Some(owner) if owner > socket => Err(RegistrationError::Replaced(name.clone())),
+            None if self.owners.len() >= MAX_PLUGINS => Err(RegistrationError::Full),
             _ => Ok(()),
         }
     }
 }
 
-impl Board {
+impl PluginRegistry {
     pub fn new(output: watch::Sender<Arc<Proposals>>, metrics: Arc<PluginMetrics>) -> Self {
         Self { state: Mutex::default(), output, metrics }
     }
 
     /// A name goes to the newest socket, in whatever order they are found.
-    pub fn may_claim(&self, name: &PluginName, socket: &Socket) -> Result<(), Refusal> {
+    pub fn may_claim(
+        &self,
+        name: &PluginName,
+        socket: &SocketFile,
+    ) -> Result<(), RegistrationError> {
         self.state().may_claim(name, socket)
     }
 
-    pub fn claim(&self, name: &PluginName, socket: &Socket) -> Result<(), Refusal> {
+    pub fn claim(&self, name: &PluginName, socket: &SocketFile) -> Result<(), RegistrationError> {
         let mut state = self.state();
         state.may_claim(name, socket)?;
         state.owners.retain(|_, owner| owner != socket);
@@ -58,27 +62,32 @@ impl Board {
         Ok(())
     }
 
-    pub fn release(&self, socket: &Socket) {
+    pub fn release(&self, socket: &SocketFile) {
         self.state().owners.retain(|_, owner| owner != socket);
     }
 
-    pub fn post(&self, socket: &Socket, status: PluginStatus, memory: Option<&Memory>) {
-        let victims = memory.map(Memory::proposals).unwrap_or_default();
-        let taints = memory.map(|memory| memory.taints().to_vec()).unwrap_or_default();
+    pub fn update(
+        &self,
+        socket: &SocketFile,
+        status: PluginStatus,
+        standing: Option<&StandingProposals>,
+    ) {
+        let victims = standing.map(StandingProposals::proposals).unwrap_or_default();
+        let taints = standing.map(|standing| standing.taints().to_vec()).unwrap_or_default();
         let mut state = self.state();
-        state.entries.insert(socket.clone(), Entry { status, victims, taints });
+        state.entries.insert(socket.clone(), SocketState { status, victims, taints });
         self.publish(&state);
     }
 
     /// Forgets a socket. A newer one of the same name stays.
-    pub fn remove(&self, socket: &Socket) {
+    pub fn remove(&self, socket: &SocketFile) {
         self.release(socket);
         let mut state = self.state();
         state.entries.remove(socket);
         self.publish(&state);
     }
 
-    fn publish(&self, state: &State) {
+    fn publish(&self, state: &Registrations) {
         let mut proposals = Proposals::default();
         for (socket, entry) in &state.entries {
             let owner = entry.status.name.as_ref().and_then(|name| state.owners.get(name));
@@ -94,7 +103,7 @@ impl Board {
         }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, Registrations> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -9,7 +9,7 @@ use super::{MAX_REPLY_BYTES, sanitize};
 use crate::api::{Unit, show_duration};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Fault {
+pub enum RpcError {
     #[error("no connection: {0}")]
     Unreachable(String),
     #[error("no answer within {}", show_duration(*.0))]
@@ -29,7 +29,7 @@ pub enum Fault {
     Status(Code, String),
 }
 
-impl Fault {
+impl RpcError {
     /// For metrics.
     pub fn label(&self) -> &'static str {
         match self {
