@@ -38,5 +38,6 @@ mod spot;
 mod stale;
 mod suggest;
 mod support;
+mod tutorial;
 mod upgrade;
 mod vm;

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 use serde_json::{Value, json};
 
 use crate::support::{Scene, kubectl, program};
@@ -10,10 +11,31 @@ const ROUTE_TEST: &str =
     "config routes test --config.file /dev/stdin --verify.receivers shop-team namespace=shop";
 
 /// Each YAML block, and each YAML file that a shell block writes.
-fn blocks(page: &str) -> Vec<&str> {
-    let between =
-        |start, end| page.split(start).skip(1).filter_map(move |rest| rest.split(end).next());
-    between("```yaml\n", "```").chain(between("<<EOF\n", "EOF")).collect()
+fn blocks(page: &str) -> Vec<String> {
+    let yaml_of = |(language, text): (String, String)| match language.as_str() {
+        "yaml" => vec![text],
+        _ => {
+            let files = text.split("<<EOF\n").skip(1).filter_map(|rest| rest.split("EOF").next());
+            files.map(String::from).collect()
+        }
+    };
+    code_blocks(page).into_iter().flat_map(yaml_of).collect()
+}
+
+/// The language and the text of each fenced block, without the indent of a list around it.
+pub fn code_blocks(page: &str) -> Vec<(String, String)> {
+    let mut blocks = Vec::new();
+    let mut events = Parser::new(page);
+    while let Some(event) = events.next() {
+        if let Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) = event {
+            let parts = events.by_ref().map_while(|event| match event {
+                Event::Text(text) => Some(text.into_string()),
+                _ => None,
+            });
+            blocks.push((language.into_string(), parts.collect()));
+        }
+    }
+    blocks
 }
 
 #[test]
@@ -23,7 +45,7 @@ fn the_api_server_or_helm_accepts_every_manifest_that_is_shown() {
     let mut shown = 0;
     for path in pages.lines() {
         for block in blocks(&fs::read_to_string(path).unwrap()) {
-            for mut object in serde_saphyr::from_multiple::<Value>(block).unwrap() {
+            for mut object in serde_saphyr::from_multiple::<Value>(&block).unwrap() {
                 println!("{path}: {object}");
                 if !object["drain"].is_null() {
                     object["nodeName"] = "example".into();
