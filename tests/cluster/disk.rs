@@ -4,6 +4,9 @@ use serde_json::json;
 
 use crate::support::{Hog, Scene, assert_mentions, budget, enforce_hard, on_node, until};
 
+/// What the pods of a test leave free: below its threshold, and well above the kubelet's 300 MiB.
+const LEFT_MIB: u64 = 500;
+
 #[test]
 fn a_host_file_that_fills_the_disk_costs_no_pod() {
     let scene = Scene::on_one_node("host-file");
@@ -42,8 +45,9 @@ fn the_filler_alone_is_deleted(scene: &Scene, signal: &str, bystander: &str, fil
 fn the_pod_that_fills_its_writable_layer_goes() {
     let scene = Scene::on_one_node("disk-bytes");
     scene.policy(enforce_hard("nodefs.available", json!({"threshold": "600Mi"})));
-    let (bystander, filler) = ("disk 100 0 /scratch/data", "disk 1250 150 /tmp/data");
-    the_filler_alone_is_deleted(&scene, "nodefs.available", bystander, Hog::new("filler", filler));
+    let mib = scene.free_disk_mib() - 100 - LEFT_MIB;
+    let filler = Hog::new("filler", &format!("disk {mib} 150 /tmp/data"));
+    the_filler_alone_is_deleted(&scene, "nodefs.available", "disk 100 0 /scratch/data", filler);
 }
 
 #[test]
@@ -58,8 +62,9 @@ fn the_pod_that_uses_up_the_inodes_in_an_empty_dir_goes() {
 fn the_pod_that_fills_the_disk_through_a_deleted_file_goes() {
     let scene = Scene::on_one_node("deleted-file");
     scene.policy(enforce_hard("nodefs.available", json!({"threshold": "700Mi"})));
-    let script = "exec 7>/scratch/log; rm /scratch/log; exec hog disk 1150 120 /proc/self/fd/7";
-    let filler = Hog::script("filler", script);
+    let mib = scene.free_disk_mib() - 160 - LEFT_MIB;
+    let write = format!("exec hog disk {mib} 120 /proc/self/fd/7");
+    let filler = Hog::script("filler", &format!("exec 7>/scratch/log; rm /scratch/log; {write}"));
     the_filler_alone_is_deleted(&scene, "nodefs.available", "disk 160 0 /scratch/data", filler);
 }
 
@@ -68,7 +73,8 @@ fn a_writer_that_takes_the_disk_in_an_instant_goes() {
     let scene = Scene::on_one_node("fast-writer");
     scene.policy(enforce_hard("nodefs.available", json!({"threshold": "700Mi"})));
     // It is done between two walks, so the last one shows the bystander as the larger.
-    let filler = Hog::new("filler", "-d 3 disk 1050 0 /tmp/data");
+    let mib = scene.free_disk_mib() - 260 - LEFT_MIB;
+    let filler = Hog::new("filler", &format!("-d 3 disk {mib} 0 /tmp/data"));
     the_filler_alone_is_deleted(&scene, "nodefs.available", "disk 260 0 /scratch/data", filler);
 }
 
@@ -77,11 +83,12 @@ fn a_finished_pod_that_holds_the_disk_goes_before_one_that_runs() {
     let scene = Scene::on_one_node("finished");
     scene.policy(enforce_hard("nodefs.available", json!({"threshold": "700Mi"})));
     // In the writable layer, which outlasts the container. An emptyDir does not.
-    let done = Hog::script("done", "fallocate -l 880M /tmp/result");
+    let mib = scene.free_disk_mib() - 300 - LEFT_MIB;
+    let done = Hog::script("done", &format!("fallocate -l {mib}M /tmp/result"));
     scene.launch([done.with("restartPolicy", "Never")]);
     until("it has finished", || scene.get("pods/done").unwrap()["status"]["phase"] == "Succeeded");
 
-    scene.start([Hog::new("worker", "disk 430 70 /scratch/data")]);
+    scene.start([Hog::new("worker", "disk 300 70 /scratch/data")]);
     until("a pod is gone", || scene.pods().len() < 2);
     assert_eq!(scene.untouched_pods(), ["worker"]);
     scene.await_marks(&[]);

@@ -109,7 +109,8 @@ fn a_dry_run_at_a_limit_and_an_eviction_for_disk_replay_exactly() {
     scene.policy(policy.clone());
     scene.launch([Hog::new("near", "-d 8 -t 2 mem 120 4").limited_to("128Mi")]);
     scene.await_event("Pod/near", "WouldEvict");
-    scene.launch([Hog::new("writer", "disk 1400 80 /scratch/data")]);
+    let mib = scene.free_disk_mib() - 500;
+    scene.launch([Hog::new("writer", &format!("disk {mib} 80 /scratch/data"))]);
     scene.await_gone("writer");
     let replay = replay(&scene, &format!("--recording {}", save(&scene, "limit-and-disk")), policy);
     assert_exact(&replay, &["near", "writer"]);

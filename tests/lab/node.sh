@@ -138,6 +138,7 @@ failSwapOn: false
 resolvConf: ""
 makeIPTablesUtilChains: false
 imageGCHighThresholdPercent: 100 # a collected image could not be pulled again
+imageMinimumGCAge: 1000h # nor one that disk pressure has removed
 volumeStatsAggPeriod: 5s
 evictionPressureTransitionPeriod: 5s # or one test's pressure keeps the next one's pods away
 ${LAB_KUBELET_YAML:-}

@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::io::Write;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::OnceLock;
 use std::time::Instant;
 
 use serde_json::{Value, json};
@@ -17,6 +18,8 @@ use super::{
 
 /// Marks what a scene created, so that it can be found again outside the namespace.
 const SCENE_LABEL: &str = "test.bailiff.dev/scene";
+
+static NODE_WITHOUT_AGENT: OnceLock<String> = OnceLock::new();
 
 pub struct Scene {
     /// Also the name of the scene's policy.
@@ -41,6 +44,10 @@ impl Scene {
     }
 
     fn open(name: &str, lease: Lease) -> Self {
+        // Otherwise each later test would wait in vain, and the run would end with no report.
+        if let Some(node) = NODE_WITHOUT_AGENT.get() {
+            panic!("an earlier test has left {node} without an agent");
+        }
         // The process id keeps a second run on the same cluster clear of the first one's Events.
         let namespace = format!("{name}-{}", std::process::id());
         let scene = Self {
@@ -54,7 +61,10 @@ impl Scene {
         kubectl(&format!("create namespace {}", scene.namespace)).succeeds();
         until("pods can be created", || scene.get("serviceaccounts/default").is_some());
         for node in scene.nodes() {
-            Agent::of(node);
+            if let Err(timeout) = catch_unwind(|| Agent::of(node)) {
+                NODE_WITHOUT_AGENT.get_or_init(|| node.clone());
+                resume_unwind(timeout);
+            }
         }
         scene
     }
@@ -246,6 +256,12 @@ impl Scene {
     #[track_caller]
     pub fn await_marks(&self, expected: &[&str]) {
         until(&format!("the node's marks are {expected:?}"), || self.marks() == expected);
+    }
+
+    /// It depends on the images that earlier tests have loaded, so no test may assume it.
+    pub fn free_disk_mib(&self) -> u64 {
+        let free = self.sh("df -m --output=avail /var/lib | tail -n 1").succeeds();
+        free.trim().parse().expect("df prints a number")
     }
 
     /// Creates a PriorityClass and returns its name.
