@@ -302,7 +302,8 @@ impl Engine {
         let counted = |gauge: Gauge| {
             inputs.latest_snapshot(gauge.signal).map_or(0, |it| ledgers.dry.held(gauge, it))
         };
-        thresholds.observe(inputs, counted, is_pending.then_some(Feed::Disks), throttles, now);
+        let pending = is_pending.then_some(Feed::Disks);
+        thresholds.observe(inputs, counted, pending, &throttles.effect(now), now);
     }
 
     fn decide(&mut self, occasion: Occasion, now: Moment) -> Vec<Action> {
@@ -315,13 +316,16 @@ impl Engine {
             self.just_killed.extend(self.history.pod(uid).map(|past| (uid.clone(), past.clone())));
             self.history.note_kill(uid, now);
         }
-        throttles::review(&mut self.state, &self.history, now, &mut notices);
+        let State { inputs, thresholds, ledgers, throttles: slowed, .. } = &mut self.state;
+        let admission = Admission { inputs, history: &self.history, now };
+        let node = throttles::NodeSituation { admission, thresholds, ledgers };
+        throttles::review(slowed, node, &mut notices);
         // A kill must not wait for a second ranking of the pods.
         if kills.is_empty() {
-            throttles::slow_culprits(&mut self.state, &self.history, now, &mut notices);
+            throttles::slow_culprits(slowed, node, &mut notices);
         }
         if occasion == Occasion::Limits {
-            throttles::set_lines(&mut self.state, &self.history, now, &mut notices);
+            throttles::set_lines(slowed, node, &mut notices);
         }
         // A pause may have begun meanwhile, so these wait until the API server has been heard.
         let for_limits = match occasion == Occasion::Limits && self.awaited.is_empty() {

@@ -19,6 +19,8 @@ mod history;
 mod inputs;
 mod layout;
 pub mod leaks;
+mod limit_policy;
+mod limit_watch;
 mod limits;
 mod picture;
 mod plugin_input;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::detect::{PerRun, Thresholds};
 use super::inputs::Inputs;
-use super::limits::LimitWatch;
+use super::limit_watch::LimitWatch;
 use super::remedy::Ledger;
 use super::remedy::plugins::Plugins;
 use super::select::Cause;

@@ -10,6 +10,7 @@ use crate::api::{Amount, GoDuration, LabelSelector, Method, Mode, PolicyError, c
 
 /// The name of this source in metrics, records and suggestions.
 pub const CONTAINER_LIMITS: &str = "containerLimits";
+pub const ONLY_FOR_LIMITS: &str = "Terminate is only for containerLimits";
 
 const LONGEST_LEAD: Duration = Duration::from_hours(24);
 const LEAD_TOO_LONG: &str = "must be 24h at most";

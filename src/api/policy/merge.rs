@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use super::{
     EvictionPolicySpec, LevelSpec, PluginSpec, ProtectSpec, SignalSpec, TaintChoice, defaults,
-    rules,
 };
 use crate::api::{
     Amount, AvoidPolicy, ContainerLimitsPolicy, EffectivePolicy, InterruptionPolicy, Level,
@@ -78,7 +77,7 @@ fn inherited_soft(spec: &EvictionPolicySpec, own: &SignalSpec, memory: &SignalSp
     let least = hard.threshold.as_ref();
     let least = least.map_or(defaults::hard_threshold(Signal::Memory), Amount::threshold);
     let threshold = (guard.threshold.clone())
-        .filter(|soft| !has_own_threshold && !rules::is_always_below(soft.threshold(), least));
+        .filter(|soft| !has_own_threshold && !is_always_below(soft.threshold(), least));
     let modes = [
         is_on(memory.enabled).then(|| intended_mode(spec, memory, &guard)),
         own.mode,
@@ -100,6 +99,16 @@ pub fn intended_mode(spec: &EvictionPolicySpec, signal: &SignalSpec, level: &Lev
 
 fn is_on(enabled: Option<bool>) -> bool {
     enabled.unwrap_or(true)
+}
+
+pub fn is_always_below(soft: Threshold, hard: Threshold) -> bool {
+    match (soft, hard) {
+        (Threshold::Amount(soft), _) => soft < hard.of(0),
+        (_, Threshold::Share { per_million, max: u64::MAX, .. }) => {
+            soft.of(u64::MAX) < Threshold::share(per_million).of(u64::MAX)
+        }
+        _ => false,
+    }
 }
 
 fn merge_signal(spec: &EvictionPolicySpec, signal: Signal) -> Option<SignalPolicy> {

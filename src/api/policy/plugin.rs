@@ -56,7 +56,7 @@ pub fn check(plugins: &BTreeMap<String, PluginSpec>) -> Result<(), PolicyError> 
         check_plugin_name("plugins", name)?;
         let problem = match plugin.method {
             Some(Method::Kill | Method::Restart) => NO_KILL,
-            Some(Method::Terminate) => super::rules::ONLY_FOR_LIMITS,
+            Some(Method::Terminate) => super::container_limits::ONLY_FOR_LIMITS,
             Some(Method::Evict | Method::Delete) | None => continue,
         };
         return Err(PolicyError::new(&format!("plugins[{name}].method"), problem));

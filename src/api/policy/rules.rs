@@ -23,7 +23,6 @@ const BYTE_SUFFIX: &str = "PIDs and inodes are counted, so Ki, Mi and Gi do not 
 const DISK_KILL: &str = "Kill and Restart free no disk; use Evict or Delete";
 const SUGGESTED_KILL: &str = "Kill and Restart cannot be suggested; \
                               use Evict or Delete, or give the level mode: Enforce";
-pub const ONLY_FOR_LIMITS: &str = "Terminate is only for containerLimits";
 const SOFT_FIRST: &str = "soft must be crossed first, so it needs the larger threshold";
 
 pub fn check_written(spec: &EvictionPolicySpec) -> Result<(), PolicyError> {
@@ -92,7 +91,7 @@ fn check_level(
     refuse_if(own.threshold.as_ref().is_some_and(Amount::is_zero), "threshold", ZERO)?;
     refuse_if(misfits(signal, &own.threshold), "threshold", BYTE_SUFFIX)?;
     refuse_if(level == Level::Hard && own.hold.is_some(), "for", HARD_HOLD)?;
-    refuse_if(own.method == Some(Method::Terminate), "method", ONLY_FOR_LIMITS)?;
+    refuse_if(own.method == Some(Method::Terminate), "method", container_limits::ONLY_FOR_LIMITS)?;
     refuse_if(kills && signal.resource() == Resource::Disk, "method", DISK_KILL)?;
     refuse_if(kills && mode == Mode::Suggest, "method", SUGGESTED_KILL)
 }
@@ -123,20 +122,10 @@ fn check_order(
     hard_name: &str,
 ) -> Result<(), PolicyError> {
     let Some((soft, hard)) = soft.zip(hard) else { return Ok(()) };
-    let always_below = is_always_below(soft, hard);
+    let always_below = merge::is_always_below(soft, hard);
     let (soft, hard) = (soft.show(signal.unit()), hard.show(signal.unit()));
     let problem = format!("{soft} is below {hard_name} of {hard}; {SOFT_FIRST}");
     refuse_if(always_below, "soft.threshold", &problem)
-}
-
-pub fn is_always_below(soft: Threshold, hard: Threshold) -> bool {
-    match (soft, hard) {
-        (Threshold::Amount(soft), _) => soft < hard.of(0),
-        (_, Threshold::Share { per_million, max: u64::MAX, .. }) => {
-            soft.of(u64::MAX) < Threshold::share(per_million).of(u64::MAX)
-        }
-        _ => false,
-    }
 }
 
 fn misfits(signal: Signal, amount: &Option<Amount>) -> bool {

@@ -16,7 +16,6 @@ pub use view::{LevelView, PerRun, Run, is_calm};
 
 use super::history::Gauge;
 use super::inputs::{Feed, Inputs};
-use super::throttles::Throttles;
 use crate::api::{Level, Resource, Signal};
 use crate::model::Moment;
 
@@ -28,6 +27,14 @@ pub struct Thresholds {
     stalls: std::collections::BTreeMap<Signal, StallWatch>,
 }
 
+/// What bailiff's own throttles do to the figures.
+pub struct Throttled {
+    /// The signals whose culprit is being slowed.
+    pub signals: Vec<Signal>,
+    /// Whether a stall of the node may be that of a pod which is slowed on purpose.
+    pub explains_a_stall: bool,
+}
+
 impl Thresholds {
     /// `counted_as_free` is what a dry run's victims hold. A `pending` feed has not been read since a restart.
     pub fn observe(
@@ -35,7 +42,7 @@ impl Thresholds {
         inputs: &Inputs,
         counted_as_free: impl Fn(Gauge) -> u64,
         pending: Option<Feed>,
-        throttles: &Throttles,
+        throttled: &Throttled,
         now: Moment,
     ) {
         for signal in Signal::ALL.into_iter().filter(|signal| Some(Feed::of(*signal)) != pending) {
@@ -43,14 +50,14 @@ impl Thresholds {
                 && self.stalls.entry(signal).or_default().stalls(
                     signal,
                     inputs,
-                    throttles.explain_a_stall(now),
+                    throttled.explains_a_stall,
                     now,
                 );
             for level in Level::ALL {
                 if self.get(signal, level).is_none() {
                     self.trackers.push(ThresholdTracker::new(signal, level, inputs));
                 }
-                let is_slowed = level == Level::Soft && throttles.slow(signal);
+                let is_slowed = level == Level::Soft && throttled.signals.contains(&signal);
                 if let Some(tracker) = self.get_mut(signal, level) {
                     tracker.observe(inputs, stalls, is_slowed, &counted_as_free, now);
                 }

@@ -29,6 +29,11 @@ pub struct LimitHistory {
 }
 
 impl LimitHistory {
+    /// Whose limit it is, as the start of a sentence.
+    pub fn subject(&self) -> String {
+        self.container.as_ref().map_or("The pod".into(), |name| format!("The container {name}"))
+    }
+
     pub(super) fn new(pod: &Pod, reading: &LimitReading, at: Moment) -> Self {
         let containers = pod.containers_under(reading.container.as_deref());
         let mut peaks = Series::default();

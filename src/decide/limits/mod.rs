@@ -3,17 +3,15 @@
 
 mod near;
 mod resize;
-mod watch;
 
 use std::sync::Arc;
 
 use near::Near;
-pub use near::{mode, subject};
-use watch::AskedResize;
-pub use watch::LimitWatch;
 
 use super::action::{Action, Notice};
 use super::history::History;
+use super::limit_policy::selected_mode;
+use super::limit_watch::AskedResize;
 use super::remedy::admission::Admission;
 use super::remedy::{Ledger, Phase};
 use super::select::Exclusion;
@@ -65,13 +63,13 @@ pub fn policy_changed(
     let is_newly_due = |near: &Near| {
         // The namespaces of a new selector are not known yet.
         let mode = match earlier.is_some_and(|it| it.namespaces == near.policy.namespaces) {
-            true => near::selected_mode(inputs, near.policy, near.pod),
+            true => selected_mode(inputs, near.policy, near.pod),
             false => near.policy.mode,
         };
         let was_due = |old: &&ContainerLimitsPolicy| {
             near.throttle_reason.is_some() || near.climb.is_due(near.past, old, near.pod.grace)
         };
-        let old_mode = in_force.filter(was_due).map(|it| near::selected_mode(inputs, it, near.pod));
+        let old_mode = in_force.filter(was_due).map(|it| selected_mode(inputs, it, near.pod));
         near.is_due && mode > old_mode.unwrap_or(Mode::DryRun)
     };
     let all = Near::all(Admission { inputs, history, now }, &state.throttles);
@@ -89,7 +87,7 @@ pub fn judge(
     let admission = Admission { inputs: &inputs, history, now };
     for near in Near::all(admission, &state.throttles) {
         if near.is_due {
-            state.limits.note_due(&near, now);
+            state.limits.note_due(near.pod.uid(), near.climb.lasted, now);
         }
         match next_step(state, admission, &near) {
             Err(_) => {}

@@ -3,12 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use kube::core::SelectorExt;
-
 use crate::api::{ContainerLimitsPolicy, Level, Method, Mode, Signal, Unit, show_duration};
 use crate::decide::detect::climb::Climb;
 use crate::decide::history::LimitHistory;
-use crate::decide::inputs::Inputs;
+use crate::decide::limit_policy::{method, mode};
 use crate::decide::remedy::admission::Admission;
 use crate::decide::remedy::grace;
 use crate::decide::throttles::{Throttle, Throttles};
@@ -88,7 +86,7 @@ impl<'a> Near<'a> {
         if let Some(reason) = &self.throttle_reason {
             return format!("{reason}. It is throttled");
         }
-        let who = subject(self.past);
+        let who = self.past.subject();
         let [held, limit, gained] = [self.past.held, self.past.limit, self.climb.gained as u64]
             .map(|bytes| Unit::Bytes.show(bytes));
         let [lasted, left] = [self.climb.lasted, self.climb.time_left].map(rounded);
@@ -99,34 +97,8 @@ impl<'a> Near<'a> {
     }
 }
 
-/// Whose limit it is, as the start of a sentence.
-pub fn subject(past: &LimitHistory) -> String {
-    past.container.as_ref().map_or("The pod".into(), |name| format!("The container {name}"))
-}
-
 /// To seconds, or to minutes from ten of them.
 fn rounded(span: Duration) -> String {
     let unit = if span < Duration::from_mins(10) { 1 } else { 60 };
     show_duration(Duration::from_secs((span.as_secs_f64() / unit as f64).round() as u64 * unit))
-}
-
-pub fn mode(inputs: &Inputs, policy: &ContainerLimitsPolicy, pod: &Pod) -> Mode {
-    let is_held_back = inputs.is_paused() || inputs.limits_held_until.is_some();
-    if is_held_back { Mode::DryRun } else { selected_mode(inputs, policy, pod) }
-}
-
-/// A pod that the selectors leave out is only counted. So is one whose namespace is not known.
-pub fn selected_mode(inputs: &Inputs, policy: &ContainerLimitsPolicy, pod: &Pod) -> Mode {
-    let in_namespace = policy.namespaces.as_ref().is_none_or(|selector| {
-        let known = inputs.namespaces.as_ref().filter(|known| known.selector == *selector);
-        known.is_some_and(|known| known.names.contains(&pod.id.namespace))
-    });
-    let matches = policy.pods.as_ref().is_none_or(|selector| selector.matches(&pod.labels));
-    if in_namespace && matches { policy.mode } else { Mode::DryRun }
-}
-
-/// A Job's container that ends well on SIGTERM would count as done, so its pod is evicted.
-pub fn method(policy: &ContainerLimitsPolicy, pod: &Pod, container: Option<&str>) -> Method {
-    let restarts = pod.containers_under(container).all(|it| it.restarts_always);
-    if policy.method == Method::Terminate && !restarts { Method::Evict } else { policy.method }
 }

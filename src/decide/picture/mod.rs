@@ -13,7 +13,7 @@ use others::Others;
 
 use super::history::{Gauge, History, PodHistory, Series};
 use super::state::State;
-use super::{Engine, limits};
+use super::{Engine, limit_policy};
 use crate::api::{
     Accounting, After, Level, MAX_CANDIDATES, MAX_PAUSES, MAX_PROTECTED, MAX_REMARK, Picture,
     PicturedLevel, PicturedPod, PicturedPolicy, ProtectedPod, Resource, Signal, Unit,
@@ -248,7 +248,7 @@ impl EngineCopy {
         };
         format!(
             "For this pod, containerLimits had mode {}, method {}, threshold {} and leadTime {}",
-            limits::mode(inputs, policy, pod),
+            limit_policy::mode(inputs, policy, pod),
             policy.method,
             policy.threshold.show(Unit::Bytes),
             show_duration(policy.lead_time)

@@ -2,46 +2,44 @@
 
 use std::sync::Arc;
 
-use super::is_on;
 use super::throttle::{Throttle, room_above_hard};
+use super::{NodeSituation, Throttles, is_on};
 use crate::api::{Level, Signal, show_duration};
 use crate::decide::action::Notice;
 use crate::decide::detect::Run;
-use crate::decide::history::History;
 use crate::decide::layout::candidates;
 use crate::decide::remedy::admission::Admission;
 use crate::decide::remedy::grace;
 use crate::decide::select::{Candidate, Choice, Ground, choose};
-use crate::decide::state::State;
 use crate::decide::tuning::{CULPRIT_HIGH_SHARE, SPEED_MEASURED_OVER, share};
-use crate::model::{MemoryHigh, Moment, Source};
+use crate::model::{MemoryHigh, Source};
 
-pub fn slow_culprits(state: &mut State, history: &History, now: Moment, notices: &mut Vec<Notice>) {
-    let snapshot =
-        state.inputs.fresh_snapshot(Signal::Memory, now).filter(|_| is_on(&state.inputs));
+pub fn slow_culprits(throttles: &mut Throttles, node: NodeSituation, notices: &mut Vec<Notice>) {
+    let Admission { inputs, now, .. } = node.admission;
+    let snapshot = inputs.fresh_snapshot(Signal::Memory, now).filter(|_| is_on(inputs));
     let taken = snapshot.map(|it| it.sample.at);
-    if std::mem::replace(&mut state.throttles.judged, taken) == taken {
+    if std::mem::replace(&mut throttles.judged, taken) == taken {
         return;
     }
     for signal in [Signal::Memory, Signal::AllocatableMemory] {
-        for throttle in throttles_for(signal, state, history, now).unwrap_or_default() {
-            state.throttles.begin(throttle, notices);
+        for throttle in throttles_for(signal, throttles, node).unwrap_or_default() {
+            throttles.begin(throttle, notices);
         }
     }
 }
 
 fn throttles_for(
     signal: Signal,
-    state: &State,
-    history: &History,
-    now: Moment,
+    throttles: &Throttles,
+    node: NodeSituation,
 ) -> Option<Vec<Throttle>> {
-    let State { inputs, thresholds, ledgers, throttles, .. } = state;
+    let NodeSituation { admission, thresholds, ledgers } = node;
+    let Admission { inputs, history, now } = admission;
     let (tracker, snapshot) =
         (thresholds.get(signal, Level::Soft)?, inputs.fresh_snapshot(signal, now)?);
     let view =
         tracker.view().filter(|it| it.crossed() && it.run() == Run::Real && !it.thrashing)?;
-    let all = candidates(Admission { inputs, history, now }, ledgers, tracker, snapshot)?;
+    let all = candidates(admission, ledgers, tracker, snapshot)?;
     let culprits = match choose(&all) {
         Choice::Take(victims, Ground::Culprit) => victims,
         _ => Vec::new(),

@@ -2,31 +2,30 @@
 
 use std::sync::Arc;
 
-use super::is_on;
 use super::throttle::{AtLimit, Throttle};
+use super::{NodeSituation, Throttles, is_on};
 use crate::api::{Level, Mode, Unit};
 use crate::decide::action::Notice;
-use crate::decide::history::{History, LimitHistory};
-use crate::decide::limits;
+use crate::decide::history::LimitHistory;
+use crate::decide::limit_policy;
 use crate::decide::remedy::admission::Admission;
-use crate::decide::state::State;
 use crate::decide::tuning::*;
-use crate::model::{MemoryHigh, Moment, Pod, Source};
+use crate::model::{MemoryHigh, Pod, Source};
 
 /// Call it after each reading of the limits.
-pub fn set_lines(state: &mut State, history: &History, now: Moment, notices: &mut Vec<Notice>) {
-    let State { inputs, ledgers, throttles, .. } = state;
+pub fn set_lines(throttles: &mut Throttles, node: NodeSituation, notices: &mut Vec<Notice>) {
+    let NodeSituation { admission, ledgers, .. } = node;
+    let Admission { inputs, history, .. } = admission;
     let earlier = std::mem::take(&mut throttles.lines);
     let Some(policy) = inputs.policy.container_limits.as_ref().filter(|_| is_on(inputs)) else {
         return;
     };
-    let admission = Admission { inputs, history, now };
     for (uid, past) in history.limits() {
         let Some(pod) = inputs.pods.get(uid).filter(|pod| throttles.may_begin(pod)) else {
             continue;
         };
         let (mode, is_ordered) =
-            (limits::mode(inputs, policy, pod), ledgers.real.victims.contains_key(uid));
+            (limit_policy::mode(inputs, policy, pod), ledgers.real.victims.contains_key(uid));
         // A pod that will not be ended is not slowed either.
         let is_excluded =
             admission.exclusions(&ledgers.real, pod, mode, Level::Soft).next().is_some();
@@ -68,7 +67,7 @@ fn held_back(pod: &Arc<Pod>, past: &LimitHistory, high: MemoryHigh) -> Throttle 
     let [before, held, limit] = [before, past.held, past.limit].map(|it| Unit::Bytes.show(it));
     let reason = format!(
         "{} has grown from {before} to {held} within {}s, and its memory limit is {limit}",
-        limits::subject(past),
+        past.subject(),
         SETTLED_AFTER.as_secs()
     );
     let at_limit = Some(AtLimit { container: past.container.clone(), limit: past.limit });

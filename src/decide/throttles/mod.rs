@@ -18,12 +18,11 @@ use serde::{Deserialize, Serialize};
 pub use throttle::Throttle;
 
 use super::action::{Notice, Objection};
-use super::history::History;
+use super::detect::{PerRun, Thresholds, Throttled};
 use super::inputs::Inputs;
+use super::remedy::Ledger;
 use super::remedy::admission::Admission;
-use super::state::State;
 use super::tuning::THROTTLE_STALL_LASTS;
-use crate::api::Signal;
 use crate::model::{MemoryHigh, Moment, Pod, ThrottleReport, Uid};
 
 /// A multiple of every page size, so that the kernel keeps the value as it is.
@@ -42,6 +41,14 @@ pub struct Throttles {
     judged: Option<Moment>,
 }
 
+/// The rest of the engine's state, which throttles only read.
+#[derive(Clone, Copy)]
+pub struct NodeSituation<'a> {
+    pub admission: Admission<'a>,
+    pub thresholds: &'a Thresholds,
+    pub ledgers: &'a PerRun<Ledger>,
+}
+
 fn is_on(inputs: &Inputs) -> bool {
     inputs.policy.longest_throttle.is_some() && inputs.no_throttle.is_none() && !inputs.is_paused()
 }
@@ -58,14 +65,11 @@ impl Throttles {
         all.map(|it| MemoryHigh { bytes: it.bytes / ALIGNMENT * ALIGNMENT, ..it.clone() }).collect()
     }
 
-    /// Whether a stall of the node may be that of a pod which is slowed on purpose.
-    pub fn explain_a_stall(&self, now: Moment) -> bool {
-        self.last_active.is_some_and(|at| now <= at + THROTTLE_STALL_LASTS)
-    }
-
-    /// Whether a culprit of `signal` is being held back.
-    pub fn slow(&self, signal: Signal) -> bool {
-        self.active.values().any(|it| it.source.signal() == Some(signal))
+    pub fn effect(&self, now: Moment) -> Throttled {
+        Throttled {
+            signals: self.active.values().filter_map(|it| it.source.signal()).collect(),
+            explains_a_stall: self.last_active.is_some_and(|at| now <= at + THROTTLE_STALL_LASTS),
+        }
     }
 
     pub fn report(&self, now: Moment) -> Vec<ThrottleReport> {
@@ -84,9 +88,9 @@ impl Throttles {
 }
 
 /// Lifts the throttles that have lost their ground, and makes room for the pods that shut down.
-pub fn review(state: &mut State, history: &History, now: Moment, notices: &mut Vec<Notice>) {
-    let State { inputs, thresholds, ledgers, throttles, .. } = state;
-    let admission = Admission { inputs, history, now };
+pub fn review(throttles: &mut Throttles, node: NodeSituation, notices: &mut Vec<Notice>) {
+    let NodeSituation { admission, thresholds, ledgers } = node;
+    let Admission { inputs, now, .. } = admission;
     let is_as_it_was =
         |then: &Pod| inputs.pods.get(then.uid()).is_some_and(|it| has_same_containers(then, it));
     throttles.spent.retain(|_, then| is_as_it_was(then));

@@ -10,7 +10,7 @@ use crate::decide::action::Objection;
 use crate::decide::detect::Thresholds;
 use crate::decide::history::LimitHistory;
 use crate::decide::inputs::Inputs;
-use crate::decide::limits;
+use crate::decide::limit_policy;
 use crate::decide::remedy::admission::Admission;
 use crate::decide::remedy::{Ledger, Phase};
 use crate::decide::select::Exclusion;
@@ -101,7 +101,11 @@ impl Throttle {
     fn mode(&self, inputs: &Inputs, pod: &Pod) -> Mode {
         let mode = match self.source.signal() {
             Some(signal) => inputs.policy.signals.get(&signal).and_then(|it| Some(it.soft?.mode)),
-            None => inputs.policy.container_limits.as_ref().map(|it| limits::mode(inputs, it, pod)),
+            None => inputs
+                .policy
+                .container_limits
+                .as_ref()
+                .map(|it| limit_policy::mode(inputs, it, pod)),
         };
         mode.unwrap_or(Mode::DryRun)
     }

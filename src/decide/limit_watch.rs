@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::near::{self, Near};
 use crate::api::{Mode, Signal};
 use crate::decide::action::Objection;
 use crate::decide::detect::climb::read_within;
 use crate::decide::history::History;
 use crate::decide::inputs::Inputs;
+use crate::decide::limit_policy;
 use crate::decide::remedy::admission::Admission;
 use crate::decide::remedy::{Ledger, Victim};
 use crate::decide::tuning::*;
@@ -94,9 +94,8 @@ impl LimitWatch {
         }
     }
 
-    pub(super) fn note_due(&mut self, near: &Near, now: Moment) {
-        let linger = LIMIT_ORDER_LINGER.max(near.climb.lasted / 4);
-        self.due_until.insert(near.pod.uid().clone(), now + linger);
+    pub fn note_due(&mut self, pod: &Uid, climbed_for: Duration, now: Moment) {
+        self.due_until.insert(pod.clone(), now + LIMIT_ORDER_LINGER.max(climbed_for / 4));
     }
 
     /// Lets the method follow at once.
@@ -125,8 +124,9 @@ impl LimitWatch {
         let pod = inputs.pods.get(order.pod.uid()).filter(|_| victim.stands())?;
         let container = order.near_limit.as_ref()?.container.as_deref();
         let policy = inputs.policy.container_limits.as_ref();
-        let policy = policy.filter(|it| near::method(it, &order.pod, container) == order.method);
-        let mode = policy.map(|policy| near::mode(inputs, policy, pod));
+        let policy =
+            policy.filter(|it| limit_policy::method(it, &order.pod, container) == order.method);
+        let mode = policy.map(|policy| limit_policy::mode(inputs, policy, pod));
         admission.objection(victim, mode).or_else(|| {
             // The suggestion's outcome is on its way.
             let is_evicted = order.mode == Mode::Suggest && pod.terminating;
