@@ -82,6 +82,24 @@ tests:
             exp_annotations:
               summary: bailiff has evicted more than ten pods of shop in an hour.
               runbook: bailiffmanyevictions
+  # Two agents each count a namespace's first victims. A third had its count before Prometheus began.
+  - interval: 1m
+    input_series:
+      - {series: 'bailiff_agent_ready{pod="a"}', values: 1x20}
+      - {series: 'bailiff_agent_ready{pod="b"}', values: 1x20}
+      - {series: 'bailiff_agent_ready{pod="c"}', values: 1x20}
+      - {series: 'bailiff_victims_total{pod="a", victim_namespace="shop"}', values: _x5 6x15}
+      - {series: 'bailiff_victims_total{pod="b", victim_namespace="shop"}', values: _x10 5x10}
+      - {series: 'bailiff_victims_total{pod="c", victim_namespace="old"}', values: 40x20}
+    alert_rule_test:
+      - {alertname: BailiffManyEvictions, eval_time: 8m, exp_alerts: []}
+      - alertname: BailiffManyEvictions
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, victim_namespace: shop}
+            exp_annotations:
+              summary: bailiff has evicted more than ten pods of shop in an hour.
+              runbook: bailiffmanyevictions
   - interval: 1m
     input_series:
       - {series: 'bailiff_policy_valid{node="a"}', values: 1x9 0x9}

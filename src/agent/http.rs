@@ -17,7 +17,7 @@ use super::control::{ControlLoop, Message, NotReady, Recount};
 use super::leaks::Leaks;
 use super::reporter::Reporter;
 use crate::model::Report;
-use crate::service::{self, Limits, metrics_route, unavailable};
+use crate::service::{self, Limits, scrape_response, unavailable};
 
 /// However many callers there are, the control loop writes no more than one report of a kind in this time.
 const REPORT_LIFETIME: Duration = Duration::from_millis(100);
@@ -69,9 +69,8 @@ pub async fn serve(
         last_report: Mutex::new(None),
         downloads: Arc::new(Semaphore::new(DOWNLOADS_AT_ONCE)),
     });
-    let scraped = Arc::clone(&shared);
     let routes = Router::new()
-        .route("/metrics", metrics_route(move || metrics(Arc::clone(&scraped))))
+        .route("/metrics", get(metrics))
         .route("/explain", get(explain))
         .route("/recording", get(recording))
         .route("/healthz", get(health))
@@ -79,16 +78,16 @@ pub async fn serve(
     service::serve(listener, routes.with_state(shared), Limits::MONITORING).await
 }
 
-async fn metrics(shared: Arc<Shared>) -> prometheus::Result<String> {
+async fn metrics(State(shared): State<Arc<Shared>>) -> Response {
     let report = shared.report(None).await.ok();
     let is_fit = shared.control.is_fit().is_ok();
-    let mut text = shared.reporter.metrics().render(report.as_deref(), is_fit)?;
-    if report.is_some()
+    let mut text = shared.reporter.metrics().render(report.as_deref(), is_fit);
+    if let (Ok(text), Some(_)) = (&mut text, &report)
         && let Some(findings) = shared.leaks.findings(&shared.control).await
     {
-        text += &findings.metrics;
+        *text += &findings.metrics;
     }
-    Ok(text)
+    scrape_response(text)
 }
 
 async fn explain(State(shared): State<Arc<Shared>>, uri: axum::http::Uri) -> Response {

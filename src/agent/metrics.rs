@@ -154,6 +154,14 @@ impl Metrics {
             registry,
         };
         metrics.policy_valid(true);
+        // `increase()` misses the first count of a series that was never 0.
+        for (signal, level) in Signal::ALL.iter().flat_map(|it| Level::ALL.map(|level| (it, level)))
+        {
+            metrics.no_victims.with_label_values(&[signal.name(), level.name()]);
+        }
+        for answer in Answer::NAMES {
+            metrics.answers.with_label_values(&[answer]);
+        }
         for operation in OPERATIONS {
             metrics.errors.with_label_values(&[operation]);
         }

@@ -37,6 +37,17 @@ pub enum Answer {
 
 impl Answer {
     /// A label for metrics.
+    pub const NAMES: [&str; 8] = [
+        "accepted",
+        "gone",
+        "replaced",
+        "budget",
+        "several_budgets",
+        "forbidden",
+        "throttled",
+        "unavailable",
+    ];
+
     pub fn name(&self) -> &'static str {
         match self {
             Self::Accepted => "accepted",

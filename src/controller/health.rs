@@ -10,7 +10,7 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use super::metrics::Metrics;
-use crate::service::{self, Limits, metrics_route, unavailable};
+use crate::service::{self, Limits, scrape_response, unavailable};
 
 /// Several times the longest pause between two beats.
 const STALLED_AFTER: Duration = Duration::from_secs(45);
@@ -48,7 +48,7 @@ pub async fn serve(
         get(async move || fault(&health).map_or_else(|| "ok\n".into_response(), unavailable))
     };
     let routes = Router::new()
-        .route("/metrics", metrics_route(move || std::future::ready(metrics.render())))
+        .route("/metrics", get(async move || scrape_response(metrics.render())))
         .route("/healthz", probe(Health::stalled))
         .route("/readyz", probe(Health::lacking));
     service::serve(listener, routes, Limits::MONITORING).await

@@ -98,6 +98,9 @@ impl Metrics {
         for operation in OPERATIONS {
             metrics.errors.with_label_values(&[operation]);
         }
+        for answer in crate::cluster::Answer::NAMES {
+            metrics.removals.with_label_values(&[answer]);
+        }
         for phase in Phase::FINAL {
             metrics.finished.with_label_values(&[format!("{phase:?}")]);
         }

@@ -1,24 +1,17 @@
 //! What the long-running processes share: signals, a port and metrics.
 
-mod scrapes;
 mod server;
 
 use std::fmt::Display;
 use std::io;
-use std::net::SocketAddr;
-use std::sync::Arc;
-use std::time::Instant;
 
-use axum::extract::ConnectInfo;
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodRouter, get};
 use prometheus::core::Collector;
 use prometheus::{Opts, Registry};
-use scrapes::Scrapes;
 pub use server::{Limits, listen, serve};
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::sync::Mutex;
+use tokio::sync::watch;
 
 /// SIGTERM and SIGINT.
 pub struct Signals(Signal, Signal);
@@ -40,24 +33,8 @@ pub fn unavailable(why: impl Display) -> Response {
     (StatusCode::SERVICE_UNAVAILABLE, format!("{why}\n")).into_response()
 }
 
-/// Answers scrapes, under [`serve`].
-pub fn metrics_route<S, F>(
-    render: impl Fn() -> F + Clone + Send + Sync + 'static,
-) -> MethodRouter<S>
-where
-    S: Clone + Send + Sync + 'static,
-    F: Future<Output = prometheus::Result<String>> + Send,
-{
-    let scrapes = Arc::new(Mutex::new(Scrapes::new(Instant::now())));
-    get(move |ConnectInfo(peer): ConnectInfo<SocketAddr>, headers: HeaderMap| async move {
-        let mut text = match render().await {
-            Ok(text) => text,
-            Err(error) => return unavailable(error),
-        };
-        // A person with curl gets the plain truth.
-        if headers.contains_key("x-prometheus-scrape-timeout-seconds") {
-            text = scrapes.lock().await.with_first_zeros(&text, peer.ip(), Instant::now());
-        }
+pub fn scrape_response(metrics: prometheus::Result<String>) -> Response {
+    metrics.map_or_else(unavailable, |text| {
         ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response()
     })
 }
@@ -75,4 +52,11 @@ pub fn registered<M: Collector + Clone + 'static>(
 
 pub fn opts(name: &str, help: &str) -> Opts {
     Opts::new(name, help).namespace("bailiff")
+}
+
+/// Waits for a change. A sender that is gone means that the process is stopping.
+pub async fn changed<T>(receiver: &mut watch::Receiver<T>) {
+    if receiver.changed().await.is_err() {
+        std::future::pending::<()>().await;
+    }
 }

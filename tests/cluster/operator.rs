@@ -118,13 +118,8 @@ fn the_report_sets_alarms_against_harm(court: &Court) {
     assert_eq!(entry(court, "harms", &leak)["oomKill"]["limit"], "AllPods");
 }
 
-fn every_panel_has_data(court: &Court, prometheus: &Prometheus) {
-    for counter in ["victims", "dryrun_victims"] {
-        let ours = format!("bailiff_{counter}_total{{victim_namespace='{}'}}", court.namespace);
-        until("a first victim shows", || {
-            !prometheus.query(&format!("increase({ours}[10m]) > 0")).is_empty()
-        });
-    }
+/// The two tables of victims have data only if a series' first count shows.
+fn every_panel_has_data(prometheus: &Prometheus) {
     // The test of the alerts has a leak.
     assert!(prometheus.await_panels(|query| !query.contains("bailiff:leak")) > 10);
     let warned = "ALERTS{alertname='BailiffDrainBlocked'}";
@@ -145,6 +140,7 @@ fn the_report_the_dashboard_and_the_console_show_a_trial() {
         format!("/apis/bailiff.dev/v1alpha1/namespaces/{SYSTEM_NAMESPACE}/evictionrecords");
     kubectl("delete --raw").arg(&records).succeeds();
     let prometheus = Prometheus::start();
+    until("every agent is scraped", || prometheus.query("count(bailiff_agent_ready)") == [4.0]);
     stage_pressure(&court);
     stage_paperwork(&court);
     the_report_sets_alarms_against_harm(&court);
@@ -152,7 +148,7 @@ fn the_report_the_dashboard_and_the_console_show_a_trial() {
     court.apply(residents.map(|(node, name, mib)| {
         Hog::new(name, &format!("mem {mib} 0")).with("nodeName", node).requests("64Mi").pod()
     }));
-    every_panel_has_data(&court, &prometheus);
+    every_panel_has_data(&prometheus);
     drop(prometheus);
 
     court.afterwards(kubectl("delete --raw /api/v1/nodes?labelSelector=crowd"));

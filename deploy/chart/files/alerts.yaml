@@ -47,7 +47,14 @@ groups:
           summary: "{{ $labels.node }} is past the hard threshold of {{ $labels.source }}, and no pod is to blame."
           runbook: bailiffnovictim
       - alert: BailiffManyEvictions
-        expr: sum by (victim_namespace) (increase(bailiff_victims_total[1h])) > 10
+        # increase() misses a series' first count, so one that began while its agent was scraped counts whole.
+        expr: |
+          sum by (victim_namespace) (
+            (max_over_time(bailiff_victims_total[1h]) unless bailiff_victims_total offset 1h)
+              and count_over_time(bailiff_victims_total[1h])
+                < on (job, instance, pod) group_left () count_over_time(bailiff_agent_ready[1h])
+            or increase(bailiff_victims_total[1h])
+          ) > 10
         labels: {severity: warning}
         annotations:
           summary: bailiff has evicted more than ten pods of {{ $labels.victim_namespace }} in an hour.

@@ -12,7 +12,6 @@ use std::time::Duration;
 use anyhow::Context;
 use axum::Router;
 use axum::body::Body;
-use axum::extract::ConnectInfo;
 use axum::http::{Request, StatusCode};
 use axum::response::{IntoResponse, Response};
 use futures::TryStreamExt;
@@ -70,8 +69,8 @@ pub async fn serve(listener: TcpListener, routes: Router, limits: Limits) -> io:
     let mut connections = Connections::new();
     loop {
         match listener.accept().await {
-            Ok((stream, peer)) => {
-                connections.admit(|seat| converse(stream, peer, seat, routes.clone(), limits)).await
+            Ok((stream, _)) => {
+                connections.admit(|seat| converse(stream, seat, routes.clone(), limits)).await
             }
             // Such as a lack of file descriptors, which passes.
             Err(error) => {
@@ -82,11 +81,8 @@ pub async fn serve(listener: TcpListener, routes: Router, limits: Limits) -> io:
     }
 }
 
-async fn converse(stream: TcpStream, peer: SocketAddr, seat: Seat, routes: Router, limits: Limits) {
-    let service = service_fn(|mut request: Request<Incoming>| {
-        request.extensions_mut().insert(ConnectInfo(peer));
-        answer(request, &seat, routes.clone(), limits)
-    });
+async fn converse(stream: TcpStream, seat: Seat, routes: Router, limits: Limits) {
+    let service = service_fn(|request| answer(request, &seat, routes.clone(), limits));
     let connection = http1::Builder::new()
         // With one request each, no connection idles, and none can pile up answers that it does not read.
         .keep_alive(false)
