@@ -7,6 +7,8 @@ SHELL = bash
 # The tests run static programs, as the image does.
 export RUSTC_WORKSPACE_WRAPPER = $(CURDIR)/deploy/link-statically
 CARGO_TEST = cargo test --locked --workspace
+# These unit tests are told the time, so a busy machine cannot disturb them.
+SIMULATED = decide:: controller::simulation::
 SCRIPTS = .ci/run deploy/build-root deploy/manifests tests/all tests/demo tests/lab/install tests/lab/lab
 SCRIPTS += examples/rolling-reboot.sh tests/bench/drain tests/package tests/install-packages
 SCRIPTS += examples/approver.sh plugins/disk-overuse/build tests/lab/python-root deploy/link-statically
@@ -17,7 +19,7 @@ TOOLS = PATH="$$PATH:$$(tests/lab/lab tools)"
 PYTHON_SOURCES = $(wildcard proto/* plugins/disk-overuse/*.* tests/cluster/plugins/*.p*)
 
 .PHONY: build test unit-test cluster-build cluster-test vm-test lint manifests image-root release-root demo
-.PHONY: bench-recording bench-packages image-test simulate simulate-release
+.PHONY: quick-test simulation-test bench-recording bench-packages image-test simulate simulate-release
 .PHONY: bench bench-leaks bench-victims bench-programs bench-race bench-vm bench-decide bench-drain bench-scale bench-graceful
 
 build:
@@ -26,8 +28,13 @@ build:
 test:
 	@MAKE="$(MAKE)" tests/all
 
-unit-test:
-	$(CARGO_TEST)
+unit-test: quick-test simulation-test
+
+quick-test:
+	$(CARGO_TEST) -- $(addprefix --skip ,$(SIMULATED))
+
+simulation-test:
+	$(CARGO_TEST) --lib -- $(SIMULATED)
 
 simulate:
 	SIMULATION_RUNS=$${SIMULATION_RUNS:-100000} $(CARGO_TEST) --config profile.dev.package.bailiff.opt-level=1 \
