@@ -11,6 +11,7 @@ mod decide;
 pub mod drain;
 #[cfg(test)]
 mod fuzzing;
+mod interruptions;
 mod model;
 mod node;
 mod plugin;

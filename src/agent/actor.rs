@@ -10,13 +10,13 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
-use super::changed;
 use super::control::{ControlLoop, Message};
 use super::reporter::Reporter;
 use crate::api::{Method, Mode};
 use crate::cluster::{Answer, Marks, Remover, remove, resize};
 use crate::decide::Event;
 use crate::model::{Order, Outcome, Reader, Resize};
+use crate::service::changed;
 
 /// The taint keeps the replacement off this node, but a killed pod restarts after a second.
 const WAIT_FOR_TAINT: Duration = Duration::from_millis(400);

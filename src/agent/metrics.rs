@@ -8,7 +8,7 @@ use prometheus::{
     GaugeVec, Histogram, HistogramOpts, IntCounterVec, IntGauge, Registry, TextEncoder,
 };
 
-use super::recent::Recent;
+use super::recent_counts::Recent;
 use crate::api::{CONTAINER_LIMITS, Level, Mode, OomLimit, Signal, Unit};
 use crate::cluster::Answer;
 use crate::model::{
@@ -49,7 +49,7 @@ pub struct Metrics {
     condition_requests: IntCounterVec,
     answers: IntCounterVec,
     interruption_notices: IntCounterVec,
-    harms: IntCounterVec,
+    external_kills: IntCounterVec,
     oom_kills: IntCounterVec,
     resizes: IntCounterVec,
     throttles: IntCounterVec,
@@ -112,7 +112,7 @@ impl Metrics {
                 "Notices from the cloud, by the mode in force when each was first seen",
                 &["kind", "mode"],
             )?,
-            harms: counter(
+            external_kills: counter(
                 "outside_victims_total",
                 "Pods that the kubelet evicted or the kernel killed for want of room on the node",
                 &["by"],
@@ -166,7 +166,7 @@ impl Metrics {
             metrics.errors.with_label_values(&[operation]);
         }
         for by in ["kubelet", "kernel"] {
-            metrics.harms.with_label_values(&[by]);
+            metrics.external_kills.with_label_values(&[by]);
         }
         for result in ["accepted", "failed"] {
             metrics.resizes.with_label_values(&[result]);
@@ -199,8 +199,8 @@ impl Metrics {
         }
     }
 
-    pub fn harm(&self, by: &str) {
-        self.harms.with_label_values(&[by]).inc();
+    pub fn external_kill(&self, by: &str) {
+        self.external_kills.with_label_values(&[by]).inc();
     }
 
     pub fn oom_kill(&self, pod: &Pod, limit: OomLimit) {

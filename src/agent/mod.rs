@@ -7,25 +7,26 @@ mod actor;
 mod checkpoint;
 mod control;
 mod disks;
-mod feeds;
+mod eviction_records;
+mod external_kills;
 mod http;
 mod interruptions;
 mod journal;
 mod leaks;
 mod marker;
+mod marks;
 mod metrics;
 mod namespaces;
 mod oom_kills;
 mod plugins;
-mod recent;
-mod recorder;
+mod recent_counts;
 mod recording;
 mod reporter;
 mod rules;
 mod standalone;
 mod suggester;
+mod watches;
 
-use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -36,16 +37,16 @@ use kube::Client;
 use tokio::sync::watch;
 
 use crate::cluster::Events;
+use crate::interruptions::MetadataUrl;
 use crate::model::Moment;
 use crate::node::{self, Roots};
 use crate::service::{self, Signals};
 use checkpoint::{Checkpoints, Store};
 use control::{ControlLoop, News, Target};
-pub use interruptions::MetadataUrl;
+use eviction_records::Recorder;
 use journal::Journal;
 use metrics::Metrics;
 pub use plugins::{PluginAuth, PluginOptions};
-use recorder::Recorder;
 use reporter::Reporter;
 use rules::RuleBook;
 pub use rules::{PolicyFile, effective_policy};
@@ -113,8 +114,8 @@ pub async fn run(options: Options, client: Client) -> anyhow::Result<()> {
         actor::Actor::new(client.clone(), control.clone(), reporter.clone(), marker.progress());
     let work = async {
         tokio::select! {
-            never = feeds::feed(&client, &options, book, &control, &reporter, &recorder, node) => never,
-            never = interruptions::follow(&client, &options, &reporter, control.rules(), nodes) => never,
+            never = watches::follow(&client, &options, book, &control, &reporter, &recorder, node) => never,
+            never = interruptions::follow(&client, &options, &reporter, &control, nodes) => never,
             never = namespaces::follow(&client, &control, &metrics) => never,
             never = marker.follow(control.marks()) => never,
             never = actor.follow() => never,
@@ -138,8 +139,8 @@ pub async fn run_standalone(options: Options) -> anyhow::Result<()> {
     plugins::start(&options, None, &control, &reporter)?;
     let work = async {
         tokio::select! {
-            never = standalone::feed(options.policy_file.as_ref(), &control, &reporter) => never,
-            never = standalone::narrate(&control) => never,
+            never = standalone::follow_policy(options.policy_file.as_ref(), &control, &reporter) => never,
+            never = standalone::log_figures(&control) => never,
         }
     };
     tokio::select! {
@@ -191,11 +192,4 @@ async fn start(
         Ok(())
     };
     Ok((control, stopped))
-}
-
-/// Waits for a change. A sender that is gone means that the agent is stopping.
-async fn changed<T>(receiver: &mut watch::Receiver<T>) {
-    if receiver.changed().await.is_err() {
-        match std::future::pending::<Infallible>().await {}
-    }
 }

@@ -10,9 +10,9 @@ use kube::{Api, Client, ResourceExt};
 
 use super::control::{ControlLoop, Message};
 use super::metrics::Metrics;
-use super::rules::Rules;
 use crate::cluster::{Delta, watch_deltas};
 use crate::decide::Event;
+use crate::model::Rules;
 use crate::model::SelectedNamespaces;
 
 fn selector_in(rules: &Option<Rules>) -> Option<Selector> {

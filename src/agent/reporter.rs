@@ -7,10 +7,10 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 use super::control::News;
+use super::eviction_records::Recorder;
 use super::metrics::Metrics;
-use super::recorder::Recorder;
 use super::rules::Update;
-use super::{Options, marker};
+use super::{Options, marks};
 use crate::api::{Method, Mode, RecordedAction, Resource, Unit, show_duration};
 use crate::cluster::{About, Answer, Events, Note, ObjectId};
 use crate::decide::{NoVictim, Notice};
@@ -80,7 +80,7 @@ impl Reporter {
                 );
             }
             Notice::Named(order) => {
-                self.recorder().inspect(|recorder| drop(recorder.weigh(&order)));
+                self.recorder().inspect(|recorder| drop(recorder.budget_verdict(&order)));
                 tracing::debug!(pod = %one_line(&order.pod.id.to_string()), "named a victim")
             }
             Notice::Loop(order) => self.looping(&order),
@@ -110,7 +110,7 @@ impl Reporter {
                 tracing::warn!(
                     taint = pressure.taint.map(tracing::field::display),
                     "{}",
-                    marker::describe(&pressure)
+                    marks::describe(&pressure)
                 );
             }
             Notice::PressureEnded(pressure) => {

@@ -10,20 +10,11 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use crate::api::{EffectivePolicy, EvictionPolicy, PolicyInForce, winning_policy};
+use crate::model::Rules;
 
 /// Long enough for an upgrade that changes both a policy and the agents to reach this node.
 const NEW_FOR: SignedDuration = SignedDuration::from_mins(5);
 const FILE_POLL: Duration = Duration::from_millis(500);
-
-#[derive(Clone, Debug, Default)]
-pub struct Rules {
-    pub policy: Arc<EffectivePolicy>,
-    /// Whether the policy was written within the last few minutes.
-    pub policy_is_new: bool,
-    pub paused_by: Vec<String>,
-    /// Why the policy that should be in force is not.
-    pub refused: Option<String>,
-}
 
 /// The policies on offer, or why they cannot be read.
 pub type Policies = Result<Vec<Value>, String>;

@@ -5,15 +5,15 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use super::control::ControlLoop;
-use super::feeds::pass_on;
 use super::reporter::Reporter;
 use super::rules::{PolicyFile, RuleBook};
+use super::watches::pass_on;
 use crate::api::Signal;
 use crate::model::{Report, one_line};
 
-const NARRATE_EVERY: Duration = Duration::from_secs(5);
+const LOG_EVERY: Duration = Duration::from_secs(5);
 
-pub async fn feed(
+pub async fn follow_policy(
     file: Option<&PolicyFile>,
     control: &ControlLoop,
     reporter: &Reporter,
@@ -42,13 +42,13 @@ pub async fn feed(
 }
 
 /// Logs where the machine stands, so that there is something to watch.
-pub async fn narrate(control: &ControlLoop) -> Infallible {
+pub async fn log_figures(control: &ControlLoop) -> Infallible {
     tracing::info!(
         "standalone: process groups stand in for pods, and none is touched, whatever the policy's mode"
     );
     let mut wait = Duration::from_millis(200);
     loop {
-        tokio::time::sleep(std::mem::replace(&mut wait, NARRATE_EVERY)).await;
+        tokio::time::sleep(std::mem::replace(&mut wait, LOG_EVERY)).await;
         if let Ok(report) = control.explain().await {
             tracing::info!("{}", one_line(&summary(&report)));
         }

@@ -10,9 +10,10 @@ use rustix::mm::{MlockAllFlags, mlockall};
 use super::agents::DEFAULT_NAMESPACE;
 use super::logging::LogFormat;
 use super::policy::read_policy_file;
-use crate::agent::{self, MetadataUrl, Options, PluginAuth, PluginOptions, PolicyFile};
+use crate::agent::{self, Options, PluginAuth, PluginOptions, PolicyFile};
 use crate::api::{NameKind, parse_duration};
 use crate::cluster::Connection;
+use crate::interruptions::MetadataUrl;
 use crate::node::Roots;
 
 #[derive(clap::Args)]

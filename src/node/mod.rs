@@ -77,3 +77,8 @@ fn higher_of(mut before: Sample, after: &Sample) -> Sample {
     });
     before
 }
+
+pub fn boot_id(proc_root: &std::path::Path) -> String {
+    let boot = std::fs::read_to_string(proc_root.join("sys/kernel/random/boot_id"));
+    boot.unwrap_or_default().trim().into()
+}

@@ -19,6 +19,7 @@ use serde::de::DeserializeOwned;
 use crate::api::EffectivePolicy;
 use crate::decide::{Engine, History, Start};
 use crate::model::Moment;
+use crate::node::boot_id;
 
 /// The history is written so rarely that this takes a ten-thousandth of a core, and ten times as
 /// often under pressure.
@@ -42,11 +43,6 @@ impl Restored {
     pub fn policy(&self) -> Option<Arc<EffectivePolicy>> {
         self.start.state.as_ref().map(|state| Arc::clone(&state.inputs().policy))
     }
-}
-
-pub fn boot_id(proc_root: &Path) -> String {
-    let boot = std::fs::read_to_string(proc_root.join("sys/kernel/random/boot_id"));
-    boot.unwrap_or_default().trim().into()
 }
 
 /// Where the files are, and which of them this run can use.

@@ -19,10 +19,10 @@ use super::disks::{self, DiskReading};
 use super::journal::Journal;
 use super::metrics::Metrics;
 use super::recording::{Download, NodeRecording};
-use super::rules::Rules;
 use crate::cluster::Marks;
 use crate::decide::leaks::LeakInput;
 use crate::decide::{EngineCopy, Event, Kill, Notice, PluginInput};
+use crate::model::Rules;
 use crate::model::{FailedCheck, Moment, Order, Outcome, Pods, Report, Resize, Uid};
 use crate::node::{Reaper, Throttler};
 use crate::recording::NodeLabels;
@@ -257,9 +257,7 @@ impl ControlLoop {
     }
 
     pub async fn for_leaks(&self) -> Option<LeakInput> {
-        let (reply, answer) = oneshot::channel();
-        self.send(Message::ForLeaks(reply));
-        tokio::time::timeout(REPORT_TIMEOUT, answer).await.ok()?.ok()
+        self.ask(Message::ForLeaks, REPORT_TIMEOUT).await
     }
 
     /// Waits until all that was sent before has gone into a published decision.
@@ -269,24 +267,27 @@ impl ControlLoop {
         let _ = answer.await;
     }
 
-    /// Asks now, and not only once the future is polled. `None` if the thread has stalled.
     pub fn copy_engine(&self) -> impl Future<Output = Option<EngineCopy>> + use<> {
-        let (reply, answer) = oneshot::channel();
-        self.send(Message::Copy(reply));
-        async { tokio::time::timeout(REPORT_TIMEOUT, answer).await.ok()?.ok() }
+        self.ask(Message::Copy, REPORT_TIMEOUT)
     }
 
     /// `None` if the control loop or the recording's thread is behind.
     pub async fn recording(&self) -> Option<io::Result<Download>> {
-        let (reply, answer) = oneshot::channel();
-        self.send(Message::Recording(reply));
-        tokio::time::timeout(STALLED_AFTER, answer).await.ok()?.ok()
+        self.ask(Message::Recording, STALLED_AFTER).await
     }
 
     pub async fn explain(&self) -> Result<Report, NotReady> {
+        self.ask(Message::Explain, REPORT_TIMEOUT).await.unwrap_or(Err(NotReady::Stalled))
+    }
+
+    /// Asks now, and not only once the future is polled. `None` if the thread has stalled.
+    fn ask<T>(
+        &self,
+        question: fn(oneshot::Sender<T>) -> Message,
+        patience: Duration,
+    ) -> impl Future<Output = Option<T>> + use<T> {
         let (reply, answer) = oneshot::channel();
-        self.send(Message::Explain(reply));
-        let answer = tokio::time::timeout(REPORT_TIMEOUT, answer).await;
-        answer.ok().and_then(Result::ok).unwrap_or(Err(NotReady::Stalled))
+        self.send(question(reply));
+        async move { tokio::time::timeout(patience, answer).await.ok()?.ok() }
     }
 }

@@ -17,7 +17,7 @@ use crate::agent::checkpoint::Checkpoints;
 use crate::agent::disks::{DiskReading, Walker};
 use crate::agent::journal::Journal;
 use crate::agent::recording::NodeRecording;
-use crate::agent::{Options, marker};
+use crate::agent::{Options, marks};
 use crate::api::Method;
 use crate::decide::leaks::LeakInput;
 use crate::decide::{
@@ -254,7 +254,7 @@ impl Worker {
                 }
                 Action::Resize(resize) => self.outlets.tell(News::Resize(resize)),
                 Action::Mark(marks) => {
-                    drop(self.outlets.marks.send_replace(Some(marker::marks(&marks))))
+                    drop(self.outlets.marks.send_replace(Some(marks::marks(&marks))))
                 }
                 Action::Remove(standing) => {
                     if let PodSource::Node { journal, .. } = &mut self.source {

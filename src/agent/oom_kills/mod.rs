@@ -11,7 +11,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use tally::{Found, Tally};
 
-use super::recorder::Recorder;
+use super::eviction_records::Recorder;
 use super::reporter::Reporter;
 use crate::cluster::NewRecord;
 use crate::model::{ExternalKill, Pod, Pods, is_worth_recording};
@@ -64,12 +64,12 @@ impl<'a> OomKills<'a> {
         let (metrics, record) = (self.reporter.metrics(), found.record());
         metrics.oom_kill(&found.pod, found.kill.limit);
         if !found.kill.limit.is_own() {
-            metrics.harm(&record.source);
+            metrics.external_kill(&record.source);
         }
         if is_worth_recording(found.kill.count) {
             self.reporter.about_workload(&found.pod, "OOMKilled", record.reason.clone());
             let record = NewRecord { key: found.key, ..NewRecord::of_one_pod(record) };
-            self.recorder.harm(&found.pod, record);
+            self.recorder.external_kill(&found.pod, record);
         }
     }
 }

@@ -15,12 +15,13 @@ use tokio::sync::watch;
 use tokio::time::MissedTickBehavior;
 
 use self::no_victim::NoVictimEvents;
+use super::Options;
 use super::control::{ControlLoop, ForPlugins, Message};
 use super::reporter::Reporter;
-use super::{Options, changed};
 use crate::decide::{Event, PluginInput};
 use crate::model::{Health, Proposals};
 use crate::plugin::{BasicUsers, DEADLINE, NodeSnapshot, PluginHost};
+use crate::service::changed;
 
 /// Disks are walked for the plugins once in this many rounds.
 const ROUNDS_PER_WALK: u32 = 6;

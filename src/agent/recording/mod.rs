@@ -13,10 +13,10 @@ use k8s_openapi::jiff::Timestamp;
 use tokio::sync::oneshot;
 
 use super::Options;
-use super::checkpoint::boot_id;
 use crate::api::Resource;
 use crate::decide::{Action, Engine, Event};
 use crate::model::Moment;
+use crate::node::boot_id;
 use crate::recording::{Detail, Entries, Entry, Header, NodeLabels, Tap, Writer};
 
 /// Beyond this the thread is stuck, and entries are dropped.

@@ -17,7 +17,6 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
-use super::changed;
 use super::control::{ControlLoop, Message};
 use super::reporter::Reporter;
 use crate::api::{EvictionSuggestion, EvictionSuggestionSpec, Mode, Phase};
@@ -26,6 +25,7 @@ use crate::cluster::{
 };
 use crate::decide::Event;
 use crate::model::{Order, Outcome, Uid, clipped};
+use crate::service::changed;
 use actions::{SuggestionAction, actions, asks, matters};
 
 /// Between retries, and between looks at the renewals that are due.

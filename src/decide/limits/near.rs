@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::api::{ContainerLimitsPolicy, Level, Method, Mode, Signal, Unit, show_duration};
+use crate::api::{ContainerLimitsPolicy, Level, Mode, Signal, Unit, show_duration};
 use crate::decide::detect::climb::Climb;
 use crate::decide::history::LimitHistory;
 use crate::decide::limit_policy::{method, mode};

@@ -6,13 +6,11 @@ use tokio::sync::mpsc;
 
 use super::fake::{AZURE, Fake, PREEMPTED, Reply, SPOT, TOKEN, body};
 use super::{Agent, at, azure_event, azure_events};
-use crate::agent::interruptions::board::MAX_NOTICES_PER_FEED;
-use crate::agent::interruptions::events::{News, Notifier};
-use crate::agent::interruptions::notice::Feed;
-use crate::agent::interruptions::server::{
-    MAX_BODY_BYTES, MetadataUrl, MetadataUrlError, PollError,
-};
 use crate::api::Mode;
+use crate::interruptions::known::MAX_NOTICES_PER_FEED;
+use crate::interruptions::messages::{InterruptionNews, Notifier};
+use crate::interruptions::notice::Feed;
+use crate::interruptions::server::{MAX_BODY_BYTES, MetadataUrl, MetadataUrlError, PollError};
 
 const TERMINATE: &str = r#"{"action": "terminate", "time": "2026-05-08T16:02:00Z"}"#;
 
@@ -60,14 +58,14 @@ async fn a_broken_answer_neither_starts_a_drain_nor_ends_one() {
         let bad = poller.read(feed).await;
         let fault = bad.fault.as_ref().expect(&what).to_string();
         assert!(fault.len() < 500 && !fault.contains(char::is_control), "{fault}");
-        assert_eq!(agent.hears(feed, bad.clone(), 0), [], "{what}");
-        assert!(!agent.board.feeds[&feed].is_up());
+        assert_eq!(agent.reads(feed, bad.clone(), 0), [], "{what}");
+        assert!(!agent.known.feeds[&feed].is_up());
 
         fake.serve(path, [body(notice)]);
-        assert_eq!(agent.hears(feed, poller.read(feed).await, 1).len(), 1, "{what}");
-        assert_eq!(agent.hears(feed, bad.clone(), 2), [], "{what}");
+        assert_eq!(agent.reads(feed, poller.read(feed).await, 1).len(), 1, "{what}");
+        assert_eq!(agent.reads(feed, bad.clone(), 2), [], "{what}");
         agent.restart();
-        assert_eq!(agent.hears(feed, bad, 3), [], "{what}");
+        assert_eq!(agent.reads(feed, bad, 3), [], "{what}");
     };
     let cases = clouds
         .into_iter()
@@ -116,11 +114,11 @@ async fn aws_is_heard_at_the_first_good_poll_after_an_expired_token_errors_and_a
     let mut news = Vec::new();
     fake.serve(SPOT, [Reply::Status(503)]);
     for now in 0..5 {
-        assert_eq!(agent.hears(Feed::AwsSpot, poller.read(Feed::AwsSpot).await, now), []);
-        news.extend(notifier.news(&agent.board, &policy, Mode::Enforce));
+        assert_eq!(agent.reads(Feed::AwsSpot, poller.read(Feed::AwsSpot).await, now), []);
+        news.extend(notifier.news(&agent.known, &policy, Mode::Enforce));
     }
     let told = "Cannot read AWS's notices: the metadata server answered 503 Service Unavailable";
-    assert_eq!(news, [News::Unreadable(told.into())]);
+    assert_eq!(news, [InterruptionNews::Unreadable(told.into())]);
 
     fake.issue_token("third");
     fake.serve(TOKEN, [Reply::Stall(""), body("third")]);
@@ -132,11 +130,11 @@ async fn aws_is_heard_at_the_first_good_poll_after_an_expired_token_errors_and_a
         readings = two_polls => readings,
     };
     assert!(hung.fault.unwrap().to_string().contains("hop limit"));
-    agent.hears(Feed::AwsSpot, good, 10);
+    agent.reads(Feed::AwsSpot, good, 10);
     assert_eq!(agent.deadline(), Some(at(120)));
     assert_eq!(
-        notifier.news(&agent.board, &policy, Mode::Enforce).last(),
-        Some(&News::ReadableAgain)
+        notifier.news(&agent.known, &policy, Mode::Enforce).last(),
+        Some(&InterruptionNews::ReadableAgain)
     );
 }
 
@@ -184,10 +182,10 @@ async fn a_flood_of_events_is_bounded_and_keeps_the_gravest() {
         (0..500).map(freeze).chain([azure_event("Preempt", "Started", "", "spot_1")]).collect();
     let (fake, mut agent) = (Fake::start().await, Agent::new(json!({"provider": "Azure"})));
     fake.serve(AZURE, [body(azure_events(&events))]);
-    agent.hears(Feed::AzureEvents, fake.poller().read(Feed::AzureEvents).await, 0);
+    agent.reads(Feed::AzureEvents, fake.poller().read(Feed::AzureEvents).await, 0);
     assert_eq!(agent.deadline(), Some(at(30)));
     let policy = agent.rules.policy.interruptions.as_ref().unwrap();
-    let ids: Vec<_> = agent.board.calls(policy).map(|(notice, _)| &notice.id).collect();
+    let ids: Vec<_> = agent.known.effects(policy).map(|(notice, _)| &notice.id).collect();
     assert_eq!(ids.len(), MAX_NOTICES_PER_FEED);
     assert!(ids.iter().all(|id| id.len() <= 64 && id.bytes().all(|byte| byte.is_ascii_graphic())));
 }

@@ -8,7 +8,7 @@ use tokio::sync::{Mutex, OnceCell};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::in_service::InService;
-use super::notice::{Entries, Feed, Notice, ParseError};
+use super::notice::{Feed, InterruptionNotice, ParseError, ParsedNotices};
 use super::server::{MetadataUrl, PollError, Server};
 use super::{aws, azure, gcp};
 
@@ -25,8 +25,8 @@ const THROTTLED_PAUSE: Duration = Duration::from_secs(3);
 
 /// The outcome of one poll. With a fault, a notice that is missing from it may still stand.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Reading {
-    pub notices: Vec<Notice>,
+pub struct PollResult {
+    pub notices: Vec<InterruptionNotice>,
     pub fault: Option<PollError>,
 }
 
@@ -53,7 +53,7 @@ impl Poller {
         }
     }
 
-    pub async fn follow(&self, feed: Feed, on_reading: impl Fn(Reading)) -> Infallible {
+    pub async fn follow(&self, feed: Feed, on_reading: impl Fn(PollResult)) -> Infallible {
         let interval = Duration::from_secs(match feed {
             Feed::AzureEvents | Feed::GcpPreempted | Feed::GcpMaintenance => 1,
             Feed::AwsSpot | Feed::AwsLifecycle => 2,
@@ -78,17 +78,17 @@ impl Poller {
         futures::future::join(warm_up, polls).await.1
     }
 
-    pub async fn read(&self, feed: Feed) -> Reading {
+    pub async fn read(&self, feed: Feed) -> PollResult {
         match self.entries(feed).await {
-            Ok(entries) => Reading {
+            Ok(entries) => PollResult {
                 fault: entries.iter().find_map(|entry| Some(entry.clone().err()?.into())),
                 notices: entries.into_iter().flatten().collect(),
             },
-            Err(fault) => Reading { notices: Vec::new(), fault: Some(fault) },
+            Err(fault) => PollResult { notices: Vec::new(), fault: Some(fault) },
         }
     }
 
-    async fn entries(&self, feed: Feed) -> Result<Entries, PollError> {
+    async fn entries(&self, feed: Feed) -> Result<ParsedNotices, PollError> {
         match feed {
             Feed::AwsSpot => self.aws("spot/instance-action", aws::spot).await,
             Feed::AwsLifecycle => {
@@ -112,7 +112,7 @@ impl Poller {
         self.server.call(Method::GET, &path, Some(("Metadata-Flavor", "Google"))).await
     }
 
-    async fn azure(&self) -> Result<Entries, PollError> {
+    async fn azure(&self) -> Result<ParsedNotices, PollError> {
         let get = |path| self.server.call(Method::GET, path, AZURE_HEADER);
         let ask = async || Ok::<_, PollError>(azure::machine_name(&get(AZURE_NAME).await?)?);
         let machine = self.azure_machine.get_or_try_init(ask).await?;
@@ -122,8 +122,8 @@ impl Poller {
     async fn aws(
         &self,
         key: &str,
-        parse: impl Fn(&str) -> Result<Entries, ParseError>,
-    ) -> Result<Entries, PollError> {
+        parse: impl Fn(&str) -> Result<ParsedNotices, ParseError>,
+    ) -> Result<ParsedNotices, PollError> {
         let mut token = self.aws_token(None).await;
         let mut answer = self.aws_get(key, &token).await;
         if let (Ok(expired), Err(PollError::Status(StatusCode::UNAUTHORIZED))) = (&token, &answer) {

@@ -9,12 +9,12 @@ mod timing;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::board::Board;
+use super::known::KnownNotices;
 use super::notice::Feed;
-use super::plan::{Request, Step, next_step};
-use super::poll::Reading;
-use crate::agent::rules::Rules;
+use super::plan::{MaintenanceChange, WantedDrain, next_change};
+use super::poll::PollResult;
 use crate::api::EvictionPolicy;
+use crate::model::Rules;
 
 /// Friday 8 May 2026, 16:00 UTC, plus `seconds`.
 fn at(seconds: i64) -> Timestamp {
@@ -31,41 +31,43 @@ fn rules(mut interruptions: Value) -> Rules {
 /// An agent's deciding half, with an API server that does as it is told.
 struct Agent {
     rules: Rules,
-    board: Board,
-    filed: Option<Request>,
+    known: KnownNotices,
+    filed: Option<WantedDrain>,
 }
 
 impl Agent {
     fn new(interruptions: Value) -> Self {
         let rules = rules(interruptions);
-        let board = Board::new(rules.policy.interruptions.as_ref().unwrap().provider);
-        Self { rules, board, filed: None }
+        let known = KnownNotices::new(rules.policy.interruptions.as_ref().unwrap().provider);
+        Self { rules, known, filed: None }
     }
 
     /// Every feed has been read once, and was quiet.
     fn settled(interruptions: Value) -> Self {
         let mut agent = Self::new(interruptions);
-        for &feed in Feed::all_of(agent.board.provider) {
-            agent.hears(feed, Reading::default(), -60);
+        for &feed in Feed::all_of(agent.known.provider) {
+            agent.reads(feed, PollResult::default(), -60);
         }
         agent
     }
 
     fn restart(&mut self) {
-        self.board = Board::new(self.board.provider);
+        self.known = KnownNotices::new(self.known.provider);
     }
 
-    fn hears(&mut self, feed: Feed, reading: Reading, now: i64) -> Vec<Step> {
-        self.board.record(feed, reading, at(now));
+    fn reads(&mut self, feed: Feed, reading: PollResult, now: i64) -> Vec<MaintenanceChange> {
+        self.known.record(feed, reading, at(now));
         self.acts()
     }
 
-    fn acts(&mut self) -> Vec<Step> {
+    fn acts(&mut self) -> Vec<MaintenanceChange> {
         let mut steps = Vec::new();
-        while let Some(step) = next_step(&self.rules, Some(&self.board), self.filed.as_ref()) {
+        while let Some(step) = next_change(&self.rules, Some(&self.known), self.filed.as_ref()) {
             self.filed = match &step {
-                Step::File(request) | Step::Hasten(request) => Some(request.clone()),
-                Step::Withdraw(_) => None,
+                MaintenanceChange::File(request) | MaintenanceChange::AdvanceDeadline(request) => {
+                    Some(request.clone())
+                }
+                MaintenanceChange::Withdraw(_) => None,
             };
             steps.push(step);
             assert!(steps.len() <= 2, "it never comes to rest: {steps:?}");

@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use super::fake::{AZURE, AZURE_NAME, Fake, PREEMPTED, Reply, SPOT, TOKEN, body};
 use super::{Agent, at, azure_event, azure_events};
-use crate::agent::interruptions::azure::machine_in;
-use crate::agent::interruptions::notice::Feed;
-use crate::agent::interruptions::plan::{Step, Why};
-use crate::agent::interruptions::poll::Poller;
+use crate::interruptions::azure::machine_in;
+use crate::interruptions::notice::Feed;
+use crate::interruptions::plan::{MaintenanceChange, WithdrawalReason};
+use crate::interruptions::poll::Poller;
 
 const MAINTENANCE: &str = "/latest/meta-data/events/maintenance/scheduled";
 const REBALANCE: &str = "/latest/meta-data/events/recommendations/rebalance";
@@ -15,16 +15,16 @@ const GCP_MAINTENANCE: &str = "/computeMetadata/v1/instance/maintenance-event";
 const DAY: i64 = 86_400;
 
 /// Polls every feed once, and expects no fault.
-async fn round(agent: &mut Agent, fake: &Fake, now: i64) -> Vec<Step> {
+async fn round(agent: &mut Agent, fake: &Fake, now: i64) -> Vec<MaintenanceChange> {
     round_by(&fake.poller(), agent, now).await
 }
 
-pub async fn round_by(poller: &Poller, agent: &mut Agent, now: i64) -> Vec<Step> {
+pub async fn round_by(poller: &Poller, agent: &mut Agent, now: i64) -> Vec<MaintenanceChange> {
     let mut steps = Vec::new();
-    for &feed in Feed::all_of(agent.board.provider) {
+    for &feed in Feed::all_of(agent.known.provider) {
         let reading = poller.read(feed).await;
         assert_eq!(reading.fault, None, "{feed:?}");
-        steps.extend(agent.hears(feed, reading, now));
+        steps.extend(agent.reads(feed, reading, now));
     }
     steps
 }
@@ -67,7 +67,10 @@ async fn maintenance_two_weeks_away_is_drained_at_the_lead_time_and_undone_if_ca
     round(&mut agent, &fake, -7200).await;
     assert_eq!(agent.deadline(), Some(at(0)));
     fake.serve(MAINTENANCE, [event("canceled")]);
-    assert_eq!(round(&mut agent, &fake, -7000).await, [Step::Withdraw(Why::Over)]);
+    assert_eq!(
+        round(&mut agent, &fake, -7000).await,
+        [MaintenanceChange::Withdraw(WithdrawalReason::Over)]
+    );
 }
 
 #[tokio::test]
@@ -80,7 +83,10 @@ async fn a_rebalance_hint_drains_only_if_asked_and_then_only_for_an_hour() {
     round(&mut eager, &fake, 1).await;
     assert_eq!(eager.deadline(), None);
     assert_eq!(round(&mut eager, &fake, 3600).await, []);
-    assert_eq!(round(&mut eager, &fake, 3601).await, [Step::Withdraw(Why::Over)]);
+    assert_eq!(
+        round(&mut eager, &fake, 3601).await,
+        [MaintenanceChange::Withdraw(WithdrawalReason::Over)]
+    );
 }
 
 #[tokio::test]
@@ -155,7 +161,10 @@ async fn a_gcp_preemption_is_undone_when_the_machine_comes_back() {
     assert_eq!(agent.deadline(), Some(at(30)));
     agent.restart();
     fake.serve(PREEMPTED, [body("FALSE")]);
-    assert_eq!(round(&mut agent, &fake, 300).await, [Step::Withdraw(Why::Over)]);
+    assert_eq!(
+        round(&mut agent, &fake, 300).await,
+        [MaintenanceChange::Withdraw(WithdrawalReason::Over)]
+    );
 }
 
 #[tokio::test]
@@ -175,5 +184,8 @@ async fn a_gcp_stop_keeps_its_hour_through_a_restart_of_the_agent() {
     assert_eq!(round(&mut agent, &fake, 900).await, []);
     assert_eq!(agent.deadline(), Some(at(3600)));
     fake.serve(GCP_MAINTENANCE, [body("NONE")]);
-    assert_eq!(round(&mut agent, &fake, 4000).await, [Step::Withdraw(Why::Over)]);
+    assert_eq!(
+        round(&mut agent, &fake, 4000).await,
+        [MaintenanceChange::Withdraw(WithdrawalReason::Over)]
+    );
 }

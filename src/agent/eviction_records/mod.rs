@@ -8,37 +8,28 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
-use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use k8s_openapi::jiff::Timestamp;
 use kube::Client;
 use pictures::{LONGEST_WAIT, LOOK_AGAIN_AFTER, Pictured, Pictures};
 
 use super::control::ControlLoop;
 use super::metrics::Metrics;
-use super::oom_kills::OomKills;
 use crate::api::{
     BudgetVerdict, EvictionRecordSpec, Method, OomLimit, RecordedAction, RecordedSuggestion,
 };
 use crate::cluster::{NewRecord, ObjectId, RecordId, RecordStore, Records, list_budgets};
 use crate::decide::{Baseline, EngineCopy, Subject};
-use crate::model::{
-    Budget, ExternalCause, ExternalKill, Moment, Order, Pod, Pods, Reader, Uid, is_worth_recording,
-    record,
-};
+use crate::model::{Budget, Order, Pod, Pods, Reader, Uid, is_worth_recording};
 
-/// An older kill in a pod's status is not news; an earlier run has had its chance to record it.
-const NEWS_FOR: Duration = Duration::from_secs(600);
-/// How long after the node was out of memory an OOM kill is put down to that.
-const BLAME_FOR: SignedDuration = SignedDuration::from_secs(30);
 const REMEMBERED_ORDERS: usize = 256;
 
-type Verdict = Shared<BoxFuture<'static, Option<BudgetVerdict>>>;
+type PendingVerdict = Shared<BoxFuture<'static, Option<BudgetVerdict>>>;
 
 pub struct Recorder {
     client: Client,
     records: Records,
-    metrics: Arc<Metrics>,
     /// By order.
-    verdicts: Mutex<VecDeque<(u64, Verdict)>>,
+    verdicts: Mutex<VecDeque<(u64, PendingVerdict)>>,
     /// By pod, the latest first.
     warned: Mutex<VecDeque<(Uid, u32)>>,
     pictures: Pictures,
@@ -48,14 +39,12 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn new(client: &Client, namespace: &str, metrics: Arc<Metrics>) -> Self {
-        let records = Records::of_own_node(RecordStore::new(client, namespace), {
-            let metrics = Arc::clone(&metrics);
-            move |error| metrics.error("record", error)
+        let records = Records::of_own_node(RecordStore::new(client, namespace), move |error| {
+            metrics.error("record", error)
         });
         Self {
             client: client.clone(),
             records,
-            metrics,
             verdicts: Mutex::default(),
             warned: Mutex::default(),
             pictures: Pictures::default(),
@@ -77,7 +66,7 @@ impl Recorder {
     }
 
     /// Asks what the pod's budget says as soon as the pod is named, since its removal changes that.
-    pub fn weigh(&self, order: &Order) -> Verdict {
+    pub fn budget_verdict(&self, order: &Order) -> PendingVerdict {
         let mut verdicts = self.verdicts.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, verdict)) = verdicts.iter().find(|(id, _)| *id == order.id) {
             return verdict.clone();
@@ -123,7 +112,8 @@ impl Recorder {
     }
 
     fn keep_order(self: &Arc<Self>, order: &Order, key: String, spec: EvictionRecordSpec) {
-        let (recorder, verdict, order) = (Arc::clone(self), self.weigh(order), order.clone());
+        let (recorder, verdict, order) =
+            (Arc::clone(self), self.budget_verdict(order), order.clone());
         tokio::spawn(async move {
             let (verdict, pictured) = tokio::join!(verdict, recorder.pictures.of_order(&order));
             if let Some((suggestion, (_, baseline))) =
@@ -142,7 +132,7 @@ impl Recorder {
     }
 
     /// Records what the kubelet or the kernel did to the pod.
-    pub fn harm(self: &Arc<Self>, pod: &Arc<Pod>, record: NewRecord) {
+    pub fn external_kill(self: &Arc<Self>, pod: &Arc<Pod>, record: NewRecord) {
         let (recorder, pod, asked) = (Arc::clone(self), Arc::clone(pod), self.pictures.now());
         tokio::spawn(async move {
             let kill = record.spec.oom_kill.as_ref().filter(|it| it.limit == OomLimit::Container);
@@ -179,32 +169,6 @@ impl Recorder {
         });
     }
 
-    /// Takes in what a pod's status tells. `exhausted` is when the node was last all but out of memory.
-    pub fn witness(
-        self: &Arc<Self>,
-        before: Option<&Pod>,
-        pod: &Arc<Pod>,
-        exhausted: Option<Moment>,
-        oom_kills: &mut OomKills,
-    ) {
-        let now = Timestamp::now();
-        let exhausted = exhausted.map(|at| at.by_clock(now));
-        for kill in news(before, pod, now) {
-            if let ExternalCause::Kubelet(resource, message) = &kill.cause {
-                let record =
-                    record(RecordedAction::KubeletEvicted, pod, "kubelet", message, kill.time);
-                self.metrics.harm(&record.source);
-                let record = EvictionRecordSpec { resource: Some(*resource), ..record };
-                self.harm(pod, NewRecord::of_one_pod(record));
-            } else {
-                // By when it happened, since the status of a node in trouble comes late.
-                let was_exhausted =
-                    exhausted.is_some_and(|at| kill.time.duration_since(at) < BLAME_FOR);
-                oom_kills.in_status(pod, kill, was_exhausted);
-            }
-        }
-    }
-
     /// How often the pod has been warned of its limit, this time included.
     fn count_warning(&self, pod: &Uid) -> u32 {
         let mut warned = self.warned.lock().unwrap_or_else(PoisonError::into_inner);
@@ -220,34 +184,4 @@ impl Recorder {
 fn time_to_go(order: &Order) -> Duration {
     let grace = if order.method == Method::Restart { Duration::ZERO } else { order.grace };
     grace.saturating_add(LOOK_AGAIN_AFTER).min(LONGEST_WAIT)
-}
-
-fn news<'a>(before: Option<&Pod>, pod: &'a Pod, now: Timestamp) -> Vec<&'a ExternalKill> {
-    let is_news = |kill: &&ExternalKill| {
-        before.is_none_or(|before| !before.external_kills.contains(kill))
-            && now.duration_since(kill.time).unsigned_abs() < NEWS_FOR
-    };
-    let mut news: Vec<_> = pod.external_kills.iter().filter(is_news).collect();
-    news.dedup();
-    news
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn evicted(second: i64) -> Pod {
-        let cause = ExternalCause::Kubelet(crate::api::Resource::Memory, String::new());
-        let external_kills =
-            vec![ExternalKill { time: Timestamp::from_second(second).unwrap(), cause }];
-        Pod { external_kills, ..Pod::default() }
-    }
-
-    #[test]
-    fn a_kill_is_news_once_and_only_while_it_is_recent() {
-        let count = |before, pod| news(before, pod, Timestamp::from_second(1000).unwrap()).len();
-        let (old, recent) = (evicted(1), evicted(999));
-        assert_eq!([count(None, &recent), count(Some(&old), &recent)], [1, 1]);
-        assert_eq!([count(Some(&recent), &recent), count(None, &old)], [0, 0]);
-    }
 }

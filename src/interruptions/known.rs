@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::notice::{Class, Feed, Notice};
-use super::poll::Reading;
+use super::notice::{Feed, InterruptionNotice, NoticeClass};
+use super::poll::PollResult;
 use super::server::PollError;
 use crate::api::{InterruptionPolicy, Provider};
 
@@ -21,18 +21,18 @@ const TERMINATION_HORIZON: Duration = HOUR;
 const STALE_AFTER: Duration = HOUR;
 
 #[derive(Clone, Debug)]
-struct Seen {
-    notice: Notice,
+struct SeenNotice {
+    notice: InterruptionNotice,
     first: Timestamp,
     last: Timestamp,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct FeedState {
-    seen: Vec<Seen>,
+    seen: Vec<SeenNotice>,
     /// Whether any poll has succeeded. Until then, the absence of a notice means nothing.
     was_read: bool,
-    /// Why the last poll failed.
+    /// WithdrawalReason the last poll failed.
     pub fault: Option<PollError>,
     pub failures_in_a_row: u32,
 }
@@ -45,7 +45,7 @@ impl FeedState {
 
 /// What one notice calls for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Call {
+pub enum NoticeEffect {
     Drain {
         deadline: Option<Timestamp>,
     },
@@ -53,36 +53,36 @@ pub enum Call {
         until: Timestamp,
     },
     /// Starts no drain, but ends none either.
-    Hold,
+    NoChange,
     Advise,
     Stale,
 }
 
 #[derive(Clone, Debug)]
-pub struct Board {
+pub struct KnownNotices {
     pub provider: Provider,
     pub feeds: BTreeMap<Feed, FeedState>,
 }
 
-impl Board {
+impl KnownNotices {
     pub fn new(provider: Provider) -> Self {
         let feeds = Feed::all_of(provider).iter().map(|&feed| (feed, FeedState::default()));
         Self { provider, feeds: feeds.collect() }
     }
 
-    pub fn record(&mut self, feed: Feed, reading: Reading, now: Timestamp) {
+    pub fn record(&mut self, feed: Feed, reading: PollResult, now: Timestamp) {
         let state = self.feeds.entry(feed).or_default();
         let mut old = std::mem::take(&mut state.seen);
         for mut notice in reading.notices {
             if state.seen.iter().any(|seen| seen.notice.is_same(&notice)) {
                 continue;
             }
-            let known = old.iter().position(|seen| seen.notice.is_same(&notice));
-            let known = known.map(|index| old.remove(index));
+            let position = old.iter().position(|seen| seen.notice.is_same(&notice));
+            let known = position.map(|index| old.remove(index));
             // Azure blanks the time once an event has started.
             notice.at = notice.at.or(known.as_ref().and_then(|seen| seen.notice.at));
             let first = known.map_or(now, |seen| seen.first);
-            state.seen.push(Seen { notice, first, last: now });
+            state.seen.push(SeenNotice { notice, first, last: now });
         }
         if reading.fault.is_some() {
             state.seen.append(&mut old);
@@ -100,39 +100,44 @@ impl Board {
         self.feeds.values().all(|feed| feed.was_read)
     }
 
-    pub fn calls(&self, policy: &InterruptionPolicy) -> impl Iterator<Item = (&Notice, Call)> {
+    pub fn effects(
+        &self,
+        policy: &InterruptionPolicy,
+    ) -> impl Iterator<Item = (&InterruptionNotice, NoticeEffect)> {
         let seen = self.feeds.values().flat_map(|feed| &feed.seen);
-        seen.map(|seen| (&seen.notice, seen.call(policy)))
+        seen.map(|seen| (&seen.notice, seen.effect(policy)))
     }
 }
 
-impl Seen {
+impl SeenNotice {
     /// Judged as of the last poll that showed it, so that nothing starts or ends on old news.
-    fn call(&self, policy: &InterruptionPolicy) -> Call {
+    fn effect(&self, policy: &InterruptionPolicy) -> NoticeEffect {
         let Self { notice, first, last } = self;
         let later = |time: Timestamp, by| time.checked_add(by).unwrap_or(Timestamp::MAX);
         let until = notice.until.or(notice.at.map(|at| later(at, STALE_AFTER)));
-        let at_once = |period: Option<Duration>| Call::Drain {
+        let at_once = |period: Option<Duration>| NoticeEffect::Drain {
             deadline: period.map(|period| whole_seconds(later(*first, period))),
         };
         let (at, lead) = match (notice.class, notice.at) {
-            (Class::Underway | Class::WarmPool, _) => return Call::Hold,
-            _ if until.is_some_and(|until| *last > until) => return Call::Stale,
-            (Class::Advisory, _) if !policy.drain_on_advisory => return Call::Advise,
-            (Class::Advisory, None) => return at_once(None),
-            (Class::ScaleIn, _) => return at_once(policy.scale_in_period),
-            (Class::Termination, None) => return at_once(Some(policy.notice_period)),
-            (Class::Planned, None) => return at_once(Some(UNDATED_STOP)),
-            (Class::Termination, Some(at)) => (at, TERMINATION_HORIZON),
+            (NoticeClass::Underway | NoticeClass::WarmPool, _) => return NoticeEffect::NoChange,
+            _ if until.is_some_and(|until| *last > until) => return NoticeEffect::Stale,
+            (NoticeClass::Advisory, _) if !policy.drain_on_advisory => return NoticeEffect::Advise,
+            (NoticeClass::Advisory, None) => return at_once(None),
+            (NoticeClass::ScaleIn, _) => return at_once(policy.scale_in_period),
+            (NoticeClass::Termination, None) => return at_once(Some(policy.notice_period)),
+            (NoticeClass::Planned, None) => return at_once(Some(UNDATED_STOP)),
+            (NoticeClass::Termination, Some(at)) => (at, TERMINATION_HORIZON),
             // This agent may be here because the restart is over.
-            (Class::Planned, Some(at)) if at < *first => return Call::Hold,
-            (Class::Planned | Class::Advisory, Some(at)) => (at, policy.lead_time),
+            (NoticeClass::Planned, Some(at)) if at < *first => return NoticeEffect::NoChange,
+            (NoticeClass::Planned | NoticeClass::Advisory, Some(at)) => (at, policy.lead_time),
         };
         let start = at.checked_sub(lead).unwrap_or(Timestamp::MIN);
         if *last < start {
-            return Call::Wait { until: whole_seconds(start) };
+            return NoticeEffect::Wait { until: whole_seconds(start) };
         }
-        Call::Drain { deadline: (notice.class != Class::Advisory).then_some(whole_seconds(at)) }
+        NoticeEffect::Drain {
+            deadline: (notice.class != NoticeClass::Advisory).then_some(whole_seconds(at)),
+        }
     }
 }
 

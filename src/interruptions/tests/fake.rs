@@ -7,9 +7,9 @@ use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 
-use crate::agent::interruptions::in_service::InService;
-use crate::agent::interruptions::poll::Poller;
-use crate::agent::interruptions::server::MetadataUrl;
+use crate::interruptions::in_service::InService;
+use crate::interruptions::poll::Poller;
+use crate::interruptions::server::MetadataUrl;
 
 pub const TOKEN: &str = "/latest/api/token";
 pub const SPOT: &str = "/latest/meta-data/spot/instance-action";
@@ -82,7 +82,7 @@ impl Fake {
         self.script.lock().unwrap().replies.insert(path.into(), replies.into_iter().collect());
     }
 
-    pub fn calls(&self) -> Vec<String> {
+    pub fn responses(&self) -> Vec<String> {
         self.script.lock().unwrap().calls.clone()
     }
 

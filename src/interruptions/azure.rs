@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use super::notice::{Class, Entries, Notice, ParseError, parse_json, parse_time, required_time};
+use super::notice::{
+    InterruptionNotice, NoticeClass, ParseError, ParsedNotices, parse_json, parse_time,
+    required_time,
+};
 
 const MAX_NAME_BYTES: usize = 128;
 
@@ -31,7 +34,7 @@ pub fn machine_name(body: &str) -> Result<String, ParseError> {
 }
 
 /// Every machine of a group is sent the events of all, so only those that name `machine` count.
-pub fn events(body: &str, machine: &str) -> Result<Entries, ParseError> {
+pub fn events(body: &str, machine: &str) -> Result<ParsedNotices, ParseError> {
     let answer = parse_json(body)?;
     let events = answer["Events"].as_array().ok_or_else(|| ParseError::new("Events", body))?;
     let is_ours =
@@ -43,22 +46,22 @@ pub fn events(body: &str, machine: &str) -> Result<Entries, ParseError> {
     Ok(events.iter().filter_map(entry).collect())
 }
 
-fn event(event: &Value) -> Result<Notice, ParseError> {
+fn event(event: &Value) -> Result<InterruptionNotice, ParseError> {
     let (kind, class) = match event["EventType"].as_str() {
-        Some("Preempt") => ("Preempt", Class::Termination),
-        Some("Terminate") => ("Terminate", Class::Termination),
-        Some("Redeploy") => ("Redeploy", Class::Planned),
-        Some("Reboot") => ("Reboot", Class::Planned),
-        Some("Freeze") => ("Freeze", Class::Advisory),
+        Some("Preempt") => ("Preempt", NoticeClass::Termination),
+        Some("Terminate") => ("Terminate", NoticeClass::Termination),
+        Some("Redeploy") => ("Redeploy", NoticeClass::Planned),
+        Some("Reboot") => ("Reboot", NoticeClass::Planned),
+        Some("Freeze") => ("Freeze", NoticeClass::Advisory),
         _ => return Err(ParseError::new("an EventType", &event["EventType"])),
     };
     let time = &event["NotBefore"];
     let (class, at) = match (event["EventStatus"].as_str(), class) {
-        (Some("Scheduled" | "Started"), Class::Termination) => (class, parse_time(time)),
+        (Some("Scheduled" | "Started"), NoticeClass::Termination) => (class, parse_time(time)),
         (Some("Scheduled"), _) => (class, Some(required_time(time)?)),
-        (Some("Started"), Class::Planned) => (Class::Underway, None),
+        (Some("Started"), NoticeClass::Planned) => (NoticeClass::Underway, None),
         (Some("Started"), _) => (class, None),
         _ => return Err(ParseError::new("an EventStatus", &event["EventStatus"])),
     };
-    Ok(Notice { at, ..Notice::new(kind, class).with_id(&event["EventId"]) })
+    Ok(InterruptionNotice { at, ..InterruptionNotice::new(kind, class).with_id(&event["EventId"]) })
 }

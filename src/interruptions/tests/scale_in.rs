@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::clouds::round_by;
 use super::fake::{Fake, SPOT, body};
 use super::{Agent, at, rules};
-use crate::agent::interruptions::plan::{Step, Why};
-use crate::agent::interruptions::poll::Poller;
+use crate::interruptions::plan::{MaintenanceChange, WithdrawalReason};
+use crate::interruptions::poll::Poller;
 
 const LIFECYCLE: &str = "/latest/meta-data/autoscaling/target-lifecycle-state";
 
@@ -22,7 +22,7 @@ impl Member {
         Self { poller: fake.poller(), fake, agent: Agent::new(policy) }
     }
 
-    async fn becomes(&mut self, state: &str, now: i64) -> Vec<Step> {
+    async fn becomes(&mut self, state: &str, now: i64) -> Vec<MaintenanceChange> {
         self.fake.serve(LIFECYCLE, [body(state)]);
         round_by(&self.poller, &mut self.agent, now).await
     }
@@ -49,7 +49,10 @@ async fn a_scale_in_has_no_deadline_until_a_spot_notice_follows() {
 
         let notice = json!({"action": "terminate", "time": "2026-05-08T16:02:10Z"});
         member.fake.serve(SPOT, [body(notice)]);
-        assert!(matches!(member.becomes(state, 10).await[..], [Step::Hasten(_)]), "{state}");
+        assert!(
+            matches!(member.becomes(state, 10).await[..], [MaintenanceChange::AdvanceDeadline(_)]),
+            "{state}"
+        );
         assert_eq!(member.agent.deadline(), Some(at(130)));
     }
 }
@@ -80,7 +83,7 @@ async fn a_return_to_the_warm_pool_while_the_agent_is_down_is_a_scale_in() {
     let mut member = Member::new(json!({"provider": "AWS"})).await;
     member.becomes("InService", 0).await;
     member.restart_agent();
-    assert!(matches!(member.becomes("Warmed:Stopped", 60).await[..], [Step::File(_)]));
+    assert!(matches!(member.becomes("Warmed:Stopped", 60).await[..], [MaintenanceChange::File(_)]));
 }
 
 #[tokio::test]
@@ -96,7 +99,7 @@ async fn a_state_folder_that_cannot_be_written_hides_no_scale_in() {
     let mut member = Member::new(json!({"provider": "AWS"})).await;
     std::fs::remove_dir(member.fake.state_dir.path()).unwrap();
     member.becomes("InService", 0).await;
-    assert!(matches!(member.becomes("Warmed:Stopped", 1).await[..], [Step::File(_)]));
+    assert!(matches!(member.becomes("Warmed:Stopped", 1).await[..], [MaintenanceChange::File(_)]));
 }
 
 #[tokio::test]
@@ -106,10 +109,16 @@ async fn a_node_stays_drained_in_the_warm_pool_and_is_given_back_in_service() {
     let meanwhile: [fn(&mut Member); 4] =
         [|_| {}, Member::restart_agent, Member::reboot, Member::restart_agent];
     for (now, meanwhile) in (1..).map(|round| round * 200_000).zip(meanwhile) {
-        assert!(matches!(member.becomes("Warmed:Stopped", now).await[..], [Step::File(_)]));
+        assert!(matches!(
+            member.becomes("Warmed:Stopped", now).await[..],
+            [MaintenanceChange::File(_)]
+        ));
         meanwhile(&mut member);
         assert_eq!(member.becomes("Warmed:Stopped", now + 86_400).await, []);
-        assert_eq!(member.becomes("InService", now + 86_401).await, [Step::Withdraw(Why::Over)]);
+        assert_eq!(
+            member.becomes("InService", now + 86_401).await,
+            [MaintenanceChange::Withdraw(WithdrawalReason::Over)]
+        );
     }
 }
 

@@ -5,7 +5,8 @@ use serde_json::Value;
 
 use super::in_service::InService;
 use super::notice::{
-    Class, Entries, Notice, ParseError, SCALE_IN, parse_json, parse_time, required_time,
+    InterruptionNotice, NoticeClass, ParseError, ParsedNotices, SCALE_IN, parse_json, parse_time,
+    required_time,
 };
 
 /// A recommendation is never taken back, and often nothing follows it.
@@ -18,7 +19,7 @@ const MAINTENANCE_CODES: [&str; 5] = [
     "system-maintenance",
 ];
 
-pub fn spot(body: &str) -> Result<Entries, ParseError> {
+pub fn spot(body: &str) -> Result<ParsedNotices, ParseError> {
     let answer = parse_json(body)?;
     let kind = match answer["action"].as_str() {
         Some("terminate") => "spot-terminate",
@@ -27,12 +28,15 @@ pub fn spot(body: &str) -> Result<Entries, ParseError> {
         _ => return Err(ParseError::new("the action terminate, stop or hibernate", body)),
     };
     let at = parse_time(&answer["time"]);
-    Ok(vec![Ok(Notice { at, ..Notice::new(kind, Class::Termination) })])
+    Ok(vec![Ok(InterruptionNotice {
+        at,
+        ..InterruptionNotice::new(kind, NoticeClass::Termination)
+    })])
 }
 
 /// A machine that boots into a warm pool shows the same states as one that is returned to it.
-pub fn lifecycle(body: &str, in_service: &InService) -> Result<Entries, ParseError> {
-    let scale_in = Notice::new(SCALE_IN, Class::ScaleIn);
+pub fn lifecycle(body: &str, in_service: &InService) -> Result<ParsedNotices, ParseError> {
+    let scale_in = InterruptionNotice::new(SCALE_IN, NoticeClass::ScaleIn);
     let notice = match body.trim() {
         "InService" | "Detached" | "Standby" => {
             in_service.record();
@@ -43,18 +47,21 @@ pub fn lifecycle(body: &str, in_service: &InService) -> Result<Entries, ParseErr
             return Err(ParseError::new("a lifecycle state", state));
         }
         _ if in_service.was_seen() => scale_in,
-        _ => Notice::new("warm-pool", Class::WarmPool),
+        _ => InterruptionNotice::new("warm-pool", NoticeClass::WarmPool),
     };
     Ok(vec![Ok(notice)])
 }
 
-pub fn rebalance(body: &str) -> Result<Entries, ParseError> {
+pub fn rebalance(body: &str) -> Result<ParsedNotices, ParseError> {
     let issued = required_time(&parse_json(body)?["noticeTime"])?;
     let until = Some(issued.checked_add(REBALANCE_LIFETIME).unwrap_or(issued));
-    Ok(vec![Ok(Notice { until, ..Notice::new("rebalance", Class::Advisory) })])
+    Ok(vec![Ok(InterruptionNotice {
+        until,
+        ..InterruptionNotice::new("rebalance", NoticeClass::Advisory)
+    })])
 }
 
-pub fn maintenance(body: &str) -> Result<Entries, ParseError> {
+pub fn maintenance(body: &str) -> Result<ParsedNotices, ParseError> {
     let answer = parse_json(body)?;
     let events = answer.as_array().ok_or_else(|| ParseError::new("a list of events", body))?;
     Ok(events.iter().filter(|event| !has_ended(event)).map(maintenance_event).collect())
@@ -64,15 +71,15 @@ fn has_ended(event: &Value) -> bool {
     matches!(event["State"].as_str(), Some("completed" | "canceled" | "cancelled"))
 }
 
-fn maintenance_event(event: &Value) -> Result<Notice, ParseError> {
+fn maintenance_event(event: &Value) -> Result<InterruptionNotice, ParseError> {
     if event["State"] != "active" {
         return Err(ParseError::new("an event's State", &event["State"]));
     }
     let kind = (MAINTENANCE_CODES.into_iter().find(|code| event["Code"] == *code))
         .ok_or_else(|| ParseError::new("an event's Code", &event["Code"]))?;
-    Ok(Notice {
+    Ok(InterruptionNotice {
         at: Some(required_time(&event["NotBefore"])?),
         until: parse_time(&event["NotAfter"]),
-        ..Notice::new(kind, Class::Planned).with_id(&event["EventId"])
+        ..InterruptionNotice::new(kind, NoticeClass::Planned).with_id(&event["EventId"])
     })
 }

@@ -50,7 +50,7 @@ impl Feed {
 
 /// Gravest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Class {
+pub enum NoticeClass {
     /// The machine is being taken away.
     Termination,
     /// Its group is letting it go, and a lifecycle hook may hold it for hours until it is drained.
@@ -66,20 +66,20 @@ pub enum Class {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Notice {
+pub struct InterruptionNotice {
     /// One of our own few words, so that it can be a metric's label.
     pub kind: &'static str,
     /// Empty where the cloud gives none.
     pub id: String,
-    pub class: Class,
+    pub class: NoticeClass,
     /// When it will happen, if the cloud says.
     pub at: Option<Timestamp>,
     /// When it is over, even if the server goes on repeating it.
     pub until: Option<Timestamp>,
 }
 
-impl Notice {
-    pub fn new(kind: &'static str, class: Class) -> Self {
+impl InterruptionNotice {
+    pub fn new(kind: &'static str, class: NoticeClass) -> Self {
         Self { kind, id: String::new(), class, at: None, until: None }
     }
 
@@ -91,7 +91,7 @@ impl Notice {
     /// What a NodeMaintenance stores to name its cause, such as `Azure/Reboot/C7061BAC`.
     pub fn key(&self, provider: Provider) -> String {
         // A stay in the warm pool prolongs the scale-in that led to it.
-        let kind = if self.class == Class::WarmPool { SCALE_IN } else { self.kind };
+        let kind = if self.class == NoticeClass::WarmPool { SCALE_IN } else { self.kind };
         format!("{provider}/{kind}{}{}", if self.id.is_empty() { "" } else { "/" }, self.id)
     }
 
@@ -100,7 +100,7 @@ impl Notice {
     }
 }
 
-impl fmt::Display for Notice {
+impl fmt::Display for InterruptionNotice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{}{}", self.kind, if self.id.is_empty() { "" } else { " " }, self.id)
     }
@@ -121,7 +121,7 @@ impl ParseError {
 }
 
 /// The entries of one answer, each judged alone: a bad one must not hide a termination beside it.
-pub type Entries = Vec<Result<Notice, ParseError>>;
+pub type ParsedNotices = Vec<Result<InterruptionNotice, ParseError>>;
 
 pub fn parse_json(body: &str) -> Result<Value, ParseError> {
     serde_json::from_str(body).map_err(|_| ParseError::new("JSON", body))

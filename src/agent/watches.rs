@@ -10,17 +10,17 @@ use kube::{Api, Client, Resource, ResourceExt};
 use serde_json::Value;
 use tokio::sync::watch;
 
-use super::Options;
 use super::control::{ControlLoop, Kubelet, Message};
+use super::eviction_records::Recorder;
 use super::oom_kills::{self, OomKills};
-use super::recorder::Recorder;
 use super::reporter::Reporter;
 use super::rules::RuleBook;
+use super::{Options, external_kills};
 use crate::api::{EvictionPause, EvictionPolicy, parse_quantity};
 use crate::cluster::{PodScope, PodUpdate, WatchUpdate, watch_objects, watch_pods};
 use crate::model::{Pod, Pods};
 
-pub async fn feed(
+pub async fn follow(
     client: &Client,
     options: &Options,
     book: RuleBook,
@@ -76,7 +76,7 @@ pub async fn feed(
         never = node => never,
         never = pauses => never,
         never = policies => never,
-        never = feed_pods(client, options, control, reporter, recorder) => never,
+        never = follow_pods(client, options, control, reporter, recorder) => never,
     }
 }
 
@@ -105,7 +105,7 @@ async fn watch_raw<K: Resource<DynamicType = ()>>(
     .await
 }
 
-async fn feed_pods(
+async fn follow_pods(
     client: &Client,
     options: &Options,
     control: &ControlLoop,
@@ -116,13 +116,14 @@ async fn feed_pods(
     let scope = PodScope { node: Some(options.node_name.clone()), keep_bytes: true };
     let watching = watch_pods(client.clone(), scope, |update| {
         let (pods, oom_kills) = &mut *known.borrow_mut();
-        let mut witness = |pod: &Arc<Pod>| {
+        let mut record_kills = |pod: &Arc<Pod>| {
             let before = pods.get(pod.uid()).map(|it| &**it);
-            recorder.witness(before, pod, control.last_exhausted(), oom_kills);
+            let (exhausted, metrics) = (control.last_exhausted(), reporter.metrics());
+            external_kills::record_new(before, pod, exhausted, recorder, metrics, oom_kills);
         };
         match &update {
-            PodUpdate::Listed(all) => all.values().for_each(witness),
-            PodUpdate::Applied(pod) | PodUpdate::Deleted(pod) => witness(pod),
+            PodUpdate::Listed(all) => all.values().for_each(record_kills),
+            PodUpdate::Applied(pod) | PodUpdate::Deleted(pod) => record_kills(pod),
             PodUpdate::Stale(_) | PodUpdate::Resumed => {}
         }
         match update {
