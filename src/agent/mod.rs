@@ -19,6 +19,7 @@ mod metrics;
 mod namespaces;
 mod oom_kills;
 mod plugins;
+mod policy_file;
 mod recent_counts;
 mod recording;
 mod reporter;
@@ -47,9 +48,10 @@ use eviction_records::Recorder;
 use journal::Journal;
 use metrics::Metrics;
 pub use plugins::{PluginAuth, PluginOptions};
+pub use policy_file::PolicyFile;
 use reporter::Reporter;
 use rules::RuleBook;
-pub use rules::{PolicyFile, effective_policy};
+pub use rules::effective_policy;
 
 pub struct Options {
     pub node_name: String,

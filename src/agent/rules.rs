@@ -1,10 +1,7 @@
 //! Works out what binds this node: the winning policy, or the last good one, and the pauses.
 
 use std::collections::BTreeMap;
-use std::convert::Infallible;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
@@ -14,7 +11,6 @@ use crate::model::Rules;
 
 /// Long enough for an upgrade that changes both a policy and the agents to reach this node.
 const NEW_FOR: SignedDuration = SignedDuration::from_mins(5);
-const FILE_POLL: Duration = Duration::from_millis(500);
 
 /// The policies on offer, or why they cannot be read.
 pub type Policies = Result<Vec<Value>, String>;
@@ -104,73 +100,21 @@ fn name_of(object: &Value) -> Option<&str> {
     object["metadata"]["name"].as_str()
 }
 
-/// Rewrites a spec before it is merged, so that methods and taints get the defaults of Suggest.
-fn only_suggest(spec: &mut Value) {
-    let Some(fields) = spec.as_object_mut() else { return };
-    let signals = |method: &Value| ["Kill", "Restart", "Terminate"].iter().any(|it| method == it);
-    fields.retain(|name, value| !(name == "method" && signals(value)));
-    for (name, value) in fields {
-        match (name.as_str(), value.as_str()) {
-            // A cloud waits for no approval.
-            ("interruptions", _) if value["mode"] == "Enforce" => value["mode"] = "DryRun".into(),
-            ("mode", Some("Enforce")) => *value = "Suggest".into(),
-            (
-                "nodeSelector" | "podSelector" | "namespaceSelector" | "protect" | "interruptions",
-                _,
-            ) => {}
-            _ => only_suggest(value),
-        }
-    }
-}
-
 /// What an agent makes of the policy that wins its node.
 pub fn effective_policy(
     winner: Option<&Value>,
     suggest_only: bool,
 ) -> Result<EffectivePolicy, String> {
     let Some(raw) = winner else { return Ok(EffectivePolicy::default()) };
-    let mut policy = raw.clone();
-    if suggest_only && let Some(spec) = policy.get_mut("spec") {
-        only_suggest(spec);
-    }
-    (EvictionPolicy::from_value(policy).and_then(|policy| policy.effective())).map_err(|error| {
+    let effective = EvictionPolicy::from_value(raw.clone()).and_then(|mut policy| {
+        if suggest_only {
+            policy.spec.only_suggest();
+        }
+        policy.effective()
+    });
+    effective.map_err(|error| {
         format!("EvictionPolicy {} is invalid: {error}", name_of(raw).unwrap_or_default())
     })
-}
-
-/// A file that stands in for the EvictionPolicy objects.
-#[derive(Clone)]
-pub struct PolicyFile {
-    pub path: PathBuf,
-    pub read: fn(&Path) -> anyhow::Result<Vec<Value>>,
-    /// What it held at the start, when a bad file is fatal.
-    pub first: Vec<Value>,
-}
-
-impl PolicyFile {
-    pub async fn follow(&self, mut on_change: impl FnMut(Policies)) -> Infallible {
-        on_change(Ok(self.first.clone()));
-        // A pipe has nothing more to give.
-        if !tokio::fs::metadata(&self.path).await.is_ok_and(|file| file.is_file()) {
-            return std::future::pending().await;
-        }
-        let mut seen = None;
-        loop {
-            tokio::time::sleep(FILE_POLL).await;
-            let file = tokio::fs::metadata(&self.path).await.ok();
-            let stamp = Some(file.map(|file| {
-                (file.modified().ok(), file.len(), std::os::unix::fs::MetadataExt::ino(&file))
-            }));
-            if stamp == seen {
-                continue;
-            }
-            let (read, path) = (self.read, self.path.clone());
-            if let Ok(policies) = tokio::task::spawn_blocking(move || read(&path)).await {
-                seen = stamp;
-                on_change(policies.map_err(|error| format!("{error:#}")));
-            }
-        }
-    }
 }
 
 #[cfg(test)]

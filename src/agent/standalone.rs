@@ -5,8 +5,9 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use super::control::ControlLoop;
+use super::policy_file::PolicyFile;
 use super::reporter::Reporter;
-use super::rules::{PolicyFile, RuleBook};
+use super::rules::RuleBook;
 use super::watches::pass_on;
 use crate::api::Signal;
 use crate::model::{Report, one_line};

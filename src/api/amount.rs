@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::quantity::Decimal;
-use super::{QuantityError, Threshold, cel, parse_quantity};
+use super::{QuantityError, Threshold, cel, parse_quantity, show_percentage};
 
 const MAX_LENGTH: usize = 24;
 /// 100%, in the millionths that shares are counted in.
@@ -49,11 +49,6 @@ pub fn parse_percentage(text: &str) -> Result<u32, AmountError> {
             .ok_or_else(|| AmountError::OverWhole(text.to_owned())),
         _ => Err(AmountError::Percentage(text.to_owned())),
     }
-}
-
-/// Writes 25,000 millionths as `2.5%`.
-pub fn show_percentage(per_million: u32) -> String {
-    format!("{}%", f64::from(per_million) / 1e4)
 }
 
 /// So much of a signal: a quantity, or a percentage of its capacity below 100%.

@@ -21,6 +21,7 @@ mod record;
 mod selector;
 mod signal;
 mod suggestion;
+mod threshold;
 
 use std::collections::BTreeSet;
 
@@ -47,6 +48,7 @@ pub use selector::*;
 use serde_json::Value;
 pub use signal::*;
 pub use suggestion::*;
+pub use threshold::*;
 
 /// Every CustomResourceDefinition that bailiff needs.
 pub fn crds() -> Vec<CustomResourceDefinition> {

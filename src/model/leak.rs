@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Pod, Report, Workload};
+use super::{Pod, Workload};
 use crate::api::{Resource, Signal, Unit};
 
 /// A score from which growth is called a leak.
@@ -165,15 +165,7 @@ pub struct NodeGrowth {
     pub growth: Growth,
 }
 
-/// The workloads that grow: leaks first, and of those the most urgent.
-pub fn leaks<'a>(reports: impl IntoIterator<Item = &'a Report>) -> Vec<Leak> {
-    let of_node = |report: &'a Report| {
-        report.leaks.iter().flatten().map(|evidence| (report.node.as_str(), evidence))
-    };
-    leaks_in(reports.into_iter().flat_map(of_node))
-}
-
-/// The same from each node's name and evidence.
+/// The workloads that grow, from each node's name and evidence: leaks first, and of those the most urgent.
 pub fn leaks_in<'a>(evidence: impl IntoIterator<Item = (&'a str, &'a LeakEvidence)>) -> Vec<Leak> {
     let mut by_workload: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (node, it) in evidence {

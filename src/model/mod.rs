@@ -3,6 +3,7 @@
 mod budget;
 mod component;
 mod exemption;
+mod external_kill;
 mod incident;
 mod leak;
 mod limit;
@@ -22,6 +23,7 @@ mod throttle;
 pub use budget::*;
 pub use component::*;
 pub use exemption::*;
+pub use external_kill::*;
 pub use incident::*;
 pub use leak::*;
 pub use limit::*;

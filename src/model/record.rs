@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Order, Pod, clipped, one_line};
 use crate::api::{
-    EvictionRecordSpec, EvictionRecordStatus, MAX_TEXT, OomLimit, OomMemory, RecordedAction,
-    RecordedPod, Resource, Signal,
+    EvictionRecordSpec, EvictionRecordStatus, MAX_TEXT, RecordedAction, RecordedPod, Signal,
 };
 
 /// An EvictionRecord or a PodIncident, as it was read.
@@ -16,33 +15,6 @@ pub struct Record {
     pub name: String,
     pub spec: EvictionRecordSpec,
     pub status: EvictionRecordStatus,
-}
-
-/// What the kubelet or the kernel did to a pod, as its status tells.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ExternalKill {
-    pub time: Timestamp,
-    pub cause: ExternalCause,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum ExternalCause {
-    /// For pressure on the node, with the kubelet's message.
-    Kubelet(Resource, String),
-    /// With `limited`, the container may only have run into its own limit or its pod's.
-    OutOfMemory { container: String, container_id: String, limited: bool },
-}
-
-/// An OOM kill in a pod, as the kernel's log tells.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LoggedKill {
-    /// Tells it from every other: it has the time and the PID.
-    pub line: String,
-    pub uid_on_node: String,
-    pub container_id: String,
-    pub process: String,
-    pub limit: OomLimit,
-    pub memory: Option<OomMemory>,
 }
 
 /// Whether the `count`th happening of a kind in one pod gets a record. A crash loop must not push out all others.

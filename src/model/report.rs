@@ -219,3 +219,11 @@ pub struct UsageReport {
     pub disk_bytes: Option<u64>,
     pub inodes: Option<u64>,
 }
+
+/// The workloads that grow on these nodes.
+pub fn leaks<'a>(reports: impl IntoIterator<Item = &'a Report>) -> Vec<super::Leak> {
+    let of_node = |report: &'a Report| {
+        report.leaks.iter().flatten().map(|evidence| (report.node.as_str(), evidence))
+    };
+    super::leaks_in(reports.into_iter().flat_map(of_node))
+}

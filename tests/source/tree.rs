@@ -40,6 +40,12 @@ fn flatten(tree: &UseTree, prefix: &[String]) -> Vec<Segments> {
 
 impl Visit<'_> for Module {
     fn visit_item(&mut self, item: &Item) {
+        // kube derives a kind from the struct of its spec.
+        if let Item::Struct(spec) = item
+            && spec.attrs.iter().any(|it| it.path().is_ident("kube"))
+        {
+            self.types.push(spec.ident.to_string().replace("Spec", ""));
+        }
         let (attributes, name, names) = match item {
             Item::Struct(it) => (&it.attrs, &it.ident, &mut self.types),
             Item::Enum(it) => (&it.attrs, &it.ident, &mut self.types),
@@ -139,8 +145,15 @@ impl Tree {
         }
         module.imports.iter().find_map(|import| match import.last()?.as_str() {
             "*" => {
-                let child = self.module_of(at, import).filter(|it| it.len() > at.len())?;
-                self.definition(&child, name)
+                let child = import.iter().rev().nth(1).filter(|it| module.children.contains(it))?;
+                let child = [&at[..], std::slice::from_ref(child)].concat();
+                // What the child has from this module would lead in a circle.
+                let goes_down = |it: &Segments| !["crate", "super"].contains(&it[0].as_str());
+                let mut ways = self.0[&child]
+                    .imports
+                    .iter()
+                    .filter(|it| it.last().is_some_and(|it| it == name));
+                ways.all(goes_down).then(|| self.definition(&child, name))?
             }
             last if last == name => self.module_of(at, import),
             _ => None,

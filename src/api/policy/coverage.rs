@@ -2,25 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::core::SelectorExt;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 
 use super::{EvictionPolicy, rank, selector_of};
-
-/// What the controller has found. It may lag a change by some seconds.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-pub struct EvictionPolicyStatus {
-    /// On how many nodes the policy is in force.
-    pub nodes: u32,
-    /// The first is InForce. Its reason is InForce, PartlyShadowed, Shadowed, NoMatchingNode or
-    /// Invalid. ThrottleUnavailable follows while the policy asks for a throttle where none can work.
-    #[schemars(length(max = 2))]
-    pub conditions: Vec<Condition>,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum CoverageReason {

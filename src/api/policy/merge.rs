@@ -11,7 +11,7 @@ use crate::api::{
     TaintEffect, Threshold,
 };
 
-/// Expects a spec that has passed `rules::check_written`.
+/// Expects a spec that has passed `checks::check_written`.
 pub fn merge(name: Option<String>, spec: &EvictionPolicySpec) -> EffectivePolicy {
     let signals = Signal::ALL.into_iter();
     let plugins = spec.plugins.iter().flatten();

@@ -1,5 +1,6 @@
 //! EvictionPolicy: its fields, their defaults, the rules they obey and the files it comes in.
 
+mod checks;
 mod container_limits;
 mod coverage;
 mod defaults;
@@ -9,6 +10,7 @@ mod merge;
 mod plugin;
 mod rules;
 mod spec;
+mod suggest_only;
 #[cfg(test)]
 mod tests;
 mod throttle;
@@ -65,9 +67,9 @@ impl EvictionPolicy {
     /// Validates the policy, and fills in what it inherits or leaves to the defaults.
     pub fn effective(&self) -> Result<EffectivePolicy, PolicyError> {
         let validated = || {
-            rules::check_written(&self.spec)?;
+            checks::check_written(&self.spec)?;
             let effective = merge::merge(self.metadata.name.clone(), &self.spec);
-            rules::check_merged(&self.spec, &effective)?;
+            checks::check_merged(&self.spec, &effective)?;
             Ok(effective)
         };
         validated().map_err(|error: PolicyError| error.under("spec"))

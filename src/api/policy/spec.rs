@@ -2,14 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    ContainerLimitsSpec, EvictionPolicyStatus, InterruptionsSpec, PluginSpec, ThrottleSpec, plugin,
-    rules,
-};
+use super::{ContainerLimitsSpec, InterruptionsSpec, PluginSpec, ThrottleSpec, plugin, rules};
 use crate::api::{
     Accounting, Amount, GoDuration, LabelSelector, Level, Method, Mode, NameKind, Signal,
 };
@@ -95,6 +93,18 @@ pub struct EvictionPolicySpec {
     pub taint: Option<TaintChoice>,
 }
 
+/// What the controller has found. It may lag a change by some seconds.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct EvictionPolicyStatus {
+    /// On how many nodes the policy is in force.
+    pub nodes: u32,
+    /// The first is InForce. Its reason is InForce, PartlyShadowed, Shadowed, NoMatchingNode or
+    /// Invalid. ThrottleUnavailable follows while the policy asks for a throttle where none can work.
+    #[schemars(length(max = 2))]
+    pub conditions: Vec<Condition>,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum TaintChoice {
     NoSchedule,
@@ -165,11 +175,11 @@ pub struct ProtectSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespaces: Option<Vec<String>>,
     /// Pods that match any of these are spared at the soft level, and rank last at the hard one.
-    #[schemars(length(max = rules::MAX_SHIELDS))]
+    #[schemars(length(max = rules::MAX_PROTECTIONS))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod_selectors: Option<Vec<LabelSelector>>,
     /// A pod with any of these annotations, whatever its value, is protected as by podSelectors.
-    #[schemars(length(max = rules::MAX_SHIELDS), extend("items" = NameKind::Key.schema()))]
+    #[schemars(length(max = rules::MAX_PROTECTIONS), extend("items" = NameKind::Key.schema()))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub annotation_keys: Option<Vec<String>>,
     /// Whether DaemonSet pods are protected as by podSelectors. Default true.

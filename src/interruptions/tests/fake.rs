@@ -82,7 +82,7 @@ impl Fake {
         self.script.lock().unwrap().replies.insert(path.into(), replies.into_iter().collect());
     }
 
-    pub fn responses(&self) -> Vec<String> {
+    pub fn calls(&self) -> Vec<String> {
         self.script.lock().unwrap().calls.clone()
     }
 
