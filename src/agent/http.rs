@@ -26,18 +26,18 @@ const DOWNLOADS_AT_ONCE: usize = 2;
 const DOWNLOAD_SPACING: Duration = Duration::from_millis(50);
 const DOWNLOAD_WAIT: Duration = Duration::from_secs(5);
 
-type Answer = Result<Arc<Report>, NotReady>;
+type ReportResult = Result<Arc<Report>, NotReady>;
 
 struct Shared {
     control: ControlLoop,
     reporter: Reporter,
     leaks: Leaks,
-    last_report: Mutex<Option<(Instant, Option<Recount>, Answer)>>,
+    last_report: Mutex<Option<(Instant, Option<Recount>, ReportResult)>>,
     downloads: Arc<Semaphore>,
 }
 
 impl Shared {
-    async fn report(&self, recount: Option<Recount>) -> Answer {
+    async fn report(&self, recount: Option<Recount>) -> ReportResult {
         let mut last = self.last_report.lock().await;
         if let Some((at, recounted, answer)) = &*last
             && at.elapsed() < REPORT_LIFETIME

@@ -22,7 +22,7 @@ const SLOTS: usize = 128;
 const SHORT_REASON_BYTES: usize = 200;
 
 #[derive(Debug, Serialize, Deserialize)]
-struct Entry {
+struct JournalEntry {
     uid: Uid,
     source: Source,
     level: Level,
@@ -34,7 +34,7 @@ struct Entry {
 
 pub struct Journal {
     file: File,
-    slots: Vec<Option<Entry>>,
+    slots: Vec<Option<JournalEntry>>,
 }
 
 impl Journal {
@@ -60,7 +60,7 @@ impl Journal {
 
     /// The kills of an earlier run whose pods are still there.
     pub fn owed(&self, pods: &Pods) -> Vec<Order> {
-        let order = |entry: &Entry| {
+        let order = |entry: &JournalEntry| {
             Some(Order {
                 id: 0,
                 pod: Arc::clone(pods.get(&entry.uid)?),
@@ -87,7 +87,7 @@ impl Journal {
             .iter()
             .position(Option::is_none)
             .ok_or_else(|| io::Error::other("it is full"))?;
-        let mut entry = Entry {
+        let mut entry = JournalEntry {
             uid: Arc::clone(order.pod.uid()),
             source: order.source.clone(),
             level: order.level,
@@ -108,8 +108,9 @@ impl Journal {
     /// Clears the slots of the pods whose removal is no longer owed.
     pub fn keep_only(&mut self, standing: &[Arc<Order>]) -> io::Result<()> {
         for slot in 0..SLOTS {
-            let done =
-                |entry: &mut Entry| standing.iter().all(|order| *order.pod.uid() != entry.uid);
+            let done = |entry: &mut JournalEntry| {
+                standing.iter().all(|order| *order.pod.uid() != entry.uid)
+            };
             if self.slots[slot].take_if(done).is_some() {
                 self.write(slot, Vec::new())?;
             }

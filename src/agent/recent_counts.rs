@@ -16,9 +16,9 @@ const MOST_SERIES: usize = 256;
 
 /// Counts for each workload and one more label. A count ends when it has not risen for a while.
 #[derive(Default)]
-pub struct Recent(VecDeque<Count>);
+pub struct Recent(VecDeque<RecentCount>);
 
-struct Count {
+struct RecentCount {
     labels: [String; 4],
     count: i64,
     last: Instant,
@@ -33,7 +33,7 @@ impl Recent {
         let known = self.0.iter().position(|it| it.labels == labels);
         let count = known.and_then(|at| self.0.remove(at)).map_or(0, |it| it.count) + 1;
         self.0.truncate(MOST_SERIES - 1);
-        self.0.push_front(Count { labels, count, last: now });
+        self.0.push_front(RecentCount { labels, count, last: now });
     }
 
     /// `about` is the gauge's name, its help and its last label.
@@ -48,7 +48,7 @@ impl Recent {
     }
 }
 
-impl Count {
+impl RecentCount {
     fn is_recent(&self, now: Instant) -> bool {
         now.duration_since(self.last) < RECENT
     }

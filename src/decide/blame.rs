@@ -117,7 +117,7 @@ fn settled_weight(watched: Duration) -> f64 {
 }
 
 #[derive(Default)]
-struct Climb {
+struct Rise {
     /// Within the time that it was watched.
     seen: f64,
     inferred: f64,
@@ -125,11 +125,11 @@ struct Climb {
 
 /// How much of its normal a party owes to a climb that still goes on. It must have grown in each of
 /// the last three quarters of its past, and is taken to have grown as fast before.
-fn earlier_climb(past: &Series, now: Moment) -> Climb {
+fn earlier_climb(past: &Series, now: Moment) -> Rise {
     let quarter = past.watched_until(now) / 4;
     let points = [3, 2, 1].map(|ago| past.between(now - quarter * ago, now - quarter * (ago - 1)));
     let [Some(second), Some(third), Some(last)] = points.map(extremes) else {
-        return Climb::default();
+        return Rise::default();
     };
     let steps = [third.low - second.low, last.low - third.low, last.peak - third.peak];
     let least = steps.into_iter().fold(f64::MAX, f64::min).max(0.0);
@@ -140,7 +140,7 @@ fn earlier_climb(past: &Series, now: Moment) -> Climb {
         && points.iter().all(|points| points.len() >= EVEN_CLIMB_POINTS);
     let lasted = if is_even { EVEN_CLIMB_LASTS } else { Duration::ZERO };
     let seen = least * 2.0;
-    Climb { seen, inferred: seen.max(least * lasted.div_duration_f64(quarter)) }
+    Rise { seen, inferred: seen.max(least * lasted.div_duration_f64(quarter)) }
 }
 
 struct Extremes {

@@ -53,7 +53,7 @@ fn part(amount: u64, share: u64, whole: u64) -> u64 {
 }
 
 /// One cgroup's account.
-pub struct Ledger {
+pub struct KernelMemoryLedger {
     booked: Split,
     machine: MachineKernel,
     first_held: u64,
@@ -68,7 +68,7 @@ pub struct Ledger {
     is_all_pods: bool,
 }
 
-impl Ledger {
+impl KernelMemoryLedger {
     pub fn for_all_pods(total: u64, machine: MachineKernel) -> Self {
         Self::new(Split { total, held: machine.first_guess(total) }, machine, true)
     }

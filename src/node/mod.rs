@@ -33,7 +33,7 @@ pub use numa::numa_rss;
 pub use oom_log::OomLog;
 pub use processes::ProcessGroups;
 pub use reap::Reaper;
-pub use sampler::{Detail, Sampler};
+pub use sampler::{SampleDetail, Sampler};
 pub use suspect::HostProcesses;
 pub use throttle::{CgroupHigh, Throttler};
 
@@ -78,7 +78,7 @@ fn higher_of(mut before: Sample, after: &Sample) -> Sample {
     before
 }
 
-pub fn boot_id(proc_root: &std::path::Path) -> String {
+pub fn boot_id(proc_root: &Path) -> String {
     let boot = std::fs::read_to_string(proc_root.join("sys/kernel/random/boot_id"));
     boot.unwrap_or_default().trim().into()
 }

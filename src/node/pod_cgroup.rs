@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::cgroup::{Cgroup, Hierarchy, Kernel, LimitCounters, Memory};
 use super::file::Problems;
 use super::host::HostMemory;
-use super::kernel_memory::{Ledger, Split};
+use super::kernel_memory::{KernelMemoryLedger, Split};
 use super::lately::{LimitHits, Refaults};
 use super::layout;
 use super::limits::LimitGauge;
@@ -45,7 +45,7 @@ pub struct PodCgroup {
     hits: LimitHits,
     refaults: Refaults,
     refault_count: Option<u64>,
-    ledger: Option<Ledger>,
+    ledger: Option<KernelMemoryLedger>,
     kernel: Split,
     children: Option<Children>,
     /// By container id, which is empty for the pod's own limit.
@@ -188,7 +188,7 @@ impl PodCgroup {
     fn held(&mut self, memory: &Memory, pod: &Pod, around: &Surroundings<'_>) -> (u64, u64) {
         if let Kernel::Total(total) = memory.kernel {
             self.kernel = around.host.map_or(Split { total, held: 0 }, |host| {
-                let first = || Ledger::for_pod(total, host.kernel, around.pods_kernel);
+                let first = || KernelMemoryLedger::for_pod(total, host.kernel, around.pods_kernel);
                 self.ledger.get_or_insert_with(first).split(total, host.kernel)
             });
         }

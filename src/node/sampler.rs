@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::cgroup::{Cgroup, Hierarchy};
 use super::file::{Problems, ReadError};
 use super::host::{Host, HostMemory};
-use super::kernel_memory::{Ledger, Split};
+use super::kernel_memory::{KernelMemoryLedger, Split};
 use super::kill::{KillError, KillScope, Killer};
 use super::kill_check::{KillObstacle, check_kills, signal_harmlessly};
 use super::pod_cgroup::{Leeway, PodCgroup, Surroundings};
@@ -27,7 +27,7 @@ const HUGEPAGE_AWARE_KUBELET: u32 = 37;
 
 /// How far down a snapshot goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Detail {
+pub enum SampleDetail {
     /// For when a victim must be named at once.
     Pods,
     Containers,
@@ -47,7 +47,7 @@ pub struct Sampler {
     pods: HashMap<String, PodCgroup>,
     host_memory: Option<HostMemory>,
     pods_memory_limit: Option<u64>,
-    ledger: Option<Ledger>,
+    ledger: Option<KernelMemoryLedger>,
     pods_kernel: Split,
     /// Of all pods at the last snapshot, and how much swap was free then.
     leeway: Leeway,
@@ -121,9 +121,9 @@ impl Sampler {
     }
 
     /// The cgroup fields of each pod's usage.
-    pub fn snapshot(&mut self, pods: &Pods, detail: Detail) -> UsageSnapshot {
+    pub fn snapshot(&mut self, pods: &Pods, detail: SampleDetail) -> UsageSnapshot {
         self.locate(pods);
-        if detail == Detail::Containers {
+        if detail == SampleDetail::Containers {
             self.host.look_for_zfs();
         }
         let before = self.sample();
@@ -132,7 +132,7 @@ impl Sampler {
             host: self.host_memory,
             pods_kernel: self.pods_kernel,
             has_floors: self.kubepods.as_mut().is_some_and(|kubepods| kubepods.floor() > 0),
-            is_hurried: detail == Detail::Pods,
+            is_hurried: detail == SampleDetail::Pods,
             now: before.at,
         };
         let mut problems = Problems::default();
@@ -147,7 +147,7 @@ impl Sampler {
             usages.insert(pod.uid().clone(), usage);
             all.protected_cache = all.protected_cache.saturating_add(cgroup.leeway.protected_cache);
             all.swappable = all.swappable.saturating_add(cgroup.leeway.swappable);
-            if detail == Detail::Containers && pod.containers.len() > 1 {
+            if detail == SampleDetail::Containers && pod.containers.len() > 1 {
                 containers.insert(pod.uid().clone(), cgroup.containers(pod, &around));
             }
         }
@@ -291,7 +291,8 @@ impl Sampler {
         let stall = kubepods.stall().or(stall);
         let held = memory.held(|total| {
             let Some(HostMemory { kernel, .. }) = self.host_memory else { return 0 };
-            let ledger = self.ledger.get_or_insert_with(|| Ledger::for_all_pods(total, kernel));
+            let ledger =
+                self.ledger.get_or_insert_with(|| KernelMemoryLedger::for_all_pods(total, kernel));
             self.pods_kernel = ledger.split(total, kernel);
             self.pods_kernel.held
         });

@@ -6,9 +6,9 @@ use std::path::Path;
 use crate::api::{Resource, Unit};
 
 /// The processes outside every pod.
-pub struct HostProcesses(Vec<Process>);
+pub struct HostProcesses(Vec<HostProcess>);
 
-struct Process {
+struct HostProcess {
     pid: i32,
     name: String,
     /// The systemd service or scope that it runs in.
@@ -32,7 +32,7 @@ impl HostProcesses {
             let stat = super::processes::parse_stat(&text("stat")?)?;
             let (resident, threads) =
                 (stat.rss.saturating_mul(page), stat.num_threads.unsigned_abs());
-            Some(Process { pid: stat.pid, name: stat.comm, unit, resident, threads })
+            Some(HostProcess { pid: stat.pid, name: stat.comm, unit, resident, threads })
         });
         Self(outside.collect())
     }
@@ -58,7 +58,7 @@ impl HostProcesses {
 
     fn totals(&self, resource: Resource) -> HashMap<String, u64> {
         let mut totals = HashMap::new();
-        for Process { pid, name, unit, resident, threads } in &self.0 {
+        for HostProcess { pid, name, unit, resident, threads } in &self.0 {
             let unit = unit.as_ref().map(|unit| format!(" in {unit}")).unwrap_or_default();
             let (name, amount) = if resource == Resource::Pid {
                 (format!("{name}{unit}"), threads)
@@ -94,7 +94,7 @@ mod tests {
     use super::*;
 
     fn host(processes: &[(i32, &str, u64)]) -> HostProcesses {
-        let process = |&(pid, name, mib): &(i32, &str, u64)| Process {
+        let process = |&(pid, name, mib): &(i32, &str, u64)| HostProcess {
             pid,
             name: name.into(),
             unit: None,

@@ -9,8 +9,8 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::format::Malformed;
 use super::format::blocks::{FIRST_LINE, FORMAT_NAME, good_blocks, inflate};
-use super::format::entries::{Context, Stored};
-use super::write::Kind;
+use super::format::entries::{CodecContext, StoredEntry};
+use super::write::EventKind;
 use super::{Detail, Entry, Header, NodeLabels};
 use crate::model::Moment;
 
@@ -42,16 +42,16 @@ pub enum RecordingError {
     NothingWhole(String),
 }
 
-struct Part {
+struct ReadPart {
     header: Header,
     began: Moment,
     ended: Moment,
-    entries: Vec<Stored>,
+    entries: Vec<StoredEntry>,
 }
 
 pub struct Recording {
     /// The oldest first. There is at least one.
-    parts: Vec<Part>,
+    parts: Vec<ReadPart>,
     /// The last moment that it knows of.
     end: Moment,
     damage: RefCell<Vec<String>>,
@@ -88,10 +88,10 @@ impl Recording {
             let (stream, length) = good_blocks(&file[start..]);
             let bytes = inflate(&stream, bytes_left).ok_or(RecordingError::UnpacksTooLarge)?;
             bytes_left -= bytes.len();
-            let part = Part::read(bytes.into(), &mut entries_left)?;
+            let part = ReadPart::read(bytes.into(), &mut entries_left)?;
             let end = start + length;
             next = find_part(end);
-            let is_closed = part.as_ref().is_some_and(Part::is_closing);
+            let is_closed = part.as_ref().is_some_and(ReadPart::is_closing);
             if next.map_or(!is_closed || end < file.len(), |next| next != end) || part.is_none() {
                 let what = if next.is_some() || is_closed { "damaged" } else { "cut short" };
                 let lost = match &part {
@@ -131,7 +131,7 @@ impl Recording {
     pub fn node_labels(&self) -> Option<NodeLabels> {
         self.parts.iter().rev().find_map(|part| {
             part.entries.iter().rev().filter(|it| it.is_json_of("NodeLabels")).find_map(|stored| {
-                match Context::default().read(stored) {
+                match CodecContext::default().read(stored) {
                     Ok(Entry::NodeLabels(labels)) => Some(labels),
                     _ => None,
                 }
@@ -176,7 +176,7 @@ impl Recording {
         let parts =
             self.parts.iter().filter(move |it| it.header.detail == detail && it.ended >= from);
         parts.flat_map(move |part| {
-            let mut context = Context::default();
+            let mut context = CodecContext::default();
             part.entries.iter().map_while(move |stored| {
                 let entry =
                     context.read(stored).map_err(|why| self.note_damage(part, stored.at, &why));
@@ -201,7 +201,7 @@ impl Recording {
             while let Some(dated) = overview.next_if(|it| is_earlier(it) && is_covered(it)) {
                 if let Entry::Event(event) = dated.entry {
                     passed_over.extend(
-                        Kind::of(&event).filter(|it| !it.is_reading()).map(|it| (it, event)),
+                        EventKind::of(&event).filter(|it| !it.is_reading()).map(|it| (it, event)),
                     );
                 }
             }
@@ -218,7 +218,7 @@ impl Recording {
         })
     }
 
-    fn note_damage(&self, part: &Part, at: Moment, why: &Malformed) {
+    fn note_damage(&self, part: &ReadPart, at: Moment, why: &Malformed) {
         let (name, time) = (part.name(), part.header.time_of(at));
         let sentence = format!(
             "An entry of {time:.0} cannot be read ({why}), so {name} stops there. It was written by bailiff {}",
@@ -231,16 +231,16 @@ impl Recording {
     }
 }
 
-impl Part {
+impl ReadPart {
     /// `None` if not even its header can be read.
     fn read(mut bytes: Bytes, entries_left: &mut usize) -> Result<Option<Self>, RecordingError> {
         let (mut entries, mut ended) = (Vec::new(), Moment::default());
-        while let Ok(stored) = Stored::take(&mut bytes, ended) {
+        while let Ok(stored) = StoredEntry::take(&mut bytes, ended) {
             *entries_left = entries_left.checked_sub(1).ok_or(RecordingError::UnpacksTooLarge)?;
             ended = stored.at;
             entries.push(stored);
         }
-        Ok(match entries.first().map(|first| (first.at, Context::default().read(first))) {
+        Ok(match entries.first().map(|first| (first.at, CodecContext::default().read(first))) {
             Some((began, Ok(Entry::Header(header)))) => {
                 Some(Self { header, began, ended, entries })
             }
@@ -249,7 +249,7 @@ impl Part {
     }
 
     fn is_closing(&self) -> bool {
-        matches!(&self.entries[..], [_, last] if matches!(Context::default().read(last), Ok(Entry::End)))
+        matches!(&self.entries[..], [_, last] if matches!(CodecContext::default().read(last), Ok(Entry::End)))
     }
 
     fn name(&self) -> &'static str {

@@ -35,7 +35,7 @@ pub struct Timeline {
     pub times: Vec<Timestamp>,
     /// The one that came nearest to a threshold is first.
     pub signals: Vec<SignalTimeline>,
-    pub victims: Vec<Victim>,
+    pub victims: Vec<TimelineVictim>,
     /// The stretches that were recorded in full detail. The others have a reading about every minute.
     pub full_detail: Vec<(Timestamp, Timestamp)>,
     pub warnings: Vec<String>,
@@ -76,7 +76,7 @@ pub struct PodTimeline {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Victim {
+pub struct TimelineVictim {
     pub time: Timestamp,
     #[serde(flatten)]
     pub remedy: Remedy,
@@ -224,7 +224,7 @@ impl Timeline {
                     follower.add_snapshot(step_of(at), &snapshot);
                 }
                 Entry::Remedy(remedy) => {
-                    victims.push(Victim { time: recording.time_of(at), remedy })
+                    victims.push(TimelineVictim { time: recording.time_of(at), remedy })
                 }
                 _ => {}
             }

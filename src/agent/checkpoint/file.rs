@@ -18,7 +18,7 @@ pub const HISTORY: &str = "history.v1";
 const MAX_BYTES: u64 = 64 << 20;
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Stored<T> {
+pub struct CheckpointFile<T> {
     /// The kernel's boot id: times from another boot mean nothing.
     pub boot: String,
     pub saved: Moment,
@@ -35,14 +35,14 @@ pub struct StoredState {
 }
 
 /// `None` if there is no such file.
-pub fn read<T: DeserializeOwned>(path: &Path) -> io::Result<Option<Stored<T>>> {
+pub fn read<T: DeserializeOwned>(path: &Path) -> io::Result<Option<CheckpointFile<T>>> {
     match File::open(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         file => Ok(Some(serde_json::from_reader(BufReader::new(file?.take(MAX_BYTES)))?)),
     }
 }
 
-pub fn write<T: Serialize>(path: &Path, stored: &Stored<T>) -> io::Result<()> {
+pub fn write<T: Serialize>(path: &Path, stored: &CheckpointFile<T>) -> io::Result<()> {
     let draft = path.with_extension("new");
     let file =
         OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;

@@ -12,7 +12,7 @@ use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use file::{HISTORY, STATE, Stored, StoredState};
+use file::{CheckpointFile, HISTORY, STATE, StoredState};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -84,7 +84,7 @@ impl Store {
         name: &str,
         now: Moment,
         losses: &mut Vec<String>,
-    ) -> Option<Stored<T>> {
+    ) -> Option<CheckpointFile<T>> {
         let path = self.dir.join(name);
         let stored = file::read(&path).unwrap_or_else(|error| {
             let path = path.display();
@@ -98,8 +98,11 @@ impl Store {
 
     fn write(&self, name: &str, contents: impl Serialize) -> Result<(), String> {
         let path = self.dir.join(name);
-        file::write(&path, &Stored { boot: self.boot.clone(), saved: Moment::now(), contents })
-            .map_err(|error| format!("cannot write {}: {error}", path.display()))
+        file::write(
+            &path,
+            &CheckpointFile { boot: self.boot.clone(), saved: Moment::now(), contents },
+        )
+        .map_err(|error| format!("cannot write {}: {error}", path.display()))
     }
 }
 

@@ -16,7 +16,7 @@ fn stored_v1() -> (tempfile::TempDir, Moment) {
     let dir = tempfile::tempdir().unwrap();
     fs::write(dir.path().join(STATE), STATE_V1).unwrap();
     fs::write(dir.path().join(HISTORY), HISTORY_V1).unwrap();
-    (dir, serde_json::from_str::<Stored<StoredState>>(STATE_V1).unwrap().saved)
+    (dir, serde_json::from_str::<CheckpointFile<StoredState>>(STATE_V1).unwrap().saved)
 }
 
 /// Whether all that `old` holds is in `new` too.

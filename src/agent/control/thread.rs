@@ -24,7 +24,7 @@ use crate::decide::{
     Action, Awaited, Engine, Event, Feed, Kill, Notice, PluginInput, Reserves, Start,
 };
 use crate::model::{Moment, NoThrottle, Outcome, Report};
-use crate::node::{Detail, ProcessGroups, Reaper, Sampler, Throttler};
+use crate::node::{ProcessGroups, Reaper, SampleDetail, Sampler, Throttler};
 
 /// A flood of messages must not keep the thread from sampling.
 const MESSAGES_PER_TURN: usize = 256;
@@ -281,7 +281,7 @@ impl Worker {
     fn read_cgroups(&mut self, hurry: bool) {
         let snapshot = match &mut self.source {
             PodSource::Node { .. } => {
-                let detail = if hurry { Detail::Pods } else { Detail::Containers };
+                let detail = if hurry { SampleDetail::Pods } else { SampleDetail::Containers };
                 self.sampler.snapshot(&self.engine.inputs().pods, detail)
             }
             PodSource::ProcessGroups(groups) => {

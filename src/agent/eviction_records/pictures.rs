@@ -63,8 +63,8 @@ impl Pictures {
     }
 
     /// Asks at once, before the engine hears of a restart and begins the pod's history anew.
-    pub fn now(&self) -> Asked<impl Future<Output = Option<EngineCopy>> + use<>> {
-        Asked(self.control.get().map(ControlLoop::copy_engine))
+    pub fn now(&self) -> PendingPicture<impl Future<Output = Option<EngineCopy>> + use<>> {
+        PendingPicture(self.control.get().map(ControlLoop::copy_engine))
     }
 
     /// The node once the pod has gone, or after `patience`.
@@ -84,9 +84,9 @@ impl Pictures {
 }
 
 /// A copy of the engine that is on its way.
-pub struct Asked<F>(Option<F>);
+pub struct PendingPicture<F>(Option<F>);
 
-impl<F: Future<Output = Option<EngineCopy>>> Asked<F> {
+impl<F: Future<Output = Option<EngineCopy>>> PendingPicture<F> {
     pub async fn of(self, subject: Subject<'_>) -> Option<Pictured> {
         picture(&self.0?.await?, subject)
     }

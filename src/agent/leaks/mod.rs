@@ -16,17 +16,17 @@ const KEPT_AT_LEAST: Duration = Duration::from_secs(2);
 const KEPT_AT_MOST: Duration = Duration::from_mins(5);
 
 /// The same evidence for `/explain` and for `/metrics`, so that the command and the alert agree.
-pub struct Findings {
+pub struct LeakFindings {
     pub evidence: Vec<LeakEvidence>,
     pub metrics: String,
 }
 
 #[derive(Default)]
-pub struct Leaks(Mutex<Option<(Instant, Arc<Findings>)>>);
+pub struct Leaks(Mutex<Option<(Instant, Arc<LeakFindings>)>>);
 
 impl Leaks {
     /// `None` if the control loop does not answer.
-    pub async fn findings(&self, control: &ControlLoop) -> Option<Arc<Findings>> {
+    pub async fn findings(&self, control: &ControlLoop) -> Option<Arc<LeakFindings>> {
         let mut kept = self.0.lock().await;
         if kept.as_ref().is_none_or(|(until, _)| *until <= Instant::now()) {
             let input = control.for_leaks().await?;
@@ -34,7 +34,7 @@ impl Leaks {
             let evidence = input.evidence();
             let metrics = metrics(&evidence)
                 .inspect_err(|error| tracing::warn!("cannot write the leaks' metrics: {error}"));
-            let findings = Findings { metrics: metrics.unwrap_or_default(), evidence };
+            let findings = LeakFindings { metrics: metrics.unwrap_or_default(), evidence };
             let lifetime = (began.elapsed() * KEPT_PER_COST).clamp(KEPT_AT_LEAST, KEPT_AT_MOST);
             *kept = Some((began + lifetime, Arc::new(findings)));
         }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
-use tally::{Found, Tally};
+use tally::{FoundOomKill, OomTally};
 
 use super::eviction_records::Recorder;
 use super::reporter::Reporter;
@@ -22,7 +22,7 @@ pub const POLL_EVERY: Duration = Duration::from_secs(2);
 pub struct OomKills<'a> {
     /// `None` if the agent may not read it.
     log: Option<OomLog>,
-    tally: Tally,
+    tally: OomTally,
     recorder: &'a Arc<Recorder>,
     reporter: &'a Reporter,
 }
@@ -33,7 +33,7 @@ impl<'a> OomKills<'a> {
             tracing::info!("cannot read the kernel's log ({error}), so only OOM kills that end a container are recorded");
         });
         let (log, earlier) = opened.ok().unzip();
-        Self { log, tally: Tally::new(earlier.unwrap_or_default()), recorder, reporter }
+        Self { log, tally: OomTally::new(earlier.unwrap_or_default()), recorder, reporter }
     }
 
     pub fn poll(&mut self, pods: &Pods) {
@@ -60,7 +60,7 @@ impl<'a> OomKills<'a> {
         }
     }
 
-    fn tell(&self, found: Found) {
+    fn tell(&self, found: FoundOomKill) {
         let (metrics, record) = (self.reporter.metrics(), found.record());
         metrics.oom_kill(&found.pod, found.kill.limit);
         if !found.kill.limit.is_own() {

@@ -13,7 +13,7 @@ const NAMED_WITHIN: SignedDuration = SignedDuration::from_secs(30);
 /// Of each pod. Its status names two runs of each container at the most.
 const REMEMBERED_CONTAINERS: usize = 32;
 
-pub struct Found {
+pub struct FoundOomKill {
     pub pod: Arc<Pod>,
     pub time: Timestamp,
     /// The same for the same kill, whichever account and whichever run of the agent finds it.
@@ -28,7 +28,7 @@ struct PodTally {
     containers: VecDeque<(String, u32)>,
 }
 
-pub struct Tally {
+pub struct OomTally {
     /// From before the agent started. They only add detail to what a status tells.
     earlier: Vec<LoggedKill>,
     waiting: Vec<(Timestamp, LoggedKill)>,
@@ -36,7 +36,7 @@ pub struct Tally {
     pods: HashMap<String, PodTally>,
 }
 
-impl Tally {
+impl OomTally {
     pub fn new(earlier: Vec<LoggedKill>) -> Self {
         Self { earlier, waiting: Vec::new(), pods: HashMap::new() }
     }
@@ -46,7 +46,7 @@ impl Tally {
     }
 
     /// The logged kills whose container is known by now, or never will be.
-    pub fn settle(&mut self, pods: &Pods, now: Timestamp) -> Vec<Found> {
+    pub fn settle(&mut self, pods: &Pods, now: Timestamp) -> Vec<FoundOomKill> {
         let pod_of = |uid: &str| pods.values().find(|pod| pod.uid_on_node() == uid);
         self.pods.retain(|uid, _| pod_of(uid).is_some());
         let mut found = Vec::new();
@@ -69,7 +69,7 @@ impl Tally {
         pod: &Arc<Pod>,
         kill: &ExternalKill,
         was_exhausted: bool,
-    ) -> Vec<Found> {
+    ) -> Vec<FoundOomKill> {
         let ExternalCause::OutOfMemory { container, container_id, limited } = &kill.cause else {
             return Vec::new();
         };
@@ -98,7 +98,7 @@ impl Tally {
         container: Option<&str>,
         logged: LoggedKill,
         time: Timestamp,
-    ) -> Found {
+    ) -> FoundOomKill {
         let limit = match logged.limit {
             // The kubelet gives the pod's cgroup the sum of the containers' limits, and the sandbox
             // counts there too. So that of an only container is reached there first.
@@ -117,7 +117,7 @@ impl Tally {
         container_id: &str,
         kill: OomKill,
         time: Timestamp,
-    ) -> Found {
+    ) -> FoundOomKill {
         let earlier = self.earlier.iter().filter(|it| it.container_id == container_id).count();
         let tally = self.pods.entry(pod.uid_on_node().into()).or_default();
         let known = tally.containers.iter().position(|(id, _)| id == container_id);
@@ -127,7 +127,12 @@ impl Tally {
         tally.containers.push_front((container_id.into(), ordinal));
         tally.count = tally.count.saturating_add(1);
         let key = format!("{ordinal}-{}", clipped(container_id, 32));
-        Found { pod: Arc::clone(pod), time, key, kill: OomKill { count: tally.count, ..kill } }
+        FoundOomKill {
+            pod: Arc::clone(pod),
+            time,
+            key,
+            kill: OomKill { count: tally.count, ..kill },
+        }
     }
 }
 
@@ -135,7 +140,7 @@ fn own_limit(pod: &Pod) -> OomLimit {
     if pod.has_pod_limit { OomLimit::Pod } else { OomLimit::Container }
 }
 
-impl Found {
+impl FoundOomKill {
     pub fn record(&self) -> EvictionRecordSpec {
         EvictionRecordSpec {
             resource: (!self.kill.limit.is_own()).then_some(Resource::Memory),

@@ -38,13 +38,13 @@ fn in_status(container_id: &str, limited: bool) -> ExternalKill {
     }
 }
 
-fn keys(found: Vec<Found>) -> Vec<String> {
+fn keys(found: Vec<FoundOomKill>) -> Vec<String> {
     found.into_iter().map(|it| it.key).collect()
 }
 
 #[test]
 fn each_child_counts_and_the_status_that_follows_adds_nothing() {
-    let mut tally = Tally::new(Vec::new());
+    let mut tally = OomTally::new(Vec::new());
     for expected in ["1-c1", "2-c1"] {
         tally.in_log(logged("c1", OomLimit::Pod), at(0));
         let found = tally.settle(&pods(Some("c1")), at(0));
@@ -60,7 +60,7 @@ fn each_child_counts_and_the_status_that_follows_adds_nothing() {
 
 #[test]
 fn a_container_that_dies_before_it_is_seen_running_gets_its_name_from_the_status() {
-    let mut tally = Tally::new(Vec::new());
+    let mut tally = OomTally::new(Vec::new());
     tally.in_log(logged("c1", OomLimit::AllPods), at(0));
     assert!(tally.settle(&pods(None), at(2)).is_empty());
     let found = tally.in_status(&pod(None), &in_status("c1", true), false);
@@ -75,7 +75,7 @@ fn a_container_that_dies_before_it_is_seen_running_gets_its_name_from_the_status
 #[test]
 fn a_kill_whose_container_is_never_named_is_still_recorded_and_another_nodes_is_not() {
     for (known, expected) in [(pods(None), 1), (Pods::new(), 0)] {
-        let mut tally = Tally::new(Vec::new());
+        let mut tally = OomTally::new(Vec::new());
         tally.in_log(logged("c1", OomLimit::Node), at(0));
         assert_eq!(tally.settle(&known, at(31)).len(), expected);
     }
@@ -89,7 +89,7 @@ fn without_the_log_the_node_is_blamed_only_if_it_was_exhausted_or_there_is_no_li
         (false, false, OomLimit::Node),
     ] {
         let found =
-            Tally::new(Vec::new()).in_status(&pod(None), &in_status("c1", limited), exhausted);
+            OomTally::new(Vec::new()).in_status(&pod(None), &in_status("c1", limited), exhausted);
         assert_eq!((found[0].kill.limit, &found[0].kill.process), (expected, &None));
     }
 }
@@ -97,7 +97,7 @@ fn without_the_log_the_node_is_blamed_only_if_it_was_exhausted_or_there_is_no_li
 #[test]
 fn a_restarted_agent_gives_an_earlier_kill_the_same_key_and_a_later_one_the_next() {
     let earlier =
-        || Tally::new([logged("c1", OomLimit::Pod), logged("c1", OomLimit::Pod)].concat());
+        || OomTally::new([logged("c1", OomLimit::Pod), logged("c1", OomLimit::Pod)].concat());
     assert_eq!(keys(earlier().in_status(&pod(None), &in_status("c1", true), false)), ["2-c1"]);
     let mut tally = earlier();
     assert!(tally.settle(&pods(Some("c1")), at(0)).is_empty());
@@ -107,7 +107,7 @@ fn a_restarted_agent_gives_an_earlier_kill_the_same_key_and_a_later_one_the_next
 
 #[test]
 fn a_day_in_a_crash_loop_leaves_eleven_records() {
-    let mut tally = Tally::new(Vec::new());
+    let mut tally = OomTally::new(Vec::new());
     let runs = (0..288)
         .flat_map(|run| tally.in_status(&pod(None), &in_status(&run.to_string(), true), false));
     let kept: Vec<_> =

@@ -14,7 +14,7 @@ use crate::decide::tuning::{
 
 /// Growth that lasts up to the end of a series. Amounts are in the signal's unit.
 #[derive(Clone, Copy, Debug)]
-pub struct Climb {
+pub struct SteadyGrowth {
     pub hours: f64,
     pub growth: f64,
     /// 1 is enough for a leak.
@@ -77,7 +77,7 @@ impl Gains {
     }
 }
 
-impl Climb {
+impl SteadyGrowth {
     /// Each point is tried as the start, since a leak may begin at any time.
     pub fn best(outline: &Outline, room: &Room, least: f64) -> Option<Self> {
         let least = least.max(outline.last.record * LEAK_OWN_SHARE);

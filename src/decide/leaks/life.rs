@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::climb::Climb;
+use super::climb::SteadyGrowth;
 use super::outline::{Outline, hours, span};
 use super::room::Room;
 use crate::api::Signal;
@@ -13,12 +13,12 @@ use crate::decide::tuning::{
 };
 use crate::model::{Moment, Uid};
 
-pub struct Life<'a> {
+pub struct JudgedLife<'a> {
     pub pod: &'a Uid,
     pub track: Track<'a>,
     pub outline: Outline,
     pub room: Room<'a>,
-    pub climb: Option<Climb>,
+    pub climb: Option<SteadyGrowth>,
 }
 
 /// The lives before a moment that each ended in a climb, taken together.
@@ -29,7 +29,7 @@ pub struct Earlier {
     pub lives: u32,
 }
 
-impl<'a> Life<'a> {
+impl<'a> JudgedLife<'a> {
     pub fn of(
         pod: &'a Uid,
         track: Track<'a>,
@@ -40,14 +40,14 @@ impl<'a> Life<'a> {
         let least = least_leak(track.signal);
         track.series.points().iter().find(|point| point.peak() >= least)?;
         let (outline, room) = (Outline::of(track.series)?, Room::of(track, history, thresholds));
-        let climb = Climb::best(&outline, &room, least);
+        let climb = SteadyGrowth::best(&outline, &room, least);
         Some(Self { pod, track, outline, room, climb })
     }
 
     /// Judges it again, as one of so many replicas that fill the node together.
     pub fn share_node(&mut self, replicas: usize) {
         self.room.share_of_node = 1.0 / replicas as f64;
-        self.climb = Climb::best(&self.outline, &self.room, least_leak(self.track.signal));
+        self.climb = SteadyGrowth::best(&self.outline, &self.room, least_leak(self.track.signal));
     }
 
     pub fn grows(&self) -> bool {
@@ -72,13 +72,13 @@ impl<'a> Life<'a> {
 
 impl Earlier {
     /// `lives` are the latest first. Replicas that ran side by side count once.
-    pub fn of<'a>(lives: impl Iterator<Item = &'a Life<'a>>, mut until: Moment) -> Self {
+    pub fn of<'a>(lives: impl Iterator<Item = &'a JudgedLife<'a>>, mut until: Moment) -> Self {
         let mut earlier = Self::default();
-        for Life { outline, climb, .. } in lives {
+        for JudgedLife { outline, climb, .. } in lives {
             if outline.end > until {
                 continue;
             }
-            let counts = |climb: &Climb| {
+            let counts = |climb: &SteadyGrowth| {
                 hours(until.duration_since(outline.end))
                     <= (climb.hours * LEAK_COUNTS_FOR_LENGTHS).max(LEAK_COUNTS_AT_LEAST_HOURS)
             };

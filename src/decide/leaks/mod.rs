@@ -16,7 +16,7 @@ mod workload;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use life::Life;
+use life::JudgedLife;
 use workload::{NodeRates, Replicas};
 
 use super::engine::Engine;
@@ -35,7 +35,7 @@ pub struct LeakInput {
 }
 
 /// What is judged together: with the workload and the resource, the container's name.
-type Subject<'a> = (Workload, LeakResource, Option<&'a str>);
+type LeakSubject<'a> = (Workload, LeakResource, Option<&'a str>);
 
 impl LeakInput {
     pub fn of(engine: &Engine, now: Moment) -> Self {
@@ -63,7 +63,7 @@ impl LeakInput {
         evidence.collect()
     }
 
-    fn replicas(&self) -> BTreeMap<Subject<'_>, Replicas<'_>> {
+    fn replicas(&self) -> BTreeMap<LeakSubject<'_>, Replicas<'_>> {
         let Self { history, pods, thresholds, .. } = self;
         let here = pods.iter().flat_map(|(uid, pod)| {
             let tracks = history.pod(uid).into_iter().flat_map(|past| past.tracks());
@@ -78,7 +78,7 @@ impl LeakInput {
         });
         let mut all: BTreeMap<_, Replicas> = BTreeMap::new();
         for (workload, uid, track, runs) in here.chain(ended) {
-            if let Some(life) = Life::of(uid, track, history, thresholds) {
+            if let Some(life) = JudgedLife::of(uid, track, history, thresholds) {
                 let subject = (workload, LeakResource::of(track.signal), track.container);
                 let replicas = all.entry(subject).or_default();
                 if runs { &mut replicas.running } else { &mut replicas.ended }.push(life);
@@ -89,7 +89,7 @@ impl LeakInput {
     }
 }
 
-fn node_rates<'a>(running: impl Iterator<Item = &'a Life<'a>>) -> NodeRates {
+fn node_rates<'a>(running: impl Iterator<Item = &'a JudgedLife<'a>>) -> NodeRates {
     // A container's growth is its pod's too.
     let mut by_pod = BTreeMap::new();
     for life in running {

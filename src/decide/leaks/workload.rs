@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::climb::Climb;
-use super::life::{Earlier, Life};
+use super::climb::SteadyGrowth;
+use super::life::{Earlier, JudgedLife};
 use super::outline::{RESTARTS_WITHIN, hours, span};
 use crate::api::Signal;
 use crate::decide::tuning::{LEAK_CARRIED_SHARE, LEAK_LEAST_SCORE, LEAK_MOST_EARLIER_SCORE};
@@ -12,15 +12,15 @@ use crate::model::{Forecast, Growth, LEAK_SCORE, Moment, Pod, Pods};
 
 #[derive(Default)]
 pub struct Replicas<'a> {
-    pub running: Vec<Life<'a>>,
-    pub ended: Vec<Life<'a>>,
+    pub running: Vec<JudgedLife<'a>>,
+    pub ended: Vec<JudgedLife<'a>>,
 }
 
 /// A life that grows, or the last one of a pod that has only just restarted.
 struct Growing<'a> {
     pod: &'a Pod,
-    life: &'a Life<'a>,
-    climb: Climb,
+    life: &'a JudgedLife<'a>,
+    climb: SteadyGrowth,
     earlier: Earlier,
     /// How long ago `life` ended, if it has. It is then among the earlier ones.
     restarted_hours: Option<f64>,
@@ -33,7 +33,7 @@ fn points(score: f64) -> u32 {
     (score * f64::from(LEAK_SCORE)) as u32
 }
 
-fn count_pods<'a>(lives: impl Iterator<Item = &'a Life<'a>>) -> usize {
+fn count_pods<'a>(lives: impl Iterator<Item = &'a JudgedLife<'a>>) -> usize {
     lives.map(|life| life.pod).collect::<BTreeSet<_>>().len()
 }
 
@@ -73,7 +73,7 @@ impl Replicas<'_> {
     }
 
     pub fn normal(&self) -> Option<u64> {
-        let each = self.running.iter().chain(&self.ended).filter_map(Life::normal);
+        let each = self.running.iter().chain(&self.ended).filter_map(JudgedLife::normal);
         each.reduce(f64::max).map(|level| level as u64)
     }
 
@@ -120,8 +120,8 @@ impl Replicas<'_> {
     }
 
     /// The same pod's.
-    fn before(&self, life: &Life, until: Moment) -> Earlier {
-        let is_own = |it: &&Life| it.pod == life.pod && it.track.signal == life.track.signal;
+    fn before(&self, life: &JudgedLife, until: Moment) -> Earlier {
+        let is_own = |it: &&JudgedLife| it.pod == life.pod && it.track.signal == life.track.signal;
         Earlier::of(self.ended.iter().filter(is_own), until)
     }
 }

@@ -46,7 +46,7 @@ pub(super) struct Ramp {
 }
 
 /// What a pod holds, and how much more it could have.
-struct Figures {
+struct ThrottleFigures {
     held: u64,
     room: u64,
 }
@@ -134,19 +134,22 @@ impl Throttle {
         admission.history.limit(self.pod.uid(), container).filter(|it| it.read_at >= self.since)
     }
 
-    fn figures(&self, admission: Admission, thresholds: &Thresholds) -> Option<Figures> {
+    fn figures(&self, admission: Admission, thresholds: &Thresholds) -> Option<ThrottleFigures> {
         if self.at_limit.is_some() {
             let past = self.past(admission)?;
-            return Some(Figures { held: past.held, room: past.limit.saturating_sub(past.held) });
+            return Some(ThrottleFigures {
+                held: past.held,
+                room: past.limit.saturating_sub(past.held),
+            });
         }
         let signal = self.source.signal()?;
         let usage = admission.inputs.latest_snapshot(signal)?.pods.get(self.pod.uid())?;
         let held = usage.memory?.saturating_sub(usage.swapped);
-        Some(Figures { held, room: room_above_hard(thresholds, signal)? })
+        Some(ThrottleFigures { held, room: room_above_hard(thresholds, signal)? })
     }
 
-    fn make_room(&mut self, figures: Option<Figures>, grace: Duration, now: Moment) {
-        let Some(Figures { held, room }) = figures else { return };
+    fn make_room(&mut self, figures: Option<ThrottleFigures>, grace: Duration, now: Moment) {
+        let Some(ThrottleFigures { held, room }) = figures else { return };
         let Ramp { began, lasts, from, by } = *self.ramp.get_or_insert(Ramp {
             began: now,
             lasts: (grace / RAMP_SHARE_OF_GRACE).clamp(SAMPLE_SLOWEST, LONGEST_RAMP),

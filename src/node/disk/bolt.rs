@@ -16,7 +16,7 @@ const HEADER: usize = 16;
 const MAX_BUCKET_BYTES: usize = 4 << 20;
 
 /// A key and its value. A nested bucket is a value too.
-pub type Entry = (Vec<u8>, Vec<u8>);
+pub type BoltEntry = (Vec<u8>, Vec<u8>);
 
 pub struct Bolt {
     file: File,
@@ -38,7 +38,7 @@ impl Bolt {
     }
 
     /// The entries of the bucket at `path` from the top.
-    pub fn list(&self, path: &[&str]) -> Option<Vec<Entry>> {
+    pub fn list(&self, path: &[&str]) -> Option<Vec<BoltEntry>> {
         self.entries(&self.get(&self.root, path)?)
     }
 
@@ -49,7 +49,7 @@ impl Bolt {
         })
     }
 
-    fn entries(&self, bucket: &[u8]) -> Option<Vec<Entry>> {
+    fn entries(&self, bucket: &[u8]) -> Option<Vec<BoltEntry>> {
         let (mut entries, mut pending, mut budget) = (Vec::new(), Vec::new(), MAX_BUCKET_BYTES);
         let mut page = match u64::from_ne_bytes(field(bucket, 0)?) {
             // A small bucket lies inside its parent.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::Folder;
+use super::PodFolder;
 use super::bolt::Bolt;
 
 const CONTAINERS: &str = "io.containerd.metadata.v1.bolt/meta.db";
@@ -11,18 +11,18 @@ const SNAPSHOTTER: &str = "io.containerd.snapshotter.v1.overlayfs";
 /// A read is void if containerd commits meanwhile.
 const ATTEMPTS: usize = 3;
 
-pub struct Record {
+pub struct SnapshotRecord {
     pub pod_uid: String,
     pub container_id: String,
-    pub folder: Folder,
+    pub folder: PodFolder,
 }
 
 /// The layers of the pods' containers, but for those that are known. Empty under another runtime.
-pub fn layers(root: &Path, is_known: impl Fn(&str) -> bool) -> Vec<Record> {
+pub fn layers(root: &Path, is_known: impl Fn(&str) -> bool) -> Vec<SnapshotRecord> {
     (0..ATTEMPTS).find_map(|_| read(root, &is_known)).unwrap_or_default()
 }
 
-fn read(root: &Path, is_known: impl Fn(&str) -> bool) -> Option<Vec<Record>> {
+fn read(root: &Path, is_known: impl Fn(&str) -> bool) -> Option<Vec<SnapshotRecord>> {
     let containers = Bolt::open(&root.join(CONTAINERS))?;
     let with_pod = |(id, container): (Vec<u8>, Vec<u8>)| {
         let id = String::from_utf8(id).ok().filter(|id| !is_known(id))?;
@@ -42,7 +42,11 @@ fn read(root: &Path, is_known: impl Fn(&str) -> bool) -> Option<Vec<Record>> {
         let number =
             prost::encoding::decode_varint(&mut &*snapshots.get(&snapshot, &["id"])?).ok()?;
         let below = format!("{SNAPSHOTTER}/snapshots/{number}/fs").into();
-        Some(Record { pod_uid, container_id, folder: Folder { root: root.into(), below } })
+        Some(SnapshotRecord {
+            pod_uid,
+            container_id,
+            folder: PodFolder { root: root.into(), below },
+        })
     };
     let records = snapshots.list(&["v1", "snapshots"])?.into_iter().filter_map(record).collect();
     (containers.is_unchanged() && snapshots.is_unchanged()).then_some(records)

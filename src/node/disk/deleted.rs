@@ -7,7 +7,7 @@ use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::open_files::{Disks, FileId, PodFiles, Process};
+use super::open_files::{Disks, FileId, PodFiles, SearchedProcess};
 use super::{mounts, sum};
 use crate::model::{DiskUsage, Pods, Uid};
 use crate::node::file::process_directories;
@@ -77,7 +77,7 @@ impl Searcher {
 
     fn search_in_turn(
         &mut self,
-        queue: Vec<(Uid, Vec<Process>)>,
+        queue: Vec<(Uid, Vec<SearchedProcess>)>,
         disks: Disks,
     ) -> Vec<(Uid, PodFiles)> {
         let mut found = Vec::new();
@@ -135,14 +135,14 @@ impl Searcher {
     }
 }
 
-fn processes_by_pod(proc: &Path, pods: &Pods) -> BTreeMap<Uid, Vec<Process>> {
+fn processes_by_pod(proc: &Path, pods: &Pods) -> BTreeMap<Uid, Vec<SearchedProcess>> {
     let containers = pods.values().flat_map(|pod| &pod.containers);
     let containers: HashSet<_> = containers.map(|container| container.id.as_str()).collect();
-    let mut by_pod: BTreeMap<Uid, Vec<Process>> = BTreeMap::new();
+    let mut by_pod: BTreeMap<Uid, Vec<SearchedProcess>> = BTreeMap::new();
     for dir in process_directories(proc) {
         if let Some((uid, id)) = mounts::container_of(&dir) {
             let is_sandbox = !containers.contains(id.as_str());
-            by_pod.entry(Arc::from(uid)).or_default().push(Process { dir, is_sandbox });
+            by_pod.entry(Arc::from(uid)).or_default().push(SearchedProcess { dir, is_sandbox });
         }
     }
     by_pod

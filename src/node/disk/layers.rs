@@ -9,7 +9,7 @@ use std::path::{Component, Path, PathBuf};
 use procfs::process::MountInfo;
 
 use super::mounts::{self, MAX_CONTAINER_TABLE_BYTES, MAX_HOST_TABLE_BYTES};
-use super::{Folder, containerd};
+use super::{PodFolder, containerd};
 use crate::model::{Pod, Pods};
 use crate::node::cgroup::Hierarchy;
 use crate::node::file::{ReadError, process_directories, subdirectories};
@@ -21,12 +21,12 @@ pub const OVERLAY: &str = " - overlay ";
 pub struct Layers {
     /// By `Pod::uid_on_node` and container id. The layer of an exited container is unmounted but
     /// still fills the disk, so it is remembered until its folder goes.
-    owned: HashMap<String, BTreeMap<String, Folder>>,
+    owned: HashMap<String, BTreeMap<String, PodFolder>>,
     mounted: Vec<Layer>,
 }
 
 impl Layers {
-    pub fn of(&self, pod: &Pod) -> impl Iterator<Item = &Folder> + use<'_> {
+    pub fn of(&self, pod: &Pod) -> impl Iterator<Item = &PodFolder> + use<'_> {
         self.owned.get(pod.uid_on_node()).into_iter().flat_map(BTreeMap::values)
     }
 
@@ -36,7 +36,7 @@ impl Layers {
     }
 
     /// The upper folder of each mounted overlay, by its `major:minor`.
-    pub fn mounted(&self) -> impl Iterator<Item = (&str, &Folder)> {
+    pub fn mounted(&self) -> impl Iterator<Item = (&str, &PodFolder)> {
         self.mounted.iter().map(|layer| (layer.device.as_str(), &layer.folder))
     }
 
@@ -97,11 +97,11 @@ impl Layers {
         self.owned.get(uid).is_some_and(|layers| layers.contains_key(container_id))
     }
 
-    fn is_owned(&self, folder: &Folder) -> bool {
+    fn is_owned(&self, folder: &PodFolder) -> bool {
         self.owned.values().flat_map(BTreeMap::values).any(|owned| owned == folder)
     }
 
-    fn remember(&mut self, uid: &str, container_id: &str, folder: &Folder) {
+    fn remember(&mut self, uid: &str, container_id: &str, folder: &PodFolder) {
         if !self.is_owned(folder) {
             self.owned.entry(uid.into()).or_default().insert(container_id.into(), folder.clone());
         }
@@ -130,7 +130,7 @@ struct Layer {
     /// `major:minor`, which each overlay has to itself.
     device: String,
     container_id: Option<String>,
-    folder: Folder,
+    folder: PodFolder,
 }
 
 impl Layer {
@@ -146,7 +146,8 @@ impl Layer {
         let folder = [roots.containerfs(), &roots.imagefs].into_iter().find_map(|root| {
             let below = upper.strip_prefix(root).ok()?;
             let descends = below.components().all(|part| matches!(part, Component::Normal(_)));
-            (descends && upper != root).then(|| Folder { root: root.into(), below: below.into() })
+            (descends && upper != root)
+                .then(|| PodFolder { root: root.into(), below: below.into() })
         })?;
         let container_id = container_id(&mount.mount_point).map(String::from);
         Some(Self { device: mount.majmin, container_id, folder })

@@ -18,7 +18,7 @@ use std::time::Duration;
 use self::deleted::{Deleted, Searcher};
 use self::layers::Layers;
 use self::open_files::{Disks, parse_device};
-use self::walk::{Limits, Shortfall, Walk};
+use self::walk::{Shortfall, Walk, WalkLimits};
 use self::watch::LayerWatch;
 use super::file::{Problems, ReadError};
 use super::{Roots, higher_of};
@@ -71,19 +71,19 @@ fn sample(roots: &Roots, problems: &mut Problems) -> Sample {
 
 /// A folder of a pod. Symlinks are followed in `root`, which the operator chose, but not in `below`.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Folder {
+pub(super) struct PodFolder {
     pub root: PathBuf,
     pub below: PathBuf,
 }
 
-impl Folder {
+impl PodFolder {
     fn path(&self) -> PathBuf {
         self.root.join(&self.below)
     }
 }
 
 /// What all pods of one snapshot are measured with.
-struct Findings {
+struct WalkFindings {
     /// Of nodefs, imagefs and containerfs.
     devices: [Option<u64>; 3],
     layers: Layers,
@@ -94,7 +94,7 @@ pub struct DiskScanner {
     roots: Roots,
     layers: Arc<Mutex<Layers>>,
     pub(super) searcher: Searcher,
-    pub(super) limits: Limits,
+    pub(super) limits: WalkLimits,
     lacking_layer: Option<PodRef>,
 }
 
@@ -113,7 +113,7 @@ impl DiskScanner {
             roots: roots.clone(),
             layers: Arc::default(),
             searcher: Searcher::default(),
-            limits: Limits::default(),
+            limits: WalkLimits::default(),
             lacking_layer: None,
         }
     }
@@ -139,7 +139,7 @@ impl DiskScanner {
         let usage = |pod: &Arc<Pod>| {
             let hurried = before.at.elapsed() > LEISURE;
             let limits =
-                if hurried { Limits { time: HURRIED, ..self.limits } } else { self.limits };
+                if hurried { WalkLimits { time: HURRIED, ..self.limits } } else { self.limits };
             Some((pod.uid().clone(), self.usage(pod, limits, &findings, &mut problems)?))
         };
         let usages = pods.values().filter_map(usage).collect();
@@ -147,7 +147,7 @@ impl DiskScanner {
         (UsageSnapshot { has_unseen_use, ..UsageSnapshot::new(sample, usages) }, problems.lines())
     }
 
-    fn find(&mut self, pods: &Pods, problems: &mut Problems) -> Findings {
+    fn find(&mut self, pods: &Pods, problems: &mut Problems) -> WalkFindings {
         let roots = &self.roots;
         let mut shared = self.layers.lock().unwrap_or_else(PoisonError::into_inner);
         let noted = shared.note_mounts(roots, pods);
@@ -171,7 +171,7 @@ impl DiskScanner {
             devices: devices.into_iter().flatten().collect(),
             overlays: overlays.collect(),
         };
-        Findings { devices, deleted: self.searcher.search(&roots.proc, pods, disks), layers }
+        WalkFindings { devices, deleted: self.searcher.search(&roots.proc, pods, disks), layers }
     }
 
     pub fn unseen(&self, pods: &Pods) -> Unseen {
@@ -195,7 +195,7 @@ impl DiskScanner {
     }
 
     /// The logs come first, as the one folder that the pod cannot fill with files to use up the walk.
-    fn folders(&self, pod: &Pod, layers: &Layers) -> impl Iterator<Item = Folder> {
+    fn folders(&self, pod: &Pod, layers: &Layers) -> impl Iterator<Item = PodFolder> {
         let uid = pod.uid_on_node();
         let logs = log_folder(pod);
         let empty_dirs = format!("pods/{uid}/volumes/kubernetes.io~empty-dir");
@@ -203,7 +203,7 @@ impl DiskScanner {
         [(&self.roots.pod_logs, logs), (&self.roots.nodefs, empty_dirs)]
             .into_iter()
             .filter(move |_| is_one_name)
-            .map(|(root, below)| Folder { root: root.clone(), below: below.into() })
+            .map(|(root, below)| PodFolder { root: root.clone(), below: below.into() })
             .chain(layers.of(pod).cloned())
     }
 
@@ -211,12 +211,12 @@ impl DiskScanner {
     fn usage(
         &self,
         pod: &Pod,
-        limits: Limits,
-        findings: &Findings,
+        limits: WalkLimits,
+        findings: &WalkFindings,
         problems: &mut Problems,
     ) -> Option<Usage> {
         let mut walk = Walk::new(limits);
-        let Findings { devices, layers, deleted } = findings;
+        let WalkFindings { devices, layers, deleted } = findings;
         let mut by_device = deleted.held.get(pod.uid_on_node()).cloned().unwrap_or_default();
         let mut is_unreadable = layers.lacks_one_of(pod);
         let partial = format!("disk usage of {} is a lower bound", one_line(&pod.id.to_string()));

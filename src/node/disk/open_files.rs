@@ -34,7 +34,7 @@ impl Disks {
     }
 }
 
-pub struct Process {
+pub struct SearchedProcess {
     pub dir: PathBuf,
     /// It is in none of the containers that the API server names.
     pub is_sandbox: bool,
@@ -60,7 +60,7 @@ pub struct PodFiles {
 }
 
 impl PodFiles {
-    pub fn search(processes: &[Process], disks: &Disks, deadline: Instant) -> Self {
+    pub fn search(processes: &[SearchedProcess], disks: &Disks, deadline: Instant) -> Self {
         let mut found = Self::default();
         for process in processes {
             if let Err(error) = found.search_process(&process.dir, disks, deadline) {

@@ -11,7 +11,7 @@ use rustix::fs::{
 };
 use rustix::io::{Errno, Result};
 
-use super::Folder;
+use super::PodFolder;
 use crate::model::DiskUsage;
 use crate::node::file::{KernelFile, fields};
 
@@ -23,7 +23,7 @@ const DIRECTORY: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::
 
 /// For all of one pod's folders together.
 #[derive(Clone, Copy)]
-pub struct Limits {
+pub struct WalkLimits {
     pub entries: u64,
     /// A walk that runs out of time with fewer entries than this was held up by the disk, not the pod.
     pub many_entries: u64,
@@ -33,7 +33,7 @@ pub struct Limits {
     pub linked_files: usize,
 }
 
-impl Default for Limits {
+impl Default for WalkLimits {
     fn default() -> Self {
         Self {
             entries: 5_000_000,
@@ -61,7 +61,7 @@ pub enum Shortfall {
 }
 
 pub struct Walk {
-    limits: Limits,
+    limits: WalkLimits,
     started: Instant,
     entries: u64,
     /// Device and inode of the files with several names that have been counted.
@@ -71,13 +71,13 @@ pub struct Walk {
 
 /// Inodes are fractional because each name of a file that is not remembered counts for its share.
 #[derive(Default)]
-struct Tally {
+struct WalkTally {
     bytes: u64,
     inodes: f64,
 }
 
 impl Walk {
-    pub fn new(limits: Limits) -> Self {
+    pub fn new(limits: WalkLimits) -> Self {
         Self {
             limits,
             started: Instant::now(),
@@ -92,14 +92,14 @@ impl Walk {
     }
 
     /// The folder's device, and what the folder holds on it.
-    pub fn measure(&mut self, folder: &Folder) -> Result<(u64, DiskUsage)> {
+    pub fn measure(&mut self, folder: &PodFolder) -> Result<(u64, DiskUsage)> {
         let mut top = open(&folder.root, DIRECTORY, Mode::empty())?;
         for name in &folder.below {
             top = openat(&top, name, DIRECTORY | OFlags::NOFOLLOW, Mode::empty())?;
         }
         let mut trail = Trail { current: Dir::new(top)?, open: Vec::new(), closed: Vec::new() };
         let top = inspect(trail.current.fd()?, c"")?;
-        let mut tally = Tally::default();
+        let mut tally = WalkTally::default();
         self.count(&top, &mut tally);
         loop {
             if self.entries >= self.limits.entries || self.started.elapsed() >= self.limits.time {
@@ -133,7 +133,7 @@ impl Walk {
         name: &CStr,
         resume_at: i64,
         top: &Statx,
-        tally: &mut Tally,
+        tally: &mut WalkTally,
     ) -> Result<()> {
         if name == c"." || name == c".." {
             return Ok(());
@@ -177,7 +177,7 @@ impl Walk {
         trail.open.pop().map(|dir| trail.current = dir).is_some()
     }
 
-    fn count(&mut self, stat: &Statx, tally: &mut Tally) {
+    fn count(&mut self, stat: &Statx, tally: &mut WalkTally) {
         let mut names = if is_directory(stat) { 1 } else { stat.stx_nlink.max(1) };
         if names > 1 {
             let file = (device(stat), stat.stx_ino);

@@ -41,7 +41,7 @@ fn damaged_files_give_possible_figures_or_none() {
             for contents in [damage.to(&good), good] {
                 fs::write(file, contents).unwrap();
                 sampler.quick_sample();
-                let snapshot = sampler.snapshot(&pods, Detail::Containers);
+                let snapshot = sampler.snapshot(&pods, SampleDetail::Containers);
                 for reading in snapshot.sample.readings.values() {
                     assert!(reading.available.max(reading.kubelet_available.unwrap_or(0)) <= reading.capacity);
                 }

@@ -37,7 +37,7 @@ fn held_after(scenes: impl IntoIterator<Item = Scene>) -> [u64; 3] {
             ("SReclaimable", (host_cache + lister) * MI),
         ]);
         let sampler = sampler.get_or_insert_with(|| Sampler::new(&node.roots));
-        let snapshot = sampler.snapshot(&all, Detail::Pods);
+        let snapshot = sampler.snapshot(&all, SampleDetail::Pods);
         let available = snapshot.sample.readings[&Signal::AllocatableMemory].available;
         let of = |uid: &str| snapshot.pods[uid].memory.unwrap();
         held = [16 * GI - available, of("lister"), of("leak")].map(|bytes| bytes / MI);

@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use tempfile::TempDir;
 
-use super::{Detail, Roots};
+use super::{Roots, SampleDetail};
 use crate::model::{Container, Pod, PodRef, Pods};
 
 const MI: u64 = 1 << 20;

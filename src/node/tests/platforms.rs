@@ -6,7 +6,7 @@ use crate::node::Sampler;
 
 /// What the node and kubepods have available and what the pod holds, in MiB.
 fn figures(sampler: &mut Sampler) -> [u64; 3] {
-    let snapshot = sampler.snapshot(&pods([running(&["app"])]), Detail::Pods);
+    let snapshot = sampler.snapshot(&pods([running(&["app"])]), SampleDetail::Pods);
     let readings = sampler.sample().readings;
     let available = |signal| readings[&signal].available;
     let held = snapshot.pods[UID].memory.unwrap();
@@ -49,7 +49,7 @@ fn swap_is_reported_apart_and_its_cache_counts_once() {
         node.set(&cgroup, "memory.swap.max", 800 * MI);
     }
     let all = pods([running(&["app", "other"])]);
-    let snapshot = Sampler::new(&node.roots).snapshot(&all, Detail::Containers);
+    let snapshot = Sampler::new(&node.roots).snapshot(&all, SampleDetail::Containers);
     assert_eq!(snapshot.pods[UID].memory, Some(GI + 200 * MI));
     assert_eq!(snapshot.pods[UID].swapped, 200 * MI);
     assert_eq!(snapshot.containers[UID][0].memory, GI + 200 * MI);
@@ -80,7 +80,8 @@ fn hugepages_are_not_a_pods_memory() {
     node.charge(&pod, anon(100 * MI));
     node.set(&pod, "memory.current", 612 * MI);
     node.add_stat(&pod, "hugetlb", 512 * MI);
-    let usage = Sampler::new(&node.roots).snapshot(&pods([running(&[])]), Detail::Pods).pods[UID];
+    let usage =
+        Sampler::new(&node.roots).snapshot(&pods([running(&[])]), SampleDetail::Pods).pods[UID];
     assert_eq!([usage.memory, usage.working_set], [Some(100 * MI); 2]);
 }
 
@@ -101,7 +102,7 @@ fn the_zfs_cache_is_free_down_to_its_least_size() {
     let mut sampler = Sampler::new(&node.roots);
     let stats = format!("name type data\nc_min   4  {GI}\nsize_x 4 1\nsize    4  {}\n", 3 * GI);
     node.proc("spl/kstat/zfs/arcstats", &stats);
-    let snapshot = sampler.snapshot(&Pods::new(), Detail::Containers);
+    let snapshot = sampler.snapshot(&Pods::new(), SampleDetail::Containers);
     assert_eq!(snapshot.sample.readings[&Signal::Memory].available, 12 * GI);
 }
 

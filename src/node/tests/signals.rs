@@ -153,7 +153,7 @@ fn without_psi_or_the_root_cgroup_the_kernel_figure_remains() {
 fn missing_roots_give_no_readings() {
     let roots = FakeNode::new(Version::V2).roots;
     let mut sampler = Sampler::new(&roots);
-    let snapshot = sampler.snapshot(&pods([pod(UID)]), Detail::Pods);
+    let snapshot = sampler.snapshot(&pods([pod(UID)]), SampleDetail::Pods);
     assert!(snapshot.sample.readings.is_empty() && snapshot.pods.is_empty());
     assert_mentions(&sampler.problems(), "no kubepods cgroup");
 }

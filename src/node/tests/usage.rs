@@ -9,7 +9,7 @@ use crate::node::Sampler;
 use crate::node::lately::{LimitHits, Refaults};
 
 fn usage(sampler: &mut Sampler) -> Option<Usage> {
-    sampler.snapshot(&pods([pod(UID)]), Detail::Pods).pods.get(UID).copied()
+    sampler.snapshot(&pods([pod(UID)]), SampleDetail::Pods).pods.get(UID).copied()
 }
 
 fn memory(node: &FakeNode) -> Option<u64> {
@@ -40,7 +40,7 @@ fn pods_are_found_in_every_layout() {
                 node.charge(&format!("{kubepods}/{below}"), anon(bytes));
             }
             let snapshot = Sampler::new(&node.roots)
-                .snapshot(&pods([pod(UID), static_pod.clone(), pod("new")]), Detail::Pods);
+                .snapshot(&pods([pod(UID), static_pod.clone(), pod("new")]), SampleDetail::Pods);
             let found = [UID, "mirror", "new"].map(|uid| snapshot.pods.get(uid).map(|u| u.memory));
             assert_eq!(found, [Some(Some(10 * MI)), Some(Some(20 * MI)), None], "{below}");
             assert_eq!(snapshot.sample.readings[&Signal::AllocatableMemory].available, 15 * GI);
@@ -114,7 +114,7 @@ fn cgroups_inside_a_pod_or_container_are_not_the_nodes() {
         node.charge(&format!("{inside}/kubepods"), anon(7 * GI));
         node.charge(&format!("{inside}/kubepods/pod{UID}"), anon(7 * GI));
         node.charge(&format!("{inside}/pod{UID}"), anon(7 * GI));
-        let snapshot = Sampler::new(&node.roots).snapshot(&pods([pod(UID)]), Detail::Pods);
+        let snapshot = Sampler::new(&node.roots).snapshot(&pods([pod(UID)]), SampleDetail::Pods);
         assert!(snapshot.pods.is_empty(), "{inside}");
         assert_eq!(snapshot.sample.readings[&Signal::AllocatableMemory].available, 7 * GI);
     }
@@ -249,8 +249,8 @@ fn containers_are_read_on_request_in_pods_that_have_several() {
             found.sort();
             found.join(", ")
         };
-        assert_eq!(read(&["app"], Detail::Containers), "");
-        assert_eq!(read(&["app", "proxy"], Detail::Pods), "");
-        assert_eq!(read(&["app", "proxy"], Detail::Containers), "app 20, proxy 10");
+        assert_eq!(read(&["app"], SampleDetail::Containers), "");
+        assert_eq!(read(&["app", "proxy"], SampleDetail::Pods), "");
+        assert_eq!(read(&["app", "proxy"], SampleDetail::Containers), "app 20, proxy 10");
     }
 }

@@ -13,7 +13,7 @@ const JOURNAL: &str = "throttles.v1";
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot write {}: {cause}", path.display())]
-pub struct WriteError {
+pub struct HighWriteError {
     path: PathBuf,
     cause: io::Error,
 }
@@ -72,7 +72,7 @@ impl Keeper {
     }
 
     /// Whether a cgroup is being slowed or written, so that it should be looked at again soon.
-    pub fn keep(&mut self, wanted: &[CgroupHigh]) -> Result<bool, WriteError> {
+    pub fn keep(&mut self, wanted: &[CgroupHigh]) -> Result<bool, HighWriteError> {
         let mut is_urgent = wanted.iter().any(|it| it.high.is_slowing);
         let wanted: BTreeMap<_, _> =
             wanted.iter().filter_map(|it| Some((self.dir_of(it)?, it.high.bytes))).collect();
@@ -115,7 +115,7 @@ impl Keeper {
         });
         let failure = failure.filter(|(dir, _)| dir.exists());
         let written =
-            failure.map(|(dir, cause)| WriteError { path: dir.join("memory.high"), cause });
+            failure.map(|(dir, cause)| HighWriteError { path: dir.join("memory.high"), cause });
         written.map_or(saved.and(self.save()).map(|()| is_urgent), Err)
     }
 
@@ -132,7 +132,7 @@ impl Keeper {
         known.chain(listed.map(|name| wanted.pod_dir.join(name))).find(is_its)
     }
 
-    fn save(&mut self) -> Result<(), WriteError> {
+    fn save(&mut self) -> Result<(), HighWriteError> {
         let own: BTreeMap<_, _> =
             self.changed.iter().map(|(dir, it)| (dir.clone(), it.own)).collect();
         if own != self.saved {
@@ -141,7 +141,7 @@ impl Keeper {
                 std::fs::write(&draft, serde_json::to_vec(&own)?)?;
                 std::fs::rename(&draft, &self.journal)
             };
-            write().map_err(|cause| WriteError { path: self.journal.clone(), cause })?;
+            write().map_err(|cause| HighWriteError { path: self.journal.clone(), cause })?;
             self.saved = own;
         }
         Ok(())

@@ -16,24 +16,24 @@ pub fn write_high(dir: &Path, bytes: u64) -> io::Result<()> {
 }
 
 #[derive(Default)]
-struct Queue {
+struct PendingWrites {
     waiting: BTreeMap<PathBuf, u64>,
     under_way: Option<PathBuf>,
     error: Option<(PathBuf, io::Error)>,
 }
 
 pub struct Lowering {
-    queue: Arc<Mutex<Queue>>,
+    queue: Arc<Mutex<PendingWrites>>,
     wake: mpsc::Sender<()>,
 }
 
-fn locked(queue: &Mutex<Queue>) -> MutexGuard<'_, Queue> {
+fn locked(queue: &Mutex<PendingWrites>) -> MutexGuard<'_, PendingWrites> {
     queue.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Lowering {
     pub fn start() -> io::Result<Self> {
-        let (queue, (wake, woken)) = (Arc::<Mutex<Queue>>::default(), mpsc::channel());
+        let (queue, (wake, woken)) = (Arc::<Mutex<PendingWrites>>::default(), mpsc::channel());
         let shared = Arc::clone(&queue);
         std::thread::Builder::new().name("throttle-write".into()).spawn(move || {
             for () in woken {

@@ -46,13 +46,13 @@ impl PodChanges {
 
 /// What the earlier entries of a part mean for the next. A writer and a reader each keep one.
 #[derive(Default)]
-pub struct Context {
+pub struct CodecContext {
     time: Moment,
     tables: Tables,
     pods: Arc<Pods>,
 }
 
-impl Context {
+impl CodecContext {
     pub fn write(&mut self, at: Moment, entry: &Entry, to: &mut impl Write) -> io::Result<()> {
         let at = at.max(self.time);
         let after_micros = micros(at) - micros(std::mem::replace(&mut self.time, at));
@@ -75,13 +75,13 @@ impl Context {
         to.write_all(b"\n")
     }
 
-    pub fn read(&mut self, stored: &Stored) -> Result<Entry, Malformed> {
+    pub fn read(&mut self, stored: &StoredEntry) -> Result<Entry, Malformed> {
         let entry = match stored.kind {
-            Kind::Figures => {
+            FrameKind::Figures => {
                 Entry::Event(self.tables.read(Figures::decode(&*stored.bytes)?, stored.at)?)
             }
-            Kind::Json => serde_json::from_slice(&stored.bytes)?,
-            Kind::PodChanges => {
+            FrameKind::Json => serde_json::from_slice(&stored.bytes)?,
+            FrameKind::PodChanges => {
                 let PodChanges { changed, gone } = serde_json::from_slice(&stored.bytes)?;
                 let mut pods = Pods::clone(&self.pods);
                 gone.iter().for_each(|uid| drop(pods.remove(uid)));
@@ -103,23 +103,23 @@ impl Context {
 }
 
 #[derive(Clone, Copy)]
-enum Kind {
+enum FrameKind {
     Figures,
     PodChanges,
     Json,
 }
 
 /// An entry of which only the time has been read.
-pub struct Stored {
+pub struct StoredEntry {
     pub at: Moment,
-    kind: Kind,
+    kind: FrameKind,
     bytes: Bytes,
 }
 
-impl Stored {
+impl StoredEntry {
     /// Whether it is this variant of `Entry`, which is quicker to tell than to read it.
     pub fn is_json_of(&self, variant: &str) -> bool {
-        let rest = self.bytes.strip_prefix(b"{\"").filter(|_| matches!(self.kind, Kind::Json));
+        let rest = self.bytes.strip_prefix(b"{\"").filter(|_| matches!(self.kind, FrameKind::Json));
         rest.is_some_and(|rest| rest.starts_with(variant.as_bytes()))
     }
 
@@ -128,13 +128,13 @@ impl Stored {
         let frame = Frame::decode_length_delimited(&mut *bytes)?;
         let at = moment(micros(time).saturating_add(frame.after_micros));
         if let Some(bytes) = frame.figures {
-            return Ok(Self { at, kind: Kind::Figures, bytes });
+            return Ok(Self { at, kind: FrameKind::Figures, bytes });
         }
         let line = bytes.split_to(memchr::memchr(b'\n', bytes).ok_or(Malformed::Incomplete)?);
         bytes.advance(1);
         Ok(Self {
             at,
-            kind: if frame.changes_pods { Kind::PodChanges } else { Kind::Json },
+            kind: if frame.changes_pods { FrameKind::PodChanges } else { FrameKind::Json },
             bytes: line,
         })
     }

@@ -14,7 +14,7 @@ const FURTHEST: Duration = Duration::from_mins(11);
 const MOST_ENTRIES_AHEAD: usize = 4096;
 
 /// The entries of a recording, with a view of the readings on both sides of the present one.
-pub struct Readings<I> {
+pub struct ReadingsAhead<I> {
     entries: I,
     ahead: VecDeque<Dated>,
     /// By feed.
@@ -22,7 +22,7 @@ pub struct Readings<I> {
     snapshots: [Option<Arc<UsageSnapshot>>; 2],
 }
 
-impl<I: Iterator<Item = Dated>> Readings<I> {
+impl<I: Iterator<Item = Dated>> ReadingsAhead<I> {
     pub fn new(entries: I) -> Self {
         let (ahead, samples, snapshots) = Default::default();
         Self { entries, ahead, samples, snapshots }

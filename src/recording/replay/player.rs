@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::ahead::Readings;
+use super::ahead::ReadingsAhead;
 use super::terms::{agree, agree_on, doubts, unread_limits};
 use super::trial::Trial;
 use super::{Difference, Replay, Taken};
@@ -25,7 +25,7 @@ const SNAPSHOT_LATER: Duration = Duration::from_secs(65);
 
 pub struct Player<'a, I> {
     recording: &'a Recording,
-    readings: Readings<I>,
+    readings: ReadingsAhead<I>,
     replay: &'a mut Replay,
     in_force: Engine,
     policy_in_force: Arc<EffectivePolicy>,
@@ -49,7 +49,7 @@ impl<'a, I: Iterator<Item = Dated>> Player<'a, I> {
     ) -> Self {
         Self {
             recording,
-            readings: Readings::new(entries),
+            readings: ReadingsAhead::new(entries),
             replay,
             in_force: Engine::new(Start::default()),
             policy_in_force: Arc::default(),

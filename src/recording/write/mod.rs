@@ -9,13 +9,13 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use overview::Overview;
-pub use overview::{Kind, standing_events};
+pub use overview::{EventKind, standing_events};
 use retention::Worth;
 pub use retention::{Part, PartName};
 pub use tap::{Entries, Tap};
 
 use super::format::blocks::BlockWriter;
-use super::format::entries::Context;
+use super::format::entries::CodecContext;
 use super::{Detail, Entry, Header, NodeLabels, Remedy};
 use crate::api::Mode;
 use crate::decide::Event;
@@ -38,12 +38,12 @@ const DETAIL_AROUND: Duration = Duration::from_mins(3);
 struct OpenPart {
     began: Moment,
     blocks: BlockWriter,
-    context: Context,
+    context: CodecContext,
 }
 
 impl OpenPart {
     fn new(header: Header, began: Moment) -> io::Result<Self> {
-        let mut open = Self { began, blocks: BlockWriter::new(), context: Context::default() };
+        let mut open = Self { began, blocks: BlockWriter::new(), context: CodecContext::default() };
         open.add(began, &Entry::Header(header))?;
         Ok(open)
     }

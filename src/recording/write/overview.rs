@@ -19,7 +19,7 @@ const BYTES_UNIT: u64 = 256 << 10;
 
 /// The kinds of events that stand until the next of their kind, in the order in which a step has them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum EventKind {
     Rules,
     Namespaces,
     Pods,
@@ -31,7 +31,7 @@ pub enum Kind {
     Limits,
 }
 
-impl Kind {
+impl EventKind {
     pub fn of(event: &Event) -> Option<Self> {
         match event {
             Event::Rules { .. } => Some(Self::Rules),
@@ -69,14 +69,14 @@ pub fn standing_events(inputs: &Inputs) -> [Event; 3] {
 #[derive(Default)]
 pub struct Overview {
     /// Each with whether a step has had it.
-    latest: BTreeMap<Kind, (Event, bool)>,
+    latest: BTreeMap<EventKind, (Event, bool)>,
     last_step: Option<Moment>,
     available: BTreeMap<Signal, u64>,
 }
 
 impl Overview {
     pub fn note(&mut self, event: Event) {
-        self.latest.extend(Kind::of(&event).map(|kind| (kind, (event, false))));
+        self.latest.extend(EventKind::of(&event).map(|kind| (kind, (event, false))));
     }
 
     /// Whether this event should end a step.
