@@ -6,7 +6,7 @@ cpu-pressure: {}
 numa-memory: {}
 pid-overuse: {}
 io-pressure:
-  mounts: {cgroup: /sys/fs/cgroup, proc: /proc}
+  mounts: {cgroup: /sys/fs/cgroup}
 kernel-tables:
   hostPID: true
   capabilities: [DAC_READ_SEARCH, SYS_PTRACE]

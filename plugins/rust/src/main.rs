@@ -1,6 +1,7 @@
 //! The Rust plugins that ship with bailiff. They share a binary, and each runs as its own process.
 
 mod cpu_pressure;
+mod io_pressure;
 mod numa_memory;
 mod rss_overuse;
 
@@ -19,6 +20,7 @@ enum Command {
     RssOveruse(rss_overuse::RssOveruse),
     CpuPressure(cpu_pressure::CpuPressure),
     NumaMemory(numa_memory::NumaMemory),
+    IoPressure(io_pressure::IoPressure),
 }
 
 fn main() -> ExitCode {
@@ -26,6 +28,7 @@ fn main() -> ExitCode {
         Command::RssOveruse(plugin) => run("rss-overuse", plugin),
         Command::CpuPressure(plugin) => run("cpu-pressure", plugin),
         Command::NumaMemory(plugin) => run("numa-memory", plugin),
+        Command::IoPressure(plugin) => run("io-pressure", plugin),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Decides when the operator is told that a plugin sees pressure and names no pod.
+//! Decides when the operator is told that a plugin sees pressure and chooses no victim.
 
 use std::collections::BTreeSet;
 
@@ -20,7 +20,7 @@ impl NoVictimEvents {
         explained
             .filter(|(name, it)| self.written.insert((PluginName::clone(name), it.level)))
             .map(|(name, threshold)| {
-                format!("The plugin {name} names no pod. It says: {threshold}")
+                format!("The plugin {name} chooses no victim. It says: {threshold}")
             })
             .collect()
     }
@@ -48,7 +48,7 @@ mod tests {
         let mut due = |threshold| events.due(&plugin(threshold));
         assert!(due(Some((Some("a backup"), false))).is_empty());
         assert!(due(Some((None, true))).is_empty());
-        let message = ["The plugin p names no pod. It says: load is 2: a backup"];
+        let message = ["The plugin p chooses no victim. It says: load is 2: a backup"];
         assert_eq!(due(Some((Some("a backup"), true))), message);
         assert!(due(Some((Some("other figures"), true))).is_empty());
         assert!(due(None).is_empty());

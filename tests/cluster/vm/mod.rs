@@ -2,6 +2,7 @@
 //!
 //! It has 2 GiB of memory and 2,000 PIDs, of which the system takes about 300 MiB and 250.
 
+mod io;
 mod throttle;
 
 use serde_json::{Value, json};

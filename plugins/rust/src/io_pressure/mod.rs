@@ -1,0 +1,102 @@
+//! One pod's disk I/O that makes other pods, or the system, wait.
+
+mod blame;
+mod kernel;
+mod rates;
+#[cfg(test)]
+mod tests;
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use bailiff_plugin::{Node, Plugin, Result, Threshold, Victim};
+
+use self::blame::{Contention, ContentionRules};
+use self::kernel::{CgroupOwner, IoReading, IoRoots};
+use self::rates::IoRates;
+
+/// Rates are means over this many seconds, or over one round if that is longer.
+const WINDOW_SECONDS: f64 = 10.0;
+/// Rounds are a minute apart at most. What happened in a longer gap is not known.
+const MAX_GAP_SECONDS: f64 = 90.0;
+
+/// When pods or the system wait for a congested disk, proposes the pod that moves the most on it
+#[derive(clap::Args)]
+pub struct IoPressure {
+    #[command(flatten)]
+    rules: ContentionRules,
+    /// How long the waiting must last, with the same pod as its cause
+    #[arg(long, default_value_t = 120, value_name = "SECONDS")]
+    for_seconds: u32,
+    #[command(flatten)]
+    roots: IoRoots,
+    /// Oldest first.
+    #[arg(skip)]
+    readings: VecDeque<IoReading>,
+    #[arg(skip)]
+    verdict: Option<IoVerdict>,
+}
+
+/// What the latest rounds have agreed on.
+struct IoVerdict {
+    /// The UID of the pod that should go. `None` if nobody should.
+    pod: Option<String>,
+    reason: String,
+    /// In seconds since boot.
+    since: f64,
+    has_lasted: bool,
+}
+
+impl IoPressure {
+    fn remember(&mut self, reading: IoReading) {
+        let now = reading.uptime;
+        let after_gap =
+            self.readings.back().is_some_and(|last| now - last.uptime > MAX_GAP_SECONDS);
+        // The I/O of a pod that has gone would look like the kernel's own.
+        let blamed = self.verdict.as_ref().and_then(|verdict| verdict.pod.clone());
+        let has_gone =
+            blamed.is_some_and(|uid| !reading.cgroups.contains_key(&CgroupOwner::Pod(uid)));
+        if after_gap || has_gone {
+            self.readings.clear();
+        }
+        self.readings.push_back(reading);
+        while self.readings.get(1).is_some_and(|next| now - next.uptime >= WINDOW_SECONDS) {
+            self.readings.pop_front();
+        }
+    }
+}
+
+impl Plugin for IoPressure {
+    fn threshold(&mut self, node: &Node) -> Result<Option<Threshold>> {
+        let reading =
+            self.roots.read(!node.pods.is_empty()).inspect_err(|_| self.verdict = None)?;
+        let now = reading.uptime;
+        self.remember(reading);
+        let earlier = self.verdict.take();
+        let rates = IoRates::over(&self.readings);
+        let Some(Contention { disk, stall_percent, pod, reason }) =
+            rates.and_then(|rates| self.rules.worst_contention(&rates, node))
+        else {
+            return Ok(None);
+        };
+        // Each pod answers only for its own time at the top, and not for an earlier one's.
+        let since = earlier.filter(|earlier| earlier.pod == pod).map_or(now, |it| it.since);
+        let has_lasted = now - since >= self.for_seconds.into();
+        let scope = format!("percent of time that others wait for the disk {disk}");
+        let mut met = Threshold::hard(scope, stall_percent.round(), self.rules.percent)
+            .lasting(Duration::from_secs(self.for_seconds.into()));
+        if has_lasted && pod.is_none() {
+            met = met.because(&reason);
+        }
+        self.verdict = Some(IoVerdict { pod, reason, since, has_lasted });
+        Ok(Some(met))
+    }
+
+    fn choose(&mut self, node: &Node, _scope: &str) -> Result<Option<Victim>> {
+        Ok(self.verdict.as_ref().filter(|verdict| verdict.has_lasted).and_then(|verdict| {
+            let uid = verdict.pod.as_ref()?;
+            let pod = node.pods.iter().find(|pod| pod.metadata.uid == *uid)?;
+            Some(Victim::new(pod, &verdict.reason))
+        }))
+    }
+}
