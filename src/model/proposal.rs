@@ -92,7 +92,7 @@ pub struct PluginThreshold {
     /// Who or what the plugin says is behind it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
-    /// It has lasted long enough, and the plugin names no pod.
+    /// It is hard and has lasted long enough, and the plugin chooses no victim.
     pub no_victim: bool,
 }
 

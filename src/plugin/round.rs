@@ -141,9 +141,10 @@ impl RoundRunner {
         if standing.threshold_met(&snapshot, hold, level) {
             let errors = self.round.errors.len();
             self.ask_for_top(connection, standing, &snapshot, &met, candidates.as_deref()).await;
-            // A call that failed has not said "nobody".
-            threshold.no_victim =
-                self.round.errors.len() == errors && !standing.has_threshold_victim();
+            // Neither a soft threshold, which asks for none, nor a call that failed has said "nobody".
+            threshold.no_victim = level == Level::Hard
+                && self.round.errors.len() == errors
+                && !standing.has_threshold_victim();
         }
         self.round.threshold = Some(threshold);
     }

@@ -87,8 +87,8 @@ impl Threshold {
     }
 
     /// Says who or what is behind the pressure, such as a process of the host. `bailiff explain`
-    /// shows the sentence. If the threshold has lasted and no pod is chosen, it is also written into
-    /// one `NoVictim` Event on the Node. The agent keeps the first 300 bytes.
+    /// shows the sentence. If a hard threshold has lasted and no pod is chosen, it is also written
+    /// into one `NoVictim` Event on the Node. The agent keeps the first 300 bytes.
     pub fn because(mut self, text: impl Into<String>) -> Self {
         self.0.cause = text.into();
         self

@@ -5,23 +5,21 @@ use std::collections::BTreeSet;
 use crate::api::Level;
 use crate::model::{PluginName, PluginStatus};
 
-/// Gives one message for each level, until the plugin's threshold is no longer met.
+/// Gives one message for a plugin, until its hard threshold is no longer met.
 #[derive(Default)]
 pub struct NoVictimEvents {
-    written: BTreeSet<(PluginName, Level)>,
+    written: BTreeSet<PluginName>,
 }
 
 impl NoVictimEvents {
     pub fn due(&mut self, plugins: &[PluginStatus]) -> Vec<String> {
-        let met = || plugins.iter().filter_map(|it| it.name.as_ref().zip(it.threshold.as_ref()));
-        self.written.retain(|(written, _)| met().any(|(name, _)| name == written));
+        let met = plugins.iter().filter_map(|it| it.name.as_ref().zip(it.threshold.as_ref()));
+        let hard = met.filter(|(_, it)| it.level == Level::Hard);
+        self.written.retain(|written| hard.clone().any(|(name, _)| name == written));
         // With no cause there is nothing to tell: the plugin may only be waiting after a victim.
-        let explained = met().filter(|(_, it)| it.no_victim && it.cause.is_some());
-        explained
-            .filter(|(name, it)| self.written.insert((PluginName::clone(name), it.level)))
-            .map(|(name, threshold)| {
-                format!("The plugin {name} chooses no victim. It says: {threshold}")
-            })
+        hard.filter(|(_, it)| it.no_victim && it.cause.is_some())
+            .filter(|(name, _)| self.written.insert(PluginName::clone(name)))
+            .map(|(name, it)| format!("The plugin {name} chooses no victim. It says: {it}"))
             .collect()
     }
 }

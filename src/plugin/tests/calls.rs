@@ -174,6 +174,7 @@ async fn a_soft_threshold_has_victims_only_by_consent() {
     rig.round("p", 3).await;
     assert_eq!(plugin.calls("GetTopEvictionPods")[0].number(2), 0);
     assert!(rig.victims().is_empty() && rig.problem("p").contains("softThresholdVictims"));
+    assert!(!rig.status("p").unwrap().threshold.unwrap().no_victim, "none was asked for");
 
     rig.node.policy = policy(json!({"plugins": {"p": {"softThresholdVictims": true}}}));
     rig.round("p", 3).await;
