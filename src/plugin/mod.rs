@@ -17,6 +17,7 @@ mod round;
 mod rpc_error;
 mod session;
 mod snapshot;
+mod supervisor;
 #[cfg(test)]
 mod tests;
 
