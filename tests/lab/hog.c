@@ -1,6 +1,7 @@
 // The lab's workload. It takes a resource at a set rate and then holds it.
 // Each paced step prints "UNIX_SECONDS AMOUNT", so the last line of its log dates its death.
 #define _GNU_SOURCE
+#include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -9,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/inotify.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -16,7 +18,7 @@
 #include <unistd.h>
 
 static const char USAGE[] =
-    "usage: hog [-f AMOUNT] [-w] [-d SECONDS] [-t SECONDS] idle | MODE TOTAL RATE [PATH]\n"
+    "usage: hog [-f AMOUNT] [-w] [-d SECONDS] [-t SECONDS] [-s COUNT] idle | MODE TOTAL RATE [PATH]\n"
     "  mem     TOTAL MiB of anonymous memory\n"
     "  disk    TOTAL MiB in the file PATH (default /hog)\n"
     "  inodes  TOTAL empty files named PATH.1, PATH.2, ...\n"
@@ -24,11 +26,16 @@ static const char USAGE[] =
     "  cache   TOTAL MiB of page cache, by reading the file PATH over and over\n"
     "  sockets TOTAL MiB of kernel memory, as messages that nobody reads\n"
     "  names   TOTAL thousand entries of directory cache, for missing files in the folder PATH\n"
+    "  files   TOTAL open files\n"
+    "  inotify TOTAL inotify instances\n"
+    "  watches TOTAL inotify watches, on new files named PATH.1, PATH.2, ...\n"
+    "  send    TOTAL MiB over TCP to PATH, which is ADDRESS:PORT\n"
     "  RATE    units a second; 0 is as fast as it can\n"
     "  -f      take this much first, at once\n"
     "  -w      then print 'waiting', and wait for SIGUSR1\n"
     "  -d      wait this long before starting\n"
     "  -t      carry on for this long after SIGTERM (default: exit at once)\n"
+    "  -s      at the end, fork this many processes that share its descriptors\n"
     "After SIGUSR1, a hog that holds still wakes five times a second.\n";
 
 enum { MIB = 1 << 20 };
@@ -76,16 +83,56 @@ static bool take_cache(long step) {
   return true;
 }
 
+static void allow_many_descriptors(void) {
+  struct rlimit files;
+  if (getrlimit(RLIMIT_NOFILE, &files) != 0) return;
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
+static bool take_file(long step) {
+  if (step == 1) allow_many_descriptors();
+  return open("/dev/null", O_RDONLY) >= 0;
+}
+
+static bool take_inotify(long step) {
+  (void)step;
+  return inotify_init() >= 0;
+}
+
+static bool take_watch(long step) {
+  static int instance;
+  char name[4096];
+  if (step == 1) instance = inotify_init();
+  snprintf(name, sizeof name, "%s.%ld", path, step);
+  return take_inode(step) && inotify_add_watch(instance, name, IN_MODIFY) >= 0;
+}
+
+// Waits for the other end to listen.
+static bool take_bandwidth(long step) {
+  static char message[MIB];
+  static int connection = -1;
+  (void)step;
+  while (connection < 0) {
+    char host[16];
+    unsigned short port;
+    if (sscanf(path, "%15[^:]:%hu", host, &port) != 2) return errno = EINVAL, false;
+    struct sockaddr_in peer = {.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {inet_addr(host)}};
+    connection = socket(AF_INET, SOCK_STREAM, 0);
+    if (connect(connection, (struct sockaddr *)&peer, sizeof peer) == 0) break;
+    close(connection);
+    connection = -1;
+    usleep(200000);
+  }
+  return send(connection, message, sizeof message, MSG_NOSIGNAL) > 0;
+}
+
 // A socket holds only about 200 KiB, so this needs thousands of descriptors.
 static bool take_socket_buffers(long step) {
   static const char message[MIB / 16];
   static long queued;
   static int ends[2] = {-1, -1};
-  struct rlimit files;
-  if (step == 1 && getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
+  if (step == 1) allow_many_descriptors();
   while (queued < step * MIB) {
     if (ends[0] < 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0) return false;
     ssize_t sent = send(ends[0], message, sizeof message, MSG_DONTWAIT);
@@ -153,6 +200,10 @@ static void take_all(const char *mode, long first, bool waits, long total, doubl
                        : !strcmp(mode, "cache")   ? take_cache
                        : !strcmp(mode, "sockets") ? take_socket_buffers
                        : !strcmp(mode, "names")   ? take_names
+                       : !strcmp(mode, "files")   ? take_file
+                       : !strcmp(mode, "inotify") ? take_inotify
+                       : !strcmp(mode, "watches") ? take_watch
+                       : !strcmp(mode, "send")    ? take_bandwidth
                                                   : NULL;
   if (!take) usage();
   for (long step = 1; step <= first; step++) take(step);
@@ -178,11 +229,12 @@ static void take_all(const char *mode, long first, bool waits, long total, doubl
 
 int main(int argc, char **argv) {
   double delay = 0;
-  long first = 0;
+  long first = 0, sharers = 0;
   bool waits = false;
-  for (int option; (option = getopt(argc, argv, "d:f:t:w")) != -1;) {
+  for (int option; (option = getopt(argc, argv, "d:f:s:t:w")) != -1;) {
     if (option == 'd') delay = number(optarg);
     else if (option == 'f') first = number(optarg);
+    else if (option == 's') sharers = number(optarg);
     else if (option == 'w') waits = true;
     else if (option == 't') linger = number(optarg);
     else usage();
@@ -196,5 +248,6 @@ int main(int argc, char **argv) {
   if (argc == 3 || argc == 4)
     take_all(argv[0], first, waits, number(argv[1]), number(argv[2]), delay);
   else if (argc != 1 || strcmp(argv[0], "idle")) usage();
+  for (long sharer = 1; sharer <= sharers; sharer++) take_pid(sharer);
   for (;;) prodded ? usleep(200000) : pause();
 }

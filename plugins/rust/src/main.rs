@@ -2,7 +2,12 @@
 
 mod cpu_pressure;
 mod io_pressure;
+mod finding;
+mod kernel_tables;
+mod network;
 mod numa_memory;
+mod pid_overuse;
+mod processes;
 mod rss_overuse;
 
 use std::process::ExitCode;
@@ -18,6 +23,9 @@ const MIB: u64 = 1 << 20;
 #[command(name = "bailiff-plugins", version)]
 enum Command {
     RssOveruse(rss_overuse::RssOveruse),
+    PidOveruse(pid_overuse::PidOveruse),
+    KernelTables(kernel_tables::KernelTables),
+    Network(network::Network),
     CpuPressure(cpu_pressure::CpuPressure),
     NumaMemory(numa_memory::NumaMemory),
     IoPressure(io_pressure::IoPressure),
@@ -26,6 +34,9 @@ enum Command {
 fn main() -> ExitCode {
     match Command::parse() {
         Command::RssOveruse(plugin) => run("rss-overuse", plugin),
+        Command::PidOveruse(plugin) => run("pid-overuse", plugin),
+        Command::KernelTables(plugin) => run("kernel-tables", plugin),
+        Command::Network(plugin) => run("network", plugin),
         Command::CpuPressure(plugin) => run("cpu-pressure", plugin),
         Command::NumaMemory(plugin) => run("numa-memory", plugin),
         Command::IoPressure(plugin) => run("io-pressure", plugin),

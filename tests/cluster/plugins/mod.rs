@@ -1,7 +1,10 @@
 //! Plugins that run as pods.
 
 mod chart;
+mod network;
+mod pid_overuse;
 mod protocol;
+pub mod shipped;
 
 use std::sync::LazyLock;
 
@@ -35,10 +38,14 @@ fn scripted(name: &str) -> Hog {
     plugin_pod(name, &PYTHON_IMAGE, &format!("python3 /plugin/scripted.py {name}"))
 }
 
+fn bailiff_image() -> String {
+    kubectl(&format!("-n {SYSTEM_NAMESPACE} get daemonset bailiff-agent --output"))
+        .arg("jsonpath={.spec.template.spec.containers[0].image}")
+        .succeeds()
+}
+
 pub fn rss_overuse(pod: &str) -> Hog {
-    let image = kubectl(&format!("-n {SYSTEM_NAMESPACE} get daemonset bailiff-agent --output"))
-        .arg("jsonpath={.spec.template.spec.containers[0].image}");
-    plugin_pod(pod, &image.succeeds(), "/bailiff-plugins rss-overuse --for-seconds=0")
+    plugin_pod(pod, &bailiff_image(), "/bailiff-plugins rss-overuse --for-seconds=0")
 }
 
 /// Six times over its request.

@@ -3,6 +3,7 @@
 //! It has 2 GiB of memory and 2,000 PIDs, of which the system takes about 300 MiB and 250.
 
 mod io;
+mod tables;
 mod throttle;
 
 use serde_json::{Value, json};
