@@ -45,6 +45,12 @@ agent:
   kill: signal
   # Mounts the cgroups writable, so that a policy's throttle can slow a fast leak. Needs cgroup v2.
   throttle: false
+  # Tells a pod that has opted in that it is next; see docs/tasks/notice-to-a-pod.md.
+  evictionNotices:
+    # Lets an agent write the annotation bailiff.dev/eviction-notice on the pods of its node.
+    annotation: false
+    # A folder on the node, mounted writable, for pods that read Katalyst's file: /opt/katalyst.
+    directory: ""
   # Charges files that are deleted but still open to the pod that holds them. Only with kill: signal.
   # It adds SYS_PTRACE; docs/concepts/security.md says what that allows.
   findDeletedFiles: true

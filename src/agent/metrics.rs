@@ -17,8 +17,9 @@ use crate::model::{
 use crate::plugin::PluginMetrics;
 use crate::service::{opts, registered};
 
-const OPERATIONS: [&str; 14] = [
+const OPERATIONS: [&str; 15] = [
     "event",
+    "eviction_notice",
     "kill",
     "maintenance",
     "mark",
@@ -45,6 +46,7 @@ pub struct Metrics {
     pod_labels: Vec<String>,
     victims: IntCounterVec,
     dry_run_victims: IntCounterVec,
+    eviction_notices: IntCounterVec,
     no_victims: IntCounterVec,
     condition_requests: IntCounterVec,
     answers: IntCounterVec,
@@ -91,6 +93,11 @@ impl Metrics {
                 "dryrun_victims_total",
                 "Pods that would have been victims",
                 &of_victims,
+            )?,
+            eviction_notices: counter(
+                "eviction_notices_total",
+                "Pods that were told that they are next",
+                &["source", "victim_namespace"],
             )?,
             no_victims: counter(
                 "no_victim_total",
@@ -178,12 +185,21 @@ impl Metrics {
         Arc::clone(&self.plugins)
     }
 
-    pub fn victim(&self, order: &Order) {
-        let source = match &order.source {
+    fn source_label<'a>(&self, source: &'a Source) -> &'a str {
+        match source {
             Source::Signal(signal) => signal.name(),
             Source::Plugin(name) => self.plugins.label(name),
             Source::ContainerLimits => CONTAINER_LIMITS,
-        };
+        }
+    }
+
+    pub fn eviction_notice(&self, order: &Order) {
+        let labels = [self.source_label(&order.source), &order.pod.id.namespace];
+        self.eviction_notices.with_label_values(&labels).inc();
+    }
+
+    pub fn victim(&self, order: &Order) {
+        let source = self.source_label(&order.source);
         let method = order.method.to_string();
         let of_pod =
             self.pod_labels.iter().map(|key| order.pod.labels.get(key).map_or("", String::as_str));
@@ -312,6 +328,11 @@ fn gauges(report: &Report) -> prometheus::Result<Registry> {
         &gauge("throttled_pods", "Pods that are being slowed", &[])?,
         &[],
         report.throttles.len() as u64,
+    );
+    set(
+        &gauge("notified_pods", "Pods that are waiting under an eviction notice", &[])?,
+        &[],
+        report.victims.iter().filter(|it| it.notice_seconds_left.is_some()).count() as u64,
     );
     let mode = gauge("mode", "1 for the top-level mode in force", &["mode"])?;
     for each in [Mode::DryRun, Mode::Suggest, Mode::Enforce] {

@@ -7,6 +7,7 @@ mod actor;
 mod checkpoint;
 mod control;
 mod disks;
+mod eviction_notices;
 mod eviction_records;
 mod external_kills;
 mod http;
@@ -44,6 +45,8 @@ use crate::node::{self, Roots};
 use crate::service::{self, Signals};
 use checkpoint::{Checkpoints, Store};
 use control::{ControlLoop, News, Target};
+pub use eviction_notices::EvictionNoticeOptions;
+use eviction_notices::EvictionNotifier;
 use eviction_records::Recorder;
 use journal::Journal;
 use metrics::Metrics;
@@ -66,6 +69,7 @@ pub struct Options {
     pub suggest_only: bool,
     /// The cgroups may be written, to slow a leak.
     pub throttle: bool,
+    pub eviction_notices: EvictionNoticeOptions,
     pub autoscaler_taints: bool,
     /// The pod labels that the victim counters carry.
     pub metric_pod_labels: Vec<String>,
@@ -105,6 +109,9 @@ pub async fn run(options: Options, client: Client) -> anyhow::Result<()> {
     recorder.attach(control.clone());
     plugins::start(&options, Some(&client), &control, &reporter)?;
 
+    let notifier = EvictionNotifier::start(&options.eviction_notices, &client, &reporter)
+        .context("cannot start a thread")?;
+
     let (node, nodes) = watch::channel(None);
     let mut marker = marker::Marker::new(
         client.clone(),
@@ -121,6 +128,7 @@ pub async fn run(options: Options, client: Client) -> anyhow::Result<()> {
             never = namespaces::follow(&client, &control, &metrics) => never,
             never = marker.follow(control.marks()) => never,
             never = actor.follow() => never,
+            never = notifier.follow(&control) => never,
             never = suggester::suggest(&client, &options.node_name, &control, &reporter) => never,
         }
     };
@@ -129,7 +137,7 @@ pub async fn run(options: Options, client: Client) -> anyhow::Result<()> {
         result = stopped => result?,
     }
     control.stop().await;
-    tokio::join!(actor.finish_kills(), marker.lift());
+    tokio::join!(actor.finish_kills(), marker.lift(), notifier.stop());
     Ok(())
 }
 

@@ -83,6 +83,15 @@ impl Reporter {
                 self.recorder().inspect(|recorder| drop(recorder.budget_verdict(&order)));
                 tracing::debug!(pod = %one_line(&order.pod.id.to_string()), "named a victim")
             }
+            Notice::Notified(order, wait) => {
+                self.metrics.eviction_notice(&order);
+                let wait = show_duration(Duration::from_secs(wait.as_secs_f64().round() as u64));
+                let what = format!(
+                    "{} is next, and will be evicted in {wait} if the pressure remains",
+                    order.pod.id
+                );
+                self.announce(&order, "EvictionNotice", &what);
+            }
             Notice::Loop(order) => self.looping(&order),
             Notice::Dropped(order, why) => {
                 self.about_pod(
@@ -208,6 +217,13 @@ impl Reporter {
         tracing::warn!(reason, pod = one_line(&pod.id.to_string()), "{}", one_line(&message));
         self.event(About::WorkloadOf(Arc::clone(pod)), true, reason, message.clone());
         self.event(About::pod(&pod.id), true, reason, message);
+    }
+
+    /// Reports an eviction notice that has not reached its pod. The deadline holds all the same.
+    pub fn notice_failed(&self, order: &Order, error: &dyn std::fmt::Display) {
+        self.metrics.count_error("eviction_notice");
+        let message = format!("Cannot give {} its eviction notice: {error}", order.pod.id);
+        self.about_pod(order, true, "EvictionNoticeFailed", message);
     }
 
     /// Reports one attempt at a removal. An answer of the same kind as the last is only counted.

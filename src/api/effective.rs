@@ -7,7 +7,7 @@ use kube::core::Selector;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Signal, Threshold};
+use super::{KatalystQosLevel, QosClass, Signal, Threshold};
 
 /// What happens to a victim: DryRun only counts it, Suggest asks for approval, Enforce removes it.
 #[derive(
@@ -147,6 +147,11 @@ pub struct EffectivePolicy {
     /// `throttle.maxDuration`; `None` if nothing is throttled.
     #[serde(default)]
     pub longest_throttle: Option<Duration>,
+    #[serde(default)]
+    pub pod_methods: Vec<PodMethodRule>,
+    /// `evictionNotice.period`; `None` if it is turned off.
+    #[serde(default = "super::default_eviction_notice")]
+    pub eviction_notice: Option<Duration>,
     /// `None` unless a provider is chosen.
     pub interruptions: Option<InterruptionPolicy>,
     pub protect: Protection,
@@ -204,6 +209,26 @@ pub struct ContainerLimitsPolicy {
     pub pods: Option<Selector>,
     pub namespaces: Option<Selector>,
     pub resize_max_percent: Option<u32>,
+}
+
+/// One of `podMethods`. An empty list matches every pod.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PodMethodRule {
+    pub pods: Option<Selector>,
+    pub namespaces: Vec<String>,
+    pub qos_classes: Vec<QosClass>,
+    pub katalyst_qos_levels: Vec<KatalystQosLevel>,
+    pub soft: Option<Method>,
+    pub hard: Option<Method>,
+}
+
+impl PodMethodRule {
+    pub fn method(&self, level: Level) -> Option<Method> {
+        match level {
+            Level::Soft => self.soft,
+            Level::Hard => self.hard,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

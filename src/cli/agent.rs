@@ -10,7 +10,7 @@ use rustix::mm::{MlockAllFlags, mlockall};
 use super::agents::DEFAULT_NAMESPACE;
 use super::logging::LogFormat;
 use super::policy::read_policy_file;
-use crate::agent::{self, Options, PluginAuth, PluginOptions, PolicyFile};
+use crate::agent::{self, EvictionNoticeOptions, Options, PluginAuth, PluginOptions, PolicyFile};
 use crate::api::{NameKind, parse_duration};
 use crate::cluster::Connection;
 use crate::interruptions::MetadataUrl;
@@ -33,6 +33,12 @@ pub struct Args {
     /// Let a policy slow a fast leak through memory.high. It needs cgroup v2, mounted writable
     #[arg(long, conflicts_with_all = ["suggest_only", "standalone"])]
     throttle: bool,
+    /// Give eviction notices in Katalyst's files, in this directory. Pods expect the node's /opt/katalyst
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["suggest_only", "standalone"])]
+    eviction_notice_dir: Option<PathBuf>,
+    /// Give eviction notices in the pod annotation bailiff.dev/eviction-notice
+    #[arg(long, conflicts_with_all = ["suggest_only", "standalone"])]
+    eviction_notice_annotation: bool,
     /// Give NoSchedule taints keys that do not keep cluster-autoscaler from adding nodes
     #[arg(long)]
     autoscaler_taints: bool,
@@ -177,6 +183,10 @@ impl Args {
             plugins: self.plugins.options()?,
             suggest_only: self.suggest_only,
             throttle: self.throttle,
+            eviction_notices: EvictionNoticeOptions {
+                directory: self.eviction_notice_dir,
+                annotation: self.eviction_notice_annotation,
+            },
             autoscaler_taints: self.autoscaler_taints,
             metric_pod_labels: self
                 .metric_pod_labels

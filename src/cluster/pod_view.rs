@@ -84,6 +84,7 @@ pub fn view(pod: wire::Pod, bytes: Bytes) -> Pod {
             .filter_map(|it| limit(&it.resources.limits, "ephemeral-storage"))
             .reduce(u64::saturating_add),
         is_guaranteed: status.qos_class == "Guaranteed",
+        is_best_effort: status.qos_class == "BestEffort",
         was_resized: (metadata.managed_fields.iter())
             .any(|write| write.manager == BY_AGENT.1.as_bytes() && write.subresource == b"resize"),
         resize_pending: holds(b"PodResizePending"),

@@ -1,13 +1,15 @@
 //! Everything that comes out of the engine.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::inputs::Feed;
 use crate::api::{Level, Signal};
 use crate::model::{
-    MemoryHigh, NoThrottle, Order, PluginName, PluginTaint, Pod, Pressure, Resize, Source,
+    EvictionNotice, MemoryHigh, NoThrottle, Order, PluginName, PluginTaint, Pod, Pressure, Resize,
+    Source,
 };
 
 /// To be carried out in the order given.
@@ -32,6 +34,8 @@ pub enum Action {
     Mark(NodeMarks),
     /// The orders that are to be carried out through the API from now on, old and new.
     Remove(Vec<Arc<Order>>),
+    /// The eviction notices that stand from now on, old and new.
+    Notify(Vec<EvictionNotice>),
     Tell(Notice),
     /// Something has changed that a restart must not lose.
     Checkpoint,
@@ -60,6 +64,8 @@ pub struct NodeMarks {
 pub enum Notice {
     /// A new victim, in any mode.
     Named(Arc<Order>),
+    /// A victim that waits for this long under an eviction notice. It is `Named` if it must then go.
+    Notified(Arc<Order>, Duration),
     /// An order that was given up, and why.
     Dropped(Arc<Order>, Objection),
     /// Each cause once for each spell of pressure.
@@ -97,6 +103,8 @@ pub enum Objection {
     NotProposed,
     #[error("another pod goes in its place")]
     Replaced,
+    #[error("it is now within its request")]
+    WithinRequest,
     #[error("its container has ended")]
     ContainerEnded,
     #[error("its limit was raised")]

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::action::{Action, NodeMarks, Notice, Warning};
-use crate::model::{MemoryHigh, Order};
+use crate::model::{EvictionNotice, MemoryHigh, Order};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Announced {
     marks: Option<NodeMarks>,
     orders: Option<Vec<u64>>,
+    eviction_notices: Option<Vec<u64>>,
     throttles: Option<Vec<MemoryHigh>>,
     warnings: Vec<Warning>,
 }
@@ -44,6 +45,12 @@ impl Announced {
         let ids = Some(standing.iter().map(|order| order.id).collect());
         (std::mem::replace(&mut self.orders, ids) != self.orders)
             .then_some(Action::Remove(standing))
+    }
+
+    pub fn eviction_notices(&mut self, standing: Vec<EvictionNotice>) -> Option<Action> {
+        let ids = Some(standing.iter().map(|notice| notice.order.id).collect());
+        (std::mem::replace(&mut self.eviction_notices, ids) != self.eviction_notices)
+            .then_some(Action::Notify(standing))
     }
 
     pub fn throttles(&mut self, wanted: Vec<MemoryHigh>) -> Option<Action> {

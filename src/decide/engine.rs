@@ -23,9 +23,11 @@ use super::tuning::{
     RELEASE_TIME, SAMPLE_CLOSING_IN, SAMPLE_LIFETIME, SNAPSHOT_CALM, SNAPSHOT_NEAR, SNAPSHOT_SHORT,
     SNAPSHOTS_PER_LIFE,
 };
-use super::{advice, explain, limits, proposals, signals, throttles};
+use super::{advice, deadlines, explain, limits, proposals, signals, throttles};
 use crate::api::{CONTAINER_LIMITS, EvictionSuggestionSpec, Mode, Signal};
-use crate::model::{Evidence, Moment, NoThrottle, Order, Outcome, Pod, Report, Source, Uid};
+use crate::model::{
+    Evidence, Moment, NoThrottle, NoticeChannels, Order, Outcome, Pod, Report, Source, Uid,
+};
 
 /// What an engine starts from.
 #[derive(Debug, Default)]
@@ -34,6 +36,8 @@ pub struct Start {
     /// The pods are process groups, which are never touched.
     pub standalone: bool,
     pub no_throttle: Option<NoThrottle>,
+    /// How the agent can tell a pod that it is next.
+    pub notice_channels: NoticeChannels,
     pub state: Option<State>,
     pub history: History,
     /// Go on under the stored rules and pods until new ones come. Otherwise nothing is decided before that.
@@ -72,11 +76,11 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(
-        Start { own_namespace, standalone, no_throttle, state, history, resume }: Start,
+        Start { own_namespace, standalone, no_throttle, notice_channels, state, history, resume }: Start,
     ) -> Self {
         let (has_rules, mut state) = (state.is_some(), state.unwrap_or_default());
         (state.inputs.own_namespace, state.inputs.standalone) = (own_namespace, standalone);
-        state.inputs.no_throttle = no_throttle;
+        (state.inputs.no_throttle, state.inputs.notice_channels) = (no_throttle, notice_channels);
         Self {
             state,
             history,
@@ -308,6 +312,11 @@ impl Engine {
 
     fn decide(&mut self, occasion: Occasion, now: Moment) -> Vec<Action> {
         let mut decision = Decision { kills: Vec::new(), notices: self.review_victims(now) };
+        // A pause may have begun meanwhile, so a deadline waits until the API server has been heard.
+        let at_deadlines = match self.awaited.is_empty() {
+            true => deadlines::judge(&mut self.state, &self.history, now, &mut decision),
+            false => Vec::new(),
+        };
         signals::judge(&mut self.state, &self.history, now, &mut decision);
         proposals::judge(&mut self.state, &self.history, now, &mut decision.notices);
         let Decision { kills, mut notices } = decision;
@@ -327,7 +336,7 @@ impl Engine {
         if occasion == Occasion::Limits {
             throttles::set_lines(slowed, node, &mut notices);
         }
-        // A pause may have begun meanwhile, so these wait until the API server has been heard.
+        // Like the deadlines, these wait for the API server.
         let for_limits = match occasion == Occasion::Limits && self.awaited.is_empty() {
             true => limits::judge(&mut self.state, &self.history, now, &mut notices),
             false => Vec::new(),
@@ -339,7 +348,11 @@ impl Engine {
 
         let mut actions = Vec::from_iter((!kills.is_empty()).then_some(Action::Kill(kills)));
         actions.extend(self.announced.throttles(self.state.throttles.wanted()));
-        actions.extend(for_limits);
+        actions.extend(at_deadlines.into_iter().chain(for_limits));
+        if self.state.inputs.notice_channels.any() {
+            let standing = self.state.ledgers.real.eviction_notices().collect();
+            actions.extend(self.announced.eviction_notices(standing));
+        }
         // So does all that is asked of it.
         if self.awaited.is_empty() {
             let State { inputs, thresholds, ledgers, plugins, .. } = &self.state;

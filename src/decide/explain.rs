@@ -12,7 +12,7 @@ use super::remedy::admission::Admission;
 use super::select::{Candidate, Candidates, Choice, Eligibility, choose, rank, runner_up, story};
 use super::state::State;
 use super::tuning::CALM_FACTOR;
-use crate::api::{Accounting, Level, Mode, Signal};
+use crate::api::{Accounting, Level, Mode, Signal, show_duration};
 use crate::model::{
     LevelReport, LevelState, Moment, Pod, PodReport, Preview, Report, SignalReport, UsageReport,
     VictimReport,
@@ -29,7 +29,7 @@ pub fn explain(state: &State, history: &History, now: Moment) -> Report {
         plugins: super::proposals::report(state, history, now),
         container_limits: super::limits::report(state, history, now),
         throttles: state.throttles.report(now),
-        victims: victim_reports(state),
+        victims: victim_reports(state, now),
         warnings: warnings(state, now).into_iter().map(|warning| warning.message).collect(),
         kubelet_threshold: inputs.reserves.kubelet_threshold,
         disk_walk_age_seconds: walk.map(|it| now.duration_since(it.sample.at).as_secs()),
@@ -148,7 +148,7 @@ fn signal_report(state: &State, signal: Signal, now: Moment) -> Option<SignalRep
     })
 }
 
-fn victim_reports(state: &State) -> Vec<VictimReport> {
+fn victim_reports(state: &State, now: Moment) -> Vec<VictimReport> {
     (Run::BOTH.into_iter().flat_map(|run| &state.ledgers[run].victims))
         .chain(state.plugins.dry_run_victims())
         .chain(&state.limits.dry.victims)
@@ -160,6 +160,8 @@ fn victim_reports(state: &State) -> Vec<VictimReport> {
             method: victim.order.method,
             reason: victim.order.reason.clone(),
             blocked: victim.blocked().map(str::to_owned),
+            notice_seconds_left: (victim.deadline.filter(|_| victim.is_notified()))
+                .map(|deadline| deadline.duration_since(now).as_secs_f64().ceil() as u64),
         })
         .collect()
 }
@@ -169,6 +171,7 @@ fn pod_report(inputs: &Inputs, pod: &Pod, next: bool, why: String) -> PodReport 
         |signal| inputs.latest_snapshot(signal).and_then(|it| it.pods.get(pod.uid()).copied());
     let cgroup = usage(Signal::Memory).unwrap_or_default();
     let disk = usage(Signal::NodefsBytes).and_then(|usage| usage.disk);
+    let at_limit = cgroup.at_limit.then(|| "reclaiming at its own memory limit".to_owned());
     PodReport {
         pod: pod.id.clone(),
         priority: pod.priority,
@@ -184,10 +187,32 @@ fn pod_report(inputs: &Inputs, pod: &Pod, next: bool, why: String) -> PodReport 
         candidate: !pod.finished
             && pod.exemption(&inputs.policy.protect, &inputs.own_namespace).is_none(),
         next,
-        why: if cgroup.at_limit {
-            format!("{why}; reclaiming at its own memory limit")
-        } else {
-            why
-        },
+        why: Vec::from_iter(
+            [Some(why), at_limit, own_methods(inputs, pod), notice_terms(inputs, pod)]
+                .into_iter()
+                .flatten(),
+        )
+        .join("; "),
     }
+}
+
+fn own_methods(inputs: &Inputs, pod: &Pod) -> Option<String> {
+    let (index, rule) = pod.method_rule(&inputs.policy.pod_methods)?;
+    let methods = Level::ALL
+        .into_iter()
+        .filter_map(|level| Some(format!("{} {}", level.name(), rule.method(level)?)));
+    Some(format!("podMethods[{index}]: {}", Vec::from_iter(methods).join(", ")))
+}
+
+/// What becomes of a pod's wish for an eviction notice.
+fn notice_terms(inputs: &Inputs, pod: &Pod) -> Option<String> {
+    let wanted = Some(pod.notice_channels()).filter(|it| it.any())?;
+    let outcome = match inputs.policy.eviction_notice {
+        None => ", which the policy turns off".into(),
+        Some(_) if !inputs.notice_channels.overlap(wanted) => {
+            ", which this agent cannot give (agent.evictionNotices)".into()
+        }
+        Some(period) => format!(" ({} under Enforce)", show_duration(period)),
+    };
+    Some(format!("asks for an eviction notice{outcome}"))
 }

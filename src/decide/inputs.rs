@@ -6,9 +6,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::tuning::{ByFeed, SAMPLE_LIFETIME, SNAPSHOT_LIFETIME};
-use crate::api::{EffectivePolicy, Resource, Signal};
+use crate::api::{EffectivePolicy, Level, Mode, Resource, Signal};
 use crate::model::{
-    Moment, NoThrottle, Pods, Proposals, Reading, Sample, SelectedNamespaces, UsageSnapshot,
+    Moment, NoThrottle, NoticeChannels, Pod, Pods, Proposals, Reading, Sample, SelectedNamespaces,
+    UsageSnapshot,
 };
 
 /// Where figures come from: cgroups are quick to read, disks are walked in the background.
@@ -70,6 +71,8 @@ pub struct Inputs {
     #[serde(skip)]
     pub no_throttle: Option<NoThrottle>,
     #[serde(skip)]
+    pub notice_channels: NoticeChannels,
+    #[serde(skip)]
     pub cgroups: Measured,
     #[serde(skip)]
     pub disks: Measured,
@@ -87,6 +90,15 @@ impl Inputs {
     /// Why the throttle that the policy asks for cannot work here.
     pub fn missing_throttle(&self) -> Option<NoThrottle> {
         self.no_throttle.filter(|_| self.policy.longest_throttle.is_some())
+    }
+
+    /// The longest eviction notice that the pod gets before an order on these terms, if it gets any.
+    pub fn notice_period(&self, pod: &Pod, mode: Mode, level: Level) -> Option<Duration> {
+        self.policy.eviction_notice.filter(|_| {
+            (mode, level) == (Mode::Enforce, Level::Soft)
+                && pod.is_staying()
+                && self.notice_channels.overlap(pod.notice_channels())
+        })
     }
 
     pub fn measured(&self, feed: Feed) -> &Measured {

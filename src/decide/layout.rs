@@ -6,7 +6,7 @@ use super::blame::{Blame, Times, elders};
 use super::detect::{LevelView, PerRun, Run, ThresholdTracker};
 use super::inputs::Feed;
 use super::remedy::admission::Admission;
-use super::remedy::{Ledger, Victim};
+use super::remedy::{ChosenMethod, Ledger, Victim};
 use super::select::{Candidate, Candidates, Delay, Eligibility, Exclusion, Remainder};
 use super::tuning::RELEASE_TIME;
 use crate::api::{Level, Mode, Signal};
@@ -98,9 +98,8 @@ fn eligibility(
     let is_for_this = |victim: &Victim| victim.resource() == Some(signal.resource());
     // Dry run names what enforcing would.
     let mode = if run == Run::Dry { Mode::Enforce } else { view.mode };
-    if let Some(victim) =
-        victim.filter(|it| !it.gives_way_to(mode, view.level, view.policy.method, now))
-    {
+    let method = || ChosenMethod::at_level(&admission.inputs.policy, view, pod).method;
+    if let Some(victim) = victim.filter(|it| !it.gives_way_to(mode, view.level, method(), now)) {
         return match victim.delay(view.level, Feed::of(signal), now) {
             None => Eligibility::Leaving,
             Some(Delay::Blocked(why)) if view.level == Level::Soft => {

@@ -3,7 +3,8 @@
 use kube::core::SelectorExt;
 
 use super::inputs::Inputs;
-use crate::api::{ContainerLimitsPolicy, Method, Mode};
+use super::remedy::ChosenMethod;
+use crate::api::{ContainerLimitsPolicy, EffectivePolicy, Method, Mode};
 use crate::model::Pod;
 
 pub fn mode(inputs: &Inputs, policy: &ContainerLimitsPolicy, pod: &Pod) -> Mode {
@@ -22,7 +23,14 @@ pub fn selected_mode(inputs: &Inputs, policy: &ContainerLimitsPolicy, pod: &Pod)
 }
 
 /// A Job's container that ends well on SIGTERM would count as done, so its pod is evicted.
-pub fn method(policy: &ContainerLimitsPolicy, pod: &Pod, container: Option<&str>) -> Method {
+pub fn method(
+    whole: &EffectivePolicy,
+    policy: &ContainerLimitsPolicy,
+    pod: &Pod,
+    container: Option<&str>,
+) -> ChosenMethod {
     let restarts = pod.containers_under(container).all(|it| it.restarts_always);
-    if policy.method == Method::Terminate && !restarts { Method::Evict } else { policy.method }
+    let own =
+        if policy.method == Method::Terminate && !restarts { Method::Evict } else { policy.method };
+    ChosenMethod::near_limit(whole, own, pod)
 }

@@ -121,11 +121,12 @@ impl LimitWatch {
     /// Why one of the real orders should be given up, if it should.
     pub fn objection(&self, victim: &Victim, admission: Admission) -> Option<Objection> {
         let (inputs, order) = (admission.inputs, &victim.order);
-        let pod = inputs.pods.get(order.pod.uid()).filter(|_| victim.stands())?;
+        let pod = inputs.pods.get(order.pod.uid()).filter(|_| victim.is_open())?;
         let container = order.near_limit.as_ref()?.container.as_deref();
         let policy = inputs.policy.container_limits.as_ref();
-        let policy =
-            policy.filter(|it| limit_policy::method(it, &order.pod, container) == order.method);
+        let policy = policy.filter(|it| {
+            limit_policy::method(&inputs.policy, it, &order.pod, container).method == order.method
+        });
         let mode = policy.map(|policy| limit_policy::mode(inputs, policy, pod));
         admission.objection(victim, mode).or_else(|| {
             // The suggestion's outcome is on its way.

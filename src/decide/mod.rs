@@ -4,13 +4,14 @@
 //! Event ──► history ─► detect ─► blame ─► select ─► remedy ──► Action
 //! ```
 //!
-//! Each part uses only those to its left. `layout`, `signals`, `limits`, `throttles` and `proposals`
-//! join them for one decision, and the [`Engine`] runs those.
+//! Each part uses only those to its left. `layout`, `signals`, `limits`, `throttles`, `proposals`
+//! and `deadlines` join them for one decision, and the [`Engine`] runs those.
 
 mod action;
 mod advice;
 mod announced;
 mod blame;
+mod deadlines;
 mod detect;
 mod engine;
 mod event;

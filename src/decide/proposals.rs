@@ -9,7 +9,7 @@ use super::history::History;
 use super::inputs::Feed;
 use super::remedy::admission::Admission;
 use super::remedy::plugins::live;
-use super::remedy::{Ledger, Phase, grace};
+use super::remedy::{ChosenMethod, Ledger, Phase};
 use super::select::{Delay, Exclusion};
 use super::state::State;
 use super::tuning::{HARD_PROPOSAL_SPACING, JUDGE_PROPOSALS_AGAIN, SOFT_PROPOSAL_SPACING};
@@ -78,8 +78,8 @@ fn admissible<'a>(
     let dry = plugin.mode == Mode::DryRun;
     let ledger = if dry { &plugin.dry } else { real };
 
-    let (earlier, method) =
-        (real.victims.get(pod.uid()), inputs.policy.plugin(&proposal.plugin).method);
+    let earlier = real.victims.get(pod.uid());
+    let method = ChosenMethod::for_plugin(&inputs.policy, &proposal.plugin, level, pod).method;
     let raises = earlier.is_some_and(|it| it.gives_way_to_plugin(plugin.mode, level, method, now));
     let counted = [ledger, &state.ledgers.dry].iter().any(|it| it.victims.contains_key(pod.uid()));
     if (earlier.is_some() && !raises) || (dry && counted) {
@@ -113,6 +113,7 @@ fn awaits_relief(ledger: &Ledger, proposal: &Proposal, now: Moment) -> bool {
     let own = ledger.victims.values().filter(|victim| victim.order.source == source);
     own.filter(|victim| *victim.order.pod.uid() != proposal.pod).any(|victim| match victim.phase {
         Phase::Gone => proposal.named <= victim.since,
+        Phase::Notified => proposal.level == Level::Soft,
         _ => {
             let delay = victim.delay(Level::Soft, Feed::Cgroups, now);
             matches!(delay, None | Some(Delay::Approval(_) | Delay::ApiServer))
@@ -138,17 +139,19 @@ fn take(
             proposal.plugin
         ),
     };
+    let chosen =
+        ChosenMethod::for_plugin(&state.inputs.policy, &proposal.plugin, proposal.level, &pod);
     let order = Order {
         id: state.last_order_id + 1,
         source: Source::Plugin(proposal.plugin.clone()),
         level: proposal.level,
         mode: plugin.mode,
-        method: policy.method,
-        grace: grace(proposal.grace.unwrap_or(pod.grace), policy.method, policy.max_grace),
+        method: chosen.method,
+        grace: chosen.grace(proposal.grace.unwrap_or(pod.grace)),
         evidence: None,
         near_limit: None,
-        reason,
-        owner_reason: Some(owner_reason),
+        reason: reason + &chosen.note(),
+        owner_reason: Some(owner_reason + &chosen.note()),
         pod,
     };
     let ledger = if plugin.mode == Mode::DryRun {
@@ -157,10 +160,11 @@ fn take(
     } else {
         &mut state.ledgers.real
     };
-    let order = Admission { inputs: &state.inputs, history, now }.admit(ledger, order, false)?;
+    let admitted = Admission { inputs: &state.inputs, history, now }.admit(ledger, order, false)?;
+    let order = &admitted.order;
     (state.last_order_id, plugin.last_order) = (order.id, Some(now));
     let mut notices = ledger.pass_over_blocked(&order.source, order.level, now);
-    notices.push(Notice::Named(order));
+    notices.push(admitted.news());
     Some(notices)
 }
 

@@ -8,7 +8,7 @@ use super::detect::{LevelView, Run, ThresholdTracker, is_calm};
 use super::history::History;
 use super::layout::candidates;
 use super::remedy::admission::Admission;
-use super::remedy::{Effect, Ledger, Victim, grace};
+use super::remedy::{ChosenMethod, Ledger, Victim};
 use super::select::{
     Candidate, Candidates, Cause, Choice, Eligibility, Ground, choose, runner_up, spared, story,
 };
@@ -60,9 +60,10 @@ fn judge_level(
         return None;
     }
     verdict.judged = Some((snapshot.sample.at, now));
-    if view.mode == Mode::Enforce && Effect::of(view.policy.method).kills {
+    if view.mode == Mode::Enforce {
         for victim in ledgers.real.victims.values_mut() {
-            if victim.kill_again(now) {
+            let method = ChosenMethod::at_level(&inputs.policy, view, &victim.order.pod).method;
+            if method.kills() && victim.kill_again(now) {
                 decision.kills.push(Kill { order: Arc::clone(&victim.order), again: true });
             }
         }
@@ -135,7 +136,8 @@ fn take<'s, 'a>(
         // The back-off of a pod that is named already may be its own eviction's doing.
         let is_looping =
             pod.eligibility != Eligibility::Named && admission.backoff(ledger, pod.pod).is_some();
-        let method = match view.policy.method {
+        let mut chosen = ChosenMethod::at_level(&admission.inputs.policy, view, pod.pod);
+        let method = match chosen.method {
             // A new pod would start at once, but the kubelet restarts a container ever more slowly.
             Method::Kill if is_looping && !ledger.victims.contains_key(pod.pod.uid()) => {
                 Method::Restart
@@ -146,20 +148,22 @@ fn take<'s, 'a>(
             }
             method => method,
         };
+        chosen.method = method;
         let why = |reader| story::of_victim_for(reader, all, ground, pod, next);
-        let order = order(*last_order_id + 1, view, pod, method, why);
+        let order = order(*last_order_id + 1, view, pod, chosen, why);
         let freed = (all.expected + pod.usage()) as u64;
         let is_culprit = matches!(ground, Ground::Culprit) || is_calm(freed, view.threshold);
-        let Some(order) = admission.admit(ledger, order, is_culprit) else { continue };
+        let Some(admitted) = admission.admit(ledger, order, is_culprit) else { continue };
+        let order = Arc::clone(&admitted.order);
         *last_order_id = order.id;
         verdict = Some(match verdict {
             None => format!("{method} {}", order.pod.id),
             Some(earlier) => format!("{earlier}, {}", order.pod.id),
         });
-        if order.mode == Mode::Enforce && Effect::of(method).kills {
+        if admitted.is_enforced_now() && method.kills() {
             decision.kills.push(Kill { order: Arc::clone(&order), again: false });
         }
-        decision.notices.push(Notice::Named(Arc::clone(&order)));
+        decision.notices.push(admitted.news());
         if is_looping
             && order.mode != Mode::DryRun
             && order.pod.workload().is_some_and(|it| ledger.limits.note_loop(it))
@@ -187,10 +191,10 @@ fn order(
     id: u64,
     view: &LevelView,
     pod: &Candidate,
-    method: Method,
+    chosen: ChosenMethod,
     why: impl Fn(Reader) -> String,
 ) -> Order {
-    let reason = |reader| format!("{}. {}", view.measurement(), why(reader));
+    let reason = |reader| format!("{}. {}{}", view.measurement(), why(reader), chosen.note());
     let [usage, request] = [pod.usage(), pod.blame.request].map(|amount| amount as u64);
     Order {
         id,
@@ -198,8 +202,8 @@ fn order(
         source: Source::Signal(view.gauge.signal),
         level: view.level,
         mode: view.mode,
-        method,
-        grace: grace(pod.pod.grace, method, view.policy.max_grace),
+        method: chosen.method,
+        grace: chosen.grace(pod.pod.grace),
         evidence: Some(Evidence {
             threshold: view.threshold,
             observed: view.available,
@@ -221,7 +225,7 @@ pub fn objection(
     let (Admission { inputs, now, .. }, order) = (admission, &victim.order);
     if Run::of(order.mode) == Run::Dry {
         return (!tracker.under_pressure(inputs, now)).then_some(Objection::PressureEnded);
-    } else if !victim.stands() {
+    } else if !victim.is_open() {
         return None;
     }
     let policy = tracker.policy(inputs);
@@ -238,10 +242,18 @@ pub fn objection(
     // An agent without a checkpoint holds any recent policy, also the one that made the suggestion.
     let has_same_threshold = order.evidence.is_some_and(|it| it.threshold == view.threshold);
     let is_held = view.held && !(order.mode == Mode::Suggest && has_same_threshold);
-    if is_held || view.policy.method != order.method {
+    // By the labels that it was chosen with, so that changing them is no way out.
+    let method = ChosenMethod::at_level(&inputs.policy, view, &order.pod).method;
+    if is_held || method != order.method {
         Some(Objection::PolicyChanged)
+    } else if tracker.short_since().is_none() || !tracker.crossings.real.is_recent(now) {
+        Some(Objection::PressureEnded)
+    } else if victim.is_notified() {
+        // It has done what it was asked, and the soft level would not choose it now.
+        let usage =
+            view.gauge.usage(inputs.fresh_snapshot(tracker.signal, now)?, order.pod.uid())?;
+        (usage <= order.pod.request(tracker.signal)).then_some(Objection::WithinRequest)
     } else {
-        let goes_on = tracker.short_since().is_some() && tracker.crossings.real.is_recent(now);
-        (!goes_on).then_some(Objection::PressureEnded)
+        None
     }
 }

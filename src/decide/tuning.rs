@@ -113,6 +113,12 @@ pub const JUDGE_AGAIN: Duration = seconds(1);
 
 /// How long a level only counts after a policy change has put the node past it.
 pub const POLICY_HOLD: Duration = seconds(30);
+/// A pod could do nothing with a shorter eviction notice.
+pub const SHORTEST_NOTICE: Duration = seconds(1);
+/// A pod's eviction notices within this time share one period. It is three times the longest period.
+pub const NOTICE_TIME_ADDS_UP_FOR: Duration = Duration::from_mins(15);
+/// What a notice may take of the time that a container has beyond its grace. The rest allows for a leak that speeds up.
+pub const NOTICE_SHARE_OF_SPARE_TIME: f64 = 1.0 / 2.0;
 /// How long an order outlasts the crossing while the node is still short of `minimumReclaim`.
 pub const ORDER_LINGER: Duration = seconds(60);
 /// A node is calm with this many times its threshold available.

@@ -2,6 +2,7 @@
 
 mod budget;
 mod component;
+mod eviction_notice;
 mod exemption;
 mod external_kill;
 mod incident;
@@ -10,6 +11,7 @@ mod limit;
 mod moment;
 mod order;
 mod pod;
+mod pod_method;
 mod pressure;
 mod proposal;
 mod record;
@@ -22,6 +24,7 @@ mod throttle;
 
 pub use budget::*;
 pub use component::*;
+pub use eviction_notice::*;
 pub use exemption::*;
 pub use external_kill::*;
 pub use incident::*;

@@ -95,6 +95,8 @@ pub struct Pod {
     pub disk_limit: Option<u64>,
     /// Its QoS class is Guaranteed, so each request must equal its limit.
     pub is_guaranteed: bool,
+    /// Its QoS class is BestEffort.
+    pub is_best_effort: bool,
     /// An agent has raised one of its limits.
     pub was_resized: bool,
     /// The kubelet has deferred a resize, or found it infeasible.

@@ -111,6 +111,9 @@ pub struct VictimReport {
     pub method: Method,
     pub reason: String,
     pub blocked: Option<String>,
+    /// Only while it waits under an eviction notice. Zero once the deadline has passed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notice_seconds_left: Option<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -73,6 +73,8 @@ pub struct Remedy {
 pub enum RemedyKind {
     Throttle,
     Resize,
+    /// An eviction notice.
+    Notify,
     #[serde(untagged)]
     Method(Method),
 }
@@ -104,6 +106,9 @@ impl Remedy {
                     &order.reason,
                 )
             }),
+            Action::Tell(Notice::Notified(order, _)) => {
+                Some(gentle(RemedyKind::Notify, &order.pod.id, &order.source, &order.reason))
+            }
             Action::Tell(Notice::Throttled { pod, source, reason }) => {
                 Some(gentle(RemedyKind::Throttle, &pod.id, source, reason))
             }

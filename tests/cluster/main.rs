@@ -24,6 +24,7 @@ mod limits;
 mod maintenance;
 mod manual;
 mod memory;
+mod notices;
 mod operator;
 mod outages;
 mod pause;

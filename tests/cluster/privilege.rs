@@ -141,6 +141,11 @@ fn an_agent_is_kept_to_its_own_node_and_cannot_decide() {
         agent.patch("pod/near", json!({"metadata": {"labels": {"a": "b"}}, "status": {}})),
         "a pod's metadata",
     );
+    let annotate = |key: &str| {
+        agent.patch("pod/near", json!({"metadata": {"annotations": {key: "b"}}, "status": {}}))
+    };
+    refused(annotate("a"), "a pod's metadata");
+    annotate("bailiff.dev/eviction-notice").succeeds();
 
     let count = |name: &str, component: &str, host: &str| {
         court.apply([json!({

@@ -236,6 +236,30 @@ spec:
                 - fieldPath: .leadTime
                   message: must be 24h at most
                   rule: "!has(self.leadTime) || duration(self.leadTime) <= duration('24h')"
+              evictionNotice:
+                description: |-
+                  How long a soft victim that has opted in is told beforehand, under Enforce. It needs the
+                  chart's agent.evictionNotices.
+                properties:
+                  enabled:
+                    description: False evicts such a pod at once, like any other.
+                    type: boolean
+                  period:
+                    description: >-
+                      The longest time from the eviction notice to the eviction, from 1s to 5m.
+                      Default 30s.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 30s, 5m or 1h30m; the units are ms, s, m and h
+                      rule: >-
+                        self.matches('^[+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$')
+                        && duration(self) >= duration('0s')
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .period
+                  message: "must be from 1s to 5m; to tell no pod, set enabled: false"
+                  rule: "!has(self.period) || (duration(self.period) >= duration('1s') && duration(self.period) <= duration('5m'))"
               interruptions:
                 description: >-
                   What happens when the cloud says that it will take the node away. Off by
@@ -534,6 +558,141 @@ spec:
                     self.all(name, !(name in ['memory.available', 'allocatableMemory.available',
                     'pid.available', 'nodefs.available', 'nodefs.inodesFree', 'imagefs.available',
                     'imagefs.inodesFree', 'containerfs.available', 'containerfs.inodesFree']))
+              podMethods:
+                description: |-
+                  Methods for particular kinds of pod, in place of that of the level, the plugin or
+                  containerLimits. The first rule that matches a pod applies to it.
+                items:
+                  description: The methods for the pods that match. Every field that selects pods must match.
+                  properties:
+                    hard:
+                      description: >-
+                        The same at a hard level, and for a plugin's hard proposal. Absent leaves those
+                        as they are.
+                      enum:
+                      - Evict
+                      - Delete
+                      - Kill
+                      - Restart
+                      type: string
+                    katalystQosLevels:
+                      description: |-
+                        Selects pods by the annotation, or else the label, katalyst.kubewharf.io/qos_level. A pod
+                        with neither is shared_cores.
+                      items:
+                        description: A pod's QoS level in Katalyst.
+                        enum:
+                        - reclaimed_cores
+                        - shared_cores
+                        - dedicated_cores
+                        - system_cores
+                        type: string
+                      maxItems: 4
+                      minItems: 1
+                      type: array
+                    namespaces:
+                      description: Selects the pods in these namespaces.
+                      items:
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        type: string
+                      maxItems: 256
+                      minItems: 1
+                      type: array
+                    podSelector:
+                      description: Selects pods by their labels.
+                      properties:
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          items:
+                            description: A condition on one label.
+                            properties:
+                              key:
+                                description: The label's key.
+                                maxLength: 317
+                                pattern: >-
+                                  ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                type: string
+                              operator:
+                                description: How the label relates to the values.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: Needed for In and NotIn; refused for Exists and DoesNotExist.
+                                items:
+                                  maxLength: 63
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                  type: string
+                                maxItems: 256
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - fieldPath: .values
+                              message: In and NotIn need values; Exists and DoesNotExist take none
+                              rule: >-
+                                (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                0)
+                          maxItems: 32
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          description: Labels that must be there, with these values.
+                          maxProperties: 32
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                      x-kubernetes-validations:
+                      - message: "needs matchLabels or matchExpressions, as in {matchLabels: {pool: batch}}; to select all, leave it out"
+                        rule: >-
+                          (has(self.matchLabels) && size(self.matchLabels) > 0) ||
+                          (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+                      - fieldPath: .matchLabels
+                        message: keys must be label keys such as example.com/pool
+                        rule: "!has(self.matchLabels) || self.matchLabels.all(key, size(key) <= 317 && key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))"
+                    qosClasses:
+                      description: Selects the pods of these Kubernetes QoS classes.
+                      items:
+                        description: A pod's status.qosClass.
+                        enum:
+                        - Guaranteed
+                        - Burstable
+                        - BestEffort
+                        type: string
+                      maxItems: 3
+                      minItems: 1
+                      type: array
+                    soft:
+                      description: |-
+                        The method at a soft level, for a plugin's soft proposal and for containerLimits. Kill and
+                        Restart apply only to memory and PID signals, and not under Suggest.
+                      enum:
+                      - Evict
+                      - Delete
+                      - Kill
+                      - Restart
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - message: >-
+                      needs podSelector, namespaces, qosClasses or katalystQosLevels; for all pods,
+                      set the method of the level or the plugin
+                    rule: >-
+                      has(self.podSelector) || has(self.namespaces) || has(self.qosClasses) ||
+                      has(self.katalystQosLevels)
+                  - message: "needs a method in soft or hard, as in {soft: Delete}"
+                    rule: has(self.soft) || has(self.hard)
+                maxItems: 16
+                type: array
               priority:
                 description: >-
                   Of the policies that select a node, the highest priority wins, then the first

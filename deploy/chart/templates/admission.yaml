@@ -74,11 +74,20 @@
       message: an agent may touch only the pods on its own node
       reason: Forbidden
     # A status patch can change labels too, and so put the pod behind another Service.
+    {{- $annotates := (.Values.agent.evictionNotices | default dict).annotation }}
     - expression: >-
-        object == null || ['labels', 'annotations', 'finalizers', 'ownerReferences'].all(field,
+        object == null || ['labels', {{ if not $annotates }}'annotations', {{ end }}'finalizers', 'ownerReferences'].all(field,
           dyn(object.metadata)[?field] == dyn(oldObject.metadata)[?field])
       message: an agent may not change a pod's metadata
       reason: Forbidden
+    {{- if $annotates }}
+    - expression: >-
+        object == null || [object, oldObject].all(side, side.metadata.?annotations.orValue({}).all(key,
+          key == 'bailiff.dev/eviction-notice'
+          || object.metadata.?annotations[?key] == oldObject.metadata.?annotations[?key]))
+      message: an agent may not change a pod's metadata, apart from the annotation bailiff.dev/eviction-notice
+      reason: Forbidden
+    {{- end }}
 ---
 {{ include "bailiff.admission" (dict "root" $ "name" "bailiff-agent-records") }}
   matchConstraints:

@@ -21,7 +21,7 @@ rules:
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
-  # DisruptionTarget on a killed pod.
+  # DisruptionTarget on a killed pod, and an eviction notice.
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]

@@ -4,6 +4,7 @@
 {{- /* An upgrade that reuses the values of an older chart has no such key. */}}
 {{- $inspects := and $signal (ne (toString $agent.findDeletedFiles) "false") }}
 {{- $throttles := and $acts $agent.throttle }}
+{{- $notices := and $acts $agent.evictionNotices | default dict }}
 {{- $root := or $acts $agent.suggestAsRoot }}
 {{- $plugins := .Values.plugins }}
 {{- $sidecars := include "bailiff.plugins" (dict "root" . "runAs" "sidecar") | fromYaml }}
@@ -56,6 +57,12 @@ spec:
             {{- end }}
             {{- if $throttles }}
             - --throttle
+            {{- end }}
+            {{- if $notices.annotation }}
+            - --eviction-notice-annotation
+            {{- end }}
+            {{- if $notices.directory }}
+            - --eviction-notice-dir=/eviction-notices
             {{- end }}
             {{- if $platform.autoscalerTaints }}
             - --autoscaler-taints
@@ -124,6 +131,9 @@ spec:
               readOnly: true
               mountPropagation: HostToContainer
             {{- end }}
+            {{- if $notices.directory }}
+            - {name: eviction-notices, mountPath: /eviction-notices}
+            {{- end }}
             {{- if $plugins.directory }}
             - {name: plugins, mountPath: /plugins/host, readOnly: true}
             {{- end }}
@@ -165,6 +175,10 @@ spec:
         {{- range $index, $path := $disks }}
         - name: disk-{{ $index }}
           hostPath: {path: {{ quote $path }}, type: Directory}
+        {{- end }}
+        {{- with $notices.directory }}
+        - name: eviction-notices
+          hostPath: {path: {{ quote . }}, type: DirectoryOrCreate}
         {{- end }}
         {{- with $plugins.directory }}
         - name: plugins

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::model::{Pod, Pods};
+use crate::api::KatalystQosLevel;
+use crate::model::{KATALYST_NOTICE_KEY, Pod, Pods};
 
 const OWN_PREFIX: &str = "bailiff.dev/";
 
@@ -36,12 +37,20 @@ impl ReducedPods {
     }
 }
 
+/// Of Katalyst's keys, only the few values that mean something are let through.
+fn is_read(key: &str, value: &str) -> bool {
+    match key {
+        KATALYST_NOTICE_KEY => value.eq_ignore_ascii_case("true"),
+        KatalystQosLevel::KEY => KatalystQosLevel::from_name(value).is_some(),
+        _ => key.starts_with(OWN_PREFIX),
+    }
+}
+
 fn reduce(pod: &Arc<Pod>, keys: &[String]) -> Arc<Pod> {
-    let kept =
-        pod.annotations.iter().filter_map(|(key, value)| match key.starts_with(OWN_PREFIX) {
-            true => Some((key.clone(), value.clone())),
-            false => keys.contains(key).then(|| (key.clone(), String::new())),
-        });
+    let kept = pod.annotations.iter().filter_map(|(key, value)| match is_read(key, value) {
+        true => Some((key.clone(), value.clone())),
+        false => keys.contains(key).then(|| (key.clone(), String::new())),
+    });
     let annotations = BTreeMap::from_iter(kept);
     if annotations == pod.annotations {
         return Arc::clone(pod);
@@ -52,6 +61,16 @@ fn reduce(pod: &Arc<Pod>, keys: &[String]) -> Arc<Pod> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn katalysts_annotations_are_kept_only_with_a_value_that_means_something() {
+        for (values, kept) in [(["TRUE", "reclaimed_cores"], 2), (["secret", "secret"], 0)] {
+            let given = [KATALYST_NOTICE_KEY, KatalystQosLevel::KEY].into_iter().zip(values);
+            let annotations = given.map(|(key, value)| (key.into(), value.into())).collect();
+            let pod = reduce(&Arc::new(Pod { annotations, ..Pod::default() }), &[]);
+            assert_eq!((pod.annotations.len(), pod.notice_channels().file), (kept, kept > 0));
+        }
+    }
 
     #[test]
     fn only_bailiffs_own_annotations_and_the_keys_of_the_policy_are_kept() {

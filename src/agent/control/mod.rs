@@ -23,7 +23,9 @@ use crate::cluster::Marks;
 use crate::decide::leaks::LeakInput;
 use crate::decide::{EngineCopy, Event, Kill, Notice, PluginInput};
 use crate::model::Rules;
-use crate::model::{FailedCheck, Moment, Order, Outcome, Pods, Report, Resize, Uid};
+use crate::model::{
+    EvictionNotice, FailedCheck, Moment, Order, Outcome, Pods, Report, Resize, Uid,
+};
 use crate::node::{Reaper, Throttler};
 use crate::recording::NodeLabels;
 
@@ -61,6 +63,13 @@ pub enum Message {
     Copy(oneshot::Sender<EngineCopy>),
     Recording(oneshot::Sender<io::Result<Download>>),
     Stop,
+}
+
+/// The eviction notices that stand, and the pods that they may be for. Each is `None` until it is known.
+#[derive(Clone, Default)]
+pub struct StandingNotices {
+    pub notices: Option<Vec<EvictionNotice>>,
+    pub pods: Option<Arc<Pods>>,
 }
 
 /// What the Node object says of its kubelet.
@@ -130,6 +139,7 @@ impl Heartbeat {
 /// The thread's ends of the channels.
 struct Outlets {
     orders: watch::Sender<Vec<Arc<Order>>>,
+    eviction_notices: watch::Sender<StandingNotices>,
     marks: watch::Sender<Option<Marks>>,
     exhausted: watch::Sender<Option<Moment>>,
     fitness: watch::Sender<Result<(), NotReady>>,
@@ -143,6 +153,7 @@ pub struct ControlLoop {
     inbox: mpsc::Sender<Message>,
     rules: watch::Sender<Option<Rules>>,
     orders: watch::Receiver<Vec<Arc<Order>>>,
+    eviction_notices: watch::Receiver<StandingNotices>,
     marks: watch::Receiver<Option<Marks>>,
     exhausted: watch::Receiver<Option<Moment>>,
     fitness: watch::Receiver<Result<(), NotReady>>,
@@ -158,6 +169,7 @@ impl ControlLoop {
     ) -> io::Result<(Self, tokio::sync::mpsc::Receiver<News>)> {
         let (inbox, messages) = mpsc::channel();
         let (orders_out, orders) = watch::channel(Vec::new());
+        let (notices_out, eviction_notices) = watch::channel(StandingNotices::default());
         let (marks_out, marks) = watch::channel(None);
         let (exhausted_out, exhausted) = watch::channel(None);
         let (fitness_out, fitness) = watch::channel(Err(NotReady::NoRules));
@@ -165,6 +177,7 @@ impl ControlLoop {
         let heartbeat = Arc::new(Heartbeat { epoch: Instant::now(), millis: AtomicU64::new(0) });
         let outlets = Outlets {
             orders: orders_out,
+            eviction_notices: notices_out,
             marks: marks_out,
             exhausted: exhausted_out,
             fitness: fitness_out,
@@ -196,7 +209,10 @@ impl ControlLoop {
             thread::Worker::new(options, target, walker, reaper, throttler, recording, outlets);
         std::thread::Builder::new().name("control".into()).spawn(move || worker.run(&messages))?;
         let rules = watch::Sender::new(None);
-        Ok((Self { inbox, rules, orders, marks, exhausted, fitness, heartbeat }, news))
+        Ok((
+            Self { inbox, rules, orders, eviction_notices, marks, exhausted, fitness, heartbeat },
+            news,
+        ))
     }
 
     pub fn send(&self, message: Message) {
@@ -229,6 +245,10 @@ impl ControlLoop {
     /// The orders that are to be carried out through the API.
     pub fn orders(&self) -> watch::Receiver<Vec<Arc<Order>>> {
         self.orders.clone()
+    }
+
+    pub fn eviction_notices(&self) -> watch::Receiver<StandingNotices> {
+        self.eviction_notices.clone()
     }
 
     /// What belongs on the node; `None` until the first decision.

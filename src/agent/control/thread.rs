@@ -100,7 +100,12 @@ impl Worker {
         };
         Self {
             node_name: options.node_name.clone(),
-            engine: Engine::new(Start { own_namespace, no_throttle, ..start }),
+            engine: Engine::new(Start {
+                own_namespace,
+                no_throttle,
+                notice_channels: options.eviction_notices.channels(),
+                ..start
+            }),
             recording,
             pods: None,
             kernel_watermarks: sampler.kernel_watermarks(),
@@ -156,6 +161,7 @@ impl Worker {
             Message::Pods(all) => {
                 let keys = &self.engine.inputs().policy.protect.annotation_keys;
                 let pods = self.pods.get_or_insert_default().update(all, keys);
+                self.outlets.eviction_notices.send_modify(|it| it.pods = Some(Arc::clone(&pods)));
                 self.handle(Event::Pods(pods));
                 self.take_up_earlier_kills();
             }
@@ -261,6 +267,9 @@ impl Worker {
                         self.outlets.check_journal(journal.keep_only(&standing));
                     }
                     self.outlets.orders.send_replace(standing);
+                }
+                Action::Notify(standing) => {
+                    self.outlets.eviction_notices.send_modify(|it| it.notices = Some(standing));
                 }
                 // After the kills, and once for all of a decision's victims.
                 Action::Tell(Notice::Named(order)) => {

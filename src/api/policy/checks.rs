@@ -30,6 +30,10 @@ pub fn check_written(spec: &EvictionPolicySpec) -> Result<(), PolicyError> {
     if let Some(own) = &spec.throttle {
         super::throttle::check(own).map_err(|error| error.under("throttle"))?;
     }
+    if let Some(own) = &spec.eviction_notice {
+        super::eviction_notice::check(own).map_err(|error| error.under("evictionNotice"))?;
+    }
+    super::pod_methods::check(spec.pod_methods.as_deref().unwrap_or_default())?;
     if let Some(own) = &spec.interruptions {
         interruptions::check(own).map_err(|error| error.under("interruptions"))?;
     }

@@ -3,18 +3,20 @@
 use std::time::Duration;
 
 use super::{
-    EvictionPolicySpec, LevelSpec, PluginSpec, ProtectSpec, SignalSpec, TaintChoice, defaults,
+    EvictionPolicySpec, LevelSpec, PluginSpec, PodMethodSpec, ProtectSpec, SignalSpec, TaintChoice,
+    defaults,
 };
 use crate::api::{
     Amount, AvoidPolicy, ContainerLimitsPolicy, EffectivePolicy, InterruptionPolicy, Level,
-    LevelPolicy, Method, Mode, PluginPolicy, Protection, Resource, Signal, SignalPolicy,
-    TaintEffect, Threshold,
+    LevelPolicy, Method, Mode, PluginPolicy, PodMethodRule, Protection, Resource, Signal,
+    SignalPolicy, TaintEffect, Threshold,
 };
 
 /// Expects a spec that has passed `checks::check_written`.
 pub fn merge(name: Option<String>, spec: &EvictionPolicySpec) -> EffectivePolicy {
     let signals = Signal::ALL.into_iter();
     let plugins = spec.plugins.iter().flatten();
+    let notice = spec.eviction_notice.clone().unwrap_or_default();
     EffectivePolicy {
         name,
         mode: spec.mode.unwrap_or_default(),
@@ -24,6 +26,9 @@ pub fn merge(name: Option<String>, spec: &EvictionPolicySpec) -> EffectivePolicy
         container_limits: merge_container_limits(spec),
         longest_throttle: (spec.throttle.as_ref())
             .map(|own| own.max_duration.map_or(defaults::LONGEST_THROTTLE, |set| set.0)),
+        pod_methods: spec.pod_methods.iter().flatten().cloned().map(pod_method_rule).collect(),
+        eviction_notice: is_on(notice.enabled)
+            .then(|| notice.period.map_or(defaults::EVICTION_NOTICE, |set| set.0)),
         interruptions: merge_interruptions(spec),
         protect: protection(spec.protect.clone().unwrap_or_default()),
         max_evictions_per_minute: spec
@@ -193,6 +198,17 @@ fn merge_container_limits(spec: &EvictionPolicySpec) -> Option<ContainerLimitsPo
         namespaces: own.namespace_selector.and_then(|selector| selector.compile().ok()),
         resize_max_percent: own.resize.and_then(|resize| resize.max_percent()),
     })
+}
+
+fn pod_method_rule(spec: PodMethodSpec) -> PodMethodRule {
+    PodMethodRule {
+        pods: spec.pod_selector.and_then(|selector| selector.compile().ok()),
+        namespaces: spec.namespaces.unwrap_or_default(),
+        qos_classes: spec.qos_classes.unwrap_or_default(),
+        katalyst_qos_levels: spec.katalyst_qos_levels.unwrap_or_default(),
+        soft: spec.soft,
+        hard: spec.hard,
+    }
 }
 
 fn merge_interruptions(spec: &EvictionPolicySpec) -> Option<InterruptionPolicy> {

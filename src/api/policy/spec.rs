@@ -7,7 +7,10 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ContainerLimitsSpec, InterruptionsSpec, PluginSpec, ThrottleSpec, plugin, rules};
+use super::{
+    ContainerLimitsSpec, EvictionNoticeSpec, InterruptionsSpec, PluginSpec, PodMethodSpec,
+    ThrottleSpec, plugin, pod_methods, rules,
+};
 use crate::api::{
     Accounting, Amount, GoDuration, LabelSelector, Level, Method, Mode, NameKind, Signal,
 };
@@ -74,6 +77,15 @@ pub struct EvictionPolicySpec {
     #[schemars(extend("maxProperties" = plugin::MAX_NAMED, "x-kubernetes-validations" = plugin::name_rules()))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plugins: Option<BTreeMap<String, PluginSpec>>,
+    /// Methods for particular kinds of pod, in place of that of the level, the plugin or
+    /// containerLimits. The first rule that matches a pod applies to it.
+    #[schemars(length(max = pod_methods::MAX_RULES))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod_methods: Option<Vec<PodMethodSpec>>,
+    /// How long a soft victim that has opted in is told beforehand, under Enforce. It needs the
+    /// chart's agent.evictionNotices.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub eviction_notice: Option<EvictionNoticeSpec>,
     /// What happens when the cloud says that it will take the node away. Off by default.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub interruptions: Option<InterruptionsSpec>,

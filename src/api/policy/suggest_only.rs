@@ -22,6 +22,9 @@ impl EvictionPolicySpec {
             priority: _,
             memory_accounting: _,
             throttle: _,
+            // A rule never kills under Suggest, and no pod is told there.
+            pod_methods: _,
+            eviction_notice: _,
             protect: _,
             max_evictions_per_minute: _,
             transition_period: _,

@@ -177,6 +177,19 @@ fn signal_row(signal: &SignalReport) -> [String; 6] {
 }
 
 fn victim_line(victim: &VictimReport) -> String {
+    if let Some(seconds) = victim.notice_seconds_left {
+        let when = match seconds {
+            0 => "as soon as the pressure returns".into(),
+            _ => format!(
+                "in {} if the pressure remains",
+                show_duration(Duration::from_secs(seconds))
+            ),
+        };
+        return format!(
+            "Eviction notice for {} ({} {when}): {}",
+            victim.pod, victim.method, victim.reason
+        );
+    }
     let blocked =
         victim.blocked.as_ref().map(|why| format!(", blocked: {why}")).unwrap_or_default();
     format!("Named {} ({}/{}{blocked}): {}", victim.pod, victim.mode, victim.method, victim.reason)

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::outlook::outlook;
 use crate::api::{
     ContainerLimitsPolicy, EffectivePolicy, EvictionPolicy, InterruptionPolicy, Level, LevelPolicy,
-    Mode, PolicyCoverage, Provider, Signal, Threshold, Unit, show_duration,
+    Mode, PodMethodRule, PolicyCoverage, Provider, Signal, Threshold, Unit, show_duration,
 };
 use crate::cli::output::{Output, print_text, table};
 use crate::cluster::Connection;
@@ -103,6 +103,12 @@ impl Checked {
                     .longest_throttle
                     .map_or("off".into(), |it| format!("for {} at most", show_duration(it))),
             ],
+            [
+                "Eviction notice:",
+                &policy.eviction_notice.map_or("off".into(), |it| {
+                    format!("{} for pods that opt in", show_duration(it))
+                }),
+            ],
             ["Exempt namespaces:", &list(&protect.namespaces)],
             ["Protected pods:", &list(&self.pod_selectors())],
             ["Protecting annotations:", &list(&protect.annotation_keys)],
@@ -129,11 +135,12 @@ impl Checked {
         let headers =
             ["SIGNAL", "LEVEL", "THRESHOLD", "FOR", "MODE", "METHOD", "GRACE", "TAINT", "RECLAIM"];
         format!(
-            "{}\n{}{}{}{}",
+            "{}\n{}{}{}{}{}",
             table(&[], settings),
             table(&headers, rows),
             policy.container_limits.as_ref().map(container_limits_text).unwrap_or_default(),
             self.plugins_text(),
+            pod_methods_text(&policy.pod_methods),
             policy.interruptions.as_ref().map(interruptions_text).unwrap_or_default()
         )
     }
@@ -186,6 +193,8 @@ impl Checked {
             "containerLimits": policy.container_limits.as_ref().map(container_limits_data),
             "throttle": policy.longest_throttle.map(|it| json!({"maxDuration": show_duration(it)})),
             "plugins": plugins.collect::<BTreeMap<_, _>>(),
+            "podMethods": Vec::from_iter(policy.pod_methods.iter().map(pod_method_data)),
+            "evictionNotice": policy.eviction_notice.map(|it| json!({"period": show_duration(it)})),
             "interruptions": policy.interruptions.as_ref().map(interruptions_data),
             "protect": {
                 "namespaces": protect.namespaces,
@@ -237,8 +246,65 @@ impl Checked {
                 "{name}: spec.mode is not set, so it is DryRun, which overrides the modes below it"
             ));
         }
+        warnings.extend(self.tenant_warnings().map(|warning| format!("{name}: {warning}")));
         warnings
     }
+
+    /// Settings by which a pod's author can put off its eviction further than may be meant.
+    fn tenant_warnings(&self) -> impl Iterator<Item = String> {
+        let policy = &self.effective;
+        let is_open = |rule: &PodMethodRule| rule.namespaces.is_empty();
+        let rules = policy.pod_methods.iter().enumerate().filter(move |(_, rule)| is_open(rule));
+        let weakened = rules.filter_map(|(index, rule)| {
+            let method = rule.hard.filter(|method| !method.kills())?;
+            Some(format!(
+                "spec.podMethods[{index}].hard is {method} in every namespace, so whoever writes a pod \
+                 can keep the hard level from killing it; is namespaces missing?"
+            ))
+        });
+        let period = self.written.spec.eviction_notice.as_ref().and(policy.eviction_notice);
+        let forgotten =
+            policy.plugins.iter().filter(move |(_, own)| period >= Some(own.remember_for));
+        weakened.chain(forgotten.map(|(plugin, _)| {
+            format!(
+                "spec.plugins[{plugin}].rememberFor is not longer than evictionNotice.period, so a \
+                 proposal that is made only once ends before the deadline"
+            )
+        }))
+    }
+}
+
+fn pod_methods_text(rules: &[PodMethodRule]) -> String {
+    fn list(items: &[impl ToString]) -> String {
+        let names = Vec::from_iter(items.iter().map(ToString::to_string));
+        if names.is_empty() { "all".into() } else { names.join(",") }
+    }
+    let rows = rules.iter().enumerate().map(|(index, rule)| {
+        let [soft, hard] =
+            [rule.soft, rule.hard].map(|it| it.map_or("-".into(), |it| it.to_string()));
+        [
+            index.to_string(),
+            list(rule.pods.as_slice()),
+            list(&rule.namespaces),
+            list(&rule.qos_classes),
+            list(&rule.katalyst_qos_levels),
+            soft,
+            hard,
+        ]
+    });
+    let headers = ["POD METHODS", "PODS", "NAMESPACES", "QOS", "KATALYST QOS", "SOFT", "HARD"];
+    if rules.is_empty() { String::new() } else { format!("\n{}", table(&headers, rows)) }
+}
+
+fn pod_method_data(rule: &PodMethodRule) -> Value {
+    json!({
+        "podSelector": rule.pods.as_ref().map(ToString::to_string),
+        "namespaces": rule.namespaces,
+        "qosClasses": rule.qos_classes,
+        "katalystQosLevels": rule.katalyst_qos_levels,
+        "soft": rule.soft,
+        "hard": rule.hard,
+    })
 }
 
 fn container_limits_text(own: &ContainerLimitsPolicy) -> String {
@@ -363,6 +429,29 @@ mod tests {
         );
         assert!(policy.warnings()[0].contains("spec.mode is not set"));
         assert!(checked(json!({})).warnings()[0].contains("has no provider"));
+    }
+
+    #[test]
+    fn prints_pod_methods_and_warns_of_what_a_tenant_could_use() {
+        let spec = json!({
+            "podMethods": [
+                {"namespaces": ["db"], "qosClasses": ["Guaranteed"], "hard": "Evict"},
+                {"podSelector": {"matchLabels": {"tier": "db"}}, "hard": "Evict"},
+                {"katalystQosLevels": ["reclaimed_cores"], "soft": "Delete", "hard": "Kill"},
+            ],
+            "evictionNotice": {"period": "2m"},
+            "plugins": {"brief": {"rememberFor": "1m"}, "usual": {}},
+        });
+        let policy = Checked::new(json!({"metadata": {"name": "a"}, "spec": spec})).unwrap();
+        let text = Vec::from_iter(policy.text().split_whitespace().map(String::from)).join(" ");
+        let rows = "0 all db Guaranteed all - Evict 1 tier=db all all all - Evict \
+                    2 all all all reclaimed_cores Delete Kill";
+        assert!(text.ends_with(rows) && text.contains("Eviction notice: 2m"), "{text}");
+        assert_eq!(policy.data()["podMethods"][2]["katalystQosLevels"][0], "reclaimed_cores");
+        let warnings = policy.warnings();
+        let [hard, forgotten] = &warnings[..] else { panic!("{warnings:?}") };
+        assert!(hard.contains("podMethods[1].hard is Evict in every namespace"));
+        assert!(forgotten.contains("plugins[brief].rememberFor"));
     }
 
     #[test]

@@ -10,7 +10,7 @@ use crate::decide::announced::Announced;
 use crate::decide::history::History;
 use crate::decide::inputs::{Inputs, Measured, Reserves};
 use crate::decide::state::State;
-use crate::model::{Moment, NoThrottle, Order, Proposals};
+use crate::model::{Moment, NoThrottle, NoticeChannels, Order, Proposals};
 
 /// It is in recordings, so a field that is added here needs a default.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -26,6 +26,7 @@ pub struct SavedEngine {
     unsaved: bool,
     standalone: bool,
     no_throttle: Option<NoThrottle>,
+    notice_channels: NoticeChannels,
     cgroups: Measured,
     disks: Measured,
     proposals: Arc<Proposals>,
@@ -51,8 +52,16 @@ impl Engine {
             unsaved,
             just_killed: _,
         } = self.clone();
-        let Inputs { standalone, no_throttle, cgroups, disks, proposals, reserves, .. } =
-            state.inputs.clone();
+        let Inputs {
+            standalone,
+            no_throttle,
+            notice_channels,
+            cgroups,
+            disks,
+            proposals,
+            reserves,
+            ..
+        } = state.inputs.clone();
         SavedEngine {
             state,
             history,
@@ -64,6 +73,7 @@ impl Engine {
             unsaved,
             standalone,
             no_throttle,
+            notice_channels,
             cgroups,
             disks,
             proposals,
@@ -74,9 +84,17 @@ impl Engine {
     pub fn restore(saved: SavedEngine) -> Self {
         let SavedEngine { mut state, standalone, no_throttle, cgroups, disks, proposals, .. } =
             saved;
-        let reserves = saved.reserves;
-        state.inputs =
-            Inputs { standalone, no_throttle, cgroups, disks, proposals, reserves, ..state.inputs };
+        let (reserves, notice_channels) = (saved.reserves, saved.notice_channels);
+        state.inputs = Inputs {
+            standalone,
+            no_throttle,
+            notice_channels,
+            cgroups,
+            disks,
+            proposals,
+            reserves,
+            ..state.inputs
+        };
         Self {
             state,
             history: saved.history,

@@ -18,7 +18,7 @@ use super::select::Exclusion;
 use super::state::State;
 use super::tuning::{LEAST_TIME_LEFT, POLICY_HOLD};
 use crate::api::{ContainerLimitsPolicy, Level, Method, Mode};
-use crate::model::{LimitReport, Moment, Resize, Source};
+use crate::model::{LimitReport, Moment, Resize, Source, Uid};
 
 /// Why a climb leads to nothing, for now.
 #[derive(Debug, thiserror::Error)]
@@ -97,21 +97,28 @@ pub fn judge(
                 actions.push(Action::Resize(resize));
             }
             Ok(Step::End) => {
-                let order = near.order(state.last_order_id + 1, now);
+                let order = near.order(state.last_order_id + 1, &inputs.policy, now);
                 let ledger = match near.mode {
                     Mode::DryRun => &mut state.limits.dry,
                     Mode::Suggest | Mode::Enforce => &mut state.ledgers.real,
                 };
-                let Some(order) = admission.admit(ledger, order, false) else { continue };
+                let Some(admitted) = admission.admit(ledger, order, false) else { continue };
+                let order = &admitted.order;
                 state.last_order_id = order.id;
-                if (order.mode, order.method) == (Mode::Enforce, Method::Terminate) {
-                    actions.push(Action::Terminate(Arc::clone(&order)));
+                if admitted.is_enforced_now() && order.method == Method::Terminate {
+                    actions.push(Action::Terminate(Arc::clone(order)));
                 }
-                notices.push(Notice::Named(order));
+                notices.push(admitted.news());
             }
         }
     }
     actions
+}
+
+/// Whether it is time to end one of the pod's containers.
+pub fn is_due(state: &State, history: &History, pod: &Uid, now: Moment) -> bool {
+    let all = Near::all(Admission { inputs: &state.inputs, history, now }, &state.throttles);
+    all.iter().any(|near| near.pod.uid() == pod && near.is_due)
 }
 
 fn next_step(state: &State, admission: Admission, near: &Near) -> Result<Step, Obstacle> {
@@ -159,7 +166,9 @@ fn replica_in_the_way(real: &Ledger, admission: Admission, near: &Near) -> Optio
     });
     let in_the_way = others.find(|other| {
         let is_leaving = real.victims.get(other.uid()).is_some_and(|victim| match victim.phase {
-            Phase::Requested { .. } | Phase::Blocked(_) => victim.order.mode == Mode::Enforce,
+            Phase::Notified | Phase::Requested { .. } | Phase::Blocked(_) => {
+                victim.order.mode == Mode::Enforce
+            }
             _ => admission.now <= victim.since + victim.order.grace,
         });
         is_leaving || (can_wait && !other.ready)

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::api::{ContainerLimitsPolicy, Level, Mode, Signal, Unit, show_duration};
+use crate::api::{
+    ContainerLimitsPolicy, EffectivePolicy, Level, Mode, Signal, Unit, show_duration,
+};
 use crate::decide::detect::climb::Climb;
 use crate::decide::history::LimitHistory;
 use crate::decide::limit_policy::{method, mode};
 use crate::decide::remedy::admission::Admission;
-use crate::decide::remedy::grace;
 use crate::decide::throttles::{Throttle, Throttles};
 use crate::decide::tuning::{LIMITS_READ_SLOWEST, SAMPLE_SLOWEST};
 use crate::model::{Evidence, Moment, NearLimit, Order, Pod, Source};
@@ -53,11 +54,12 @@ impl<'a> Near<'a> {
         all
     }
 
-    pub fn order(&self, id: u64, now: Moment) -> Order {
+    pub fn order(&self, id: u64, whole: &EffectivePolicy, now: Moment) -> Order {
         let (container, limit) = (self.past.container.clone(), self.past.limit);
-        let method = method(self.policy, self.pod, container.as_deref());
-        let mut reason = self.story();
-        if method != self.policy.method {
+        let chosen = method(whole, self.policy, self.pod, container.as_deref());
+        let (method, note) = (chosen.method, chosen.note());
+        let mut reason = self.story() + &note;
+        if method != self.policy.method && note.is_empty() {
             reason += ". Terminate does not apply, since the kubelet would not start it again";
         } else if self.mode == Mode::DryRun && self.policy.resize_max_percent.is_some() {
             reason += ". Under Enforce, a resize would be tried first";
@@ -69,7 +71,7 @@ impl<'a> Near<'a> {
             level: Level::Soft,
             mode: self.mode,
             method,
-            grace: grace(self.pod.grace, method, None),
+            grace: chosen.grace(self.pod.grace),
             evidence: Some(Evidence {
                 threshold: self.policy.threshold.of(limit),
                 observed: limit.saturating_sub(self.past.held),

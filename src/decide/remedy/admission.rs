@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use super::ledger::Ledger;
 use super::limits::is_rated;
-use super::victim::Victim;
+use super::victim::{Phase, Victim};
 use crate::api::{Level, Mode};
-use crate::decide::action::Objection;
+use crate::decide::action::{Notice, Objection};
 use crate::decide::history::History;
 use crate::decide::inputs::Inputs;
 use crate::decide::select::Exclusion;
@@ -20,6 +20,27 @@ pub struct Admission<'a> {
     pub inputs: &'a Inputs,
     pub history: &'a History,
     pub now: Moment,
+}
+
+/// An order that has been entered.
+pub struct Admitted {
+    pub order: Arc<Order>,
+    /// How long it waits under an eviction notice.
+    wait: Option<Duration>,
+}
+
+impl Admitted {
+    pub fn is_enforced_now(&self) -> bool {
+        self.order.mode == Mode::Enforce && self.wait.is_none()
+    }
+
+    pub fn news(&self) -> Notice {
+        let order = Arc::clone(&self.order);
+        match self.wait {
+            Some(wait) => Notice::Notified(order, wait),
+            None => Notice::Named(order),
+        }
+    }
 }
 
 impl Admission<'_> {
@@ -66,22 +87,43 @@ impl Admission<'_> {
     }
 
     /// Enters the order in its ledger, unless the rate forbids it.
-    pub fn admit(self, ledger: &mut Ledger, order: Order, is_culprit: bool) -> Option<Arc<Order>> {
-        (!is_rated(&order) || self.has_room(ledger, &order.source, &order.pod))
-            .then(|| self.enter(ledger, order, is_culprit))
+    pub fn admit(self, ledger: &mut Ledger, order: Order, is_culprit: bool) -> Option<Admitted> {
+        if is_rated(&order) && !self.has_room(ledger, &order.source, &order.pod) {
+            return None;
+        }
+        let earlier = ledger.victims.get(order.pod.uid());
+        let is_under_way =
+            earlier.is_some_and(|it| it.order.mode == Mode::Enforce && !it.is_notified());
+        // A second source does not put off the deadline that the pod was given.
+        let promised = earlier.filter(|it| it.is_notified()).and_then(|it| it.deadline);
+        let deadline = match is_under_way {
+            true => None,
+            false => ledger.notice_time.begin(&order, self.inputs, self.now),
+        };
+        let deadline = deadline.map(|own| promised.map_or(own, |promised| promised.min(own)));
+        let mut victim = self.victim(ledger, order, is_culprit);
+        if deadline.is_some() {
+            (victim.phase, victim.deadline) = (Phase::Notified, deadline);
+        }
+        let order = Arc::clone(&victim.order);
+        ledger.enter(victim, self.now);
+        Some(Admitted { order, wait: deadline.map(|it| it.duration_since(self.now)) })
     }
 
-    /// The same with no check, for an order that an earlier run has given.
+    /// The same with no check and no eviction notice, for an order that has been admitted before.
     pub fn enter(self, ledger: &mut Ledger, order: Order, is_culprit: bool) -> Arc<Order> {
+        let victim = self.victim(ledger, order, is_culprit);
+        let order = Arc::clone(&victim.order);
+        ledger.enter(victim, self.now);
+        order
+    }
+
+    fn victim(self, ledger: &Ledger, order: Order, is_culprit: bool) -> Victim {
         let is_replacement = self.history.pod(order.pod.uid()).is_some_and(|past| {
             (past.workload.as_ref())
                 .is_some_and(|it| ledger.limits.is_replacement(it, past.arrived, self.now))
         });
-        let order = Arc::new(order);
-        let victim =
-            Victim::new(Arc::clone(&order), is_replacement, is_culprit, self.history, self.now);
-        ledger.enter(victim, self.now);
-        order
+        Victim::new(Arc::new(order), is_replacement, is_culprit, self.history, self.now)
     }
 
     /// What speaks against a standing order, whatever its source. `mode` is the one that the source has now.
@@ -92,6 +134,8 @@ impl Admission<'_> {
             Some(Objection::Paused)
         } else if mode != Some(order.mode) {
             Some(Objection::PolicyChanged)
+        } else if victim.is_notified() && pod.finished {
+            Some(Objection::ContainerEnded)
         } else {
             match pod.ineligible(order.level, protect, &self.inputs.own_namespace)? {
                 Ineligible::Exempt(_) => Some(Objection::Exempt),

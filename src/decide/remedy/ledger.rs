@@ -8,13 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use super::effect::Effect;
 use super::limits::Limits;
+use super::notice_time::NoticeTime;
 use super::victim::{Phase, Victim};
 use crate::api::{Level, Mode, Resource};
 use crate::decide::action::{Notice, Objection};
 use crate::decide::history::{Gauge, History};
 use crate::decide::inputs::Inputs;
 use crate::decide::tuning::{PASSED_OVER_FOR, SPARED_FOR};
-use crate::model::{Moment, Order, Outcome, Pod, Source, Uid, UsageSnapshot};
+use crate::model::{EvictionNotice, Moment, Order, Outcome, Pod, Source, Uid, UsageSnapshot};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -23,6 +24,7 @@ pub struct Ledger {
     pub limits: Limits,
     /// When a culprit last left, or was restarted.
     pub culprit_left: BTreeMap<Resource, Moment>,
+    pub(super) notice_time: NoticeTime,
     spared: Vec<Spared>,
     /// Since when each pod is passed over, and what blocked it.
     passed_over: BTreeMap<Uid, (Moment, String)>,
@@ -45,8 +47,12 @@ impl Ledger {
     pub fn enter(&mut self, mut victim: Victim, now: Moment) {
         let earlier = self.victims.get(victim.order.pod.uid());
         victim.outlived_restart = earlier.is_some_and(|it| it.is_restart() || it.outlived_restart);
+        if victim.is_pending() && !victim.is_notified() {
+            // The pod must not take the end of its notice for the end of the pressure.
+            victim.deadline = earlier.and_then(|it| it.deadline).map(|deadline| deadline.min(now));
+        }
         self.limits.charge(&victim.order, victim.is_replacement, now);
-        if !Effect::of(victim.order.method).removes && victim.is_culprit {
+        if !Effect::of(victim.order.method).removes && victim.is_culprit && !victim.is_notified() {
             self.culprit_left.extend(victim.resource().map(|resource| (resource, now)));
         }
         // One pod is one eviction, however often its order is raised.
@@ -85,6 +91,7 @@ impl Ledger {
     }
 
     pub fn follow(&mut self, inputs: &Inputs, history: &History, now: Moment) {
+        self.notice_time.follow(|uid| self.victims.get(uid).is_some_and(Victim::is_notified), now);
         self.victims.retain(|_, victim| {
             let was_here = victim.phase != Phase::Gone;
             victim.follow(inputs, now);
@@ -163,6 +170,12 @@ impl Ledger {
 
     pub fn standing(&self) -> impl Iterator<Item = &Arc<Order>> {
         self.victims.values().filter(|victim| victim.stands()).map(|victim| &victim.order)
+    }
+
+    pub fn eviction_notices(&self) -> impl Iterator<Item = EvictionNotice> {
+        self.victims.values().filter(|victim| victim.is_pending()).filter_map(|victim| {
+            Some(EvictionNotice { order: Arc::clone(&victim.order), deadline: victim.deadline? })
+        })
     }
 
     /// What the victims hold now.

@@ -4,9 +4,12 @@ pub mod admission;
 mod effect;
 mod ledger;
 mod limits;
+mod method;
+mod notice_time;
 pub mod plugins;
 mod victim;
 
 pub use effect::{Effect, grace};
 pub use ledger::Ledger;
+pub use method::ChosenMethod;
 pub use victim::{Phase, Victim};

@@ -6,12 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use super::admission::Admission;
 use super::ledger::Ledger;
+use super::method::ChosenMethod;
 use super::victim::Victim;
 use crate::api::{EffectivePolicy, Mode, PluginPolicy};
 use crate::decide::action::Objection;
 use crate::decide::inputs::Inputs;
 use crate::decide::tuning::{PLUGIN_RETURNS_WITHIN, POLICY_HOLD};
-use crate::model::{Moment, PluginName, PluginTaint, Proposal, TaintRequest, Uid};
+use crate::model::{Basis, Moment, PluginName, PluginTaint, Proposal, TaintRequest, Uid};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -100,7 +101,7 @@ impl Plugins {
         admission: Admission,
     ) -> Option<Objection> {
         let (Admission { inputs, now, .. }, order) = (admission, &victim.order);
-        if !victim.stands() {
+        if !victim.is_open() {
             return None;
         }
         let awaited = order.mode == Mode::Suggest
@@ -110,8 +111,15 @@ impl Plugins {
         let policy = inputs.policy.plugin(plugin);
         let mode =
             self.states.get(plugin).map(|state| state.mode).or(awaited.then_some(policy.mode));
-        let stands = |one: &Proposal| one.pod == *order.pod.uid() && one.level >= order.level;
-        admission.objection(victim, mode.filter(|_| policy.method == order.method)).or_else(|| {
+        // While its threshold is met, a plugin's next choice does not go in place of a pod that has time left.
+        let has_time = victim.is_notified() && victim.deadline.is_some_and(|it| now < it);
+        let stands = |one: &Proposal| {
+            (one.pod == *order.pod.uid() && one.level >= order.level)
+                || (has_time && one.basis == Basis::Threshold)
+        };
+        let method =
+            ChosenMethod::for_plugin(&inputs.policy, plugin, order.level, &order.pod).method;
+        admission.objection(victim, mode.filter(|_| method == order.method)).or_else(|| {
             (!awaited && !live(inputs, plugin, now).any(stands)).then_some(Objection::NotProposed)
         })
     }

@@ -6,6 +6,8 @@
 //! Kill, Restart     Killed ⇄ NotKilled ───────────────────────┘
 //! Terminate         Signalled, until its container has ended
 //! ```
+//!
+//! A pod that gets an eviction notice is `Notified` first. At the deadline it gets a new order.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,6 +26,8 @@ use crate::model::{Moment, Order, Outcome};
 pub enum Phase {
     /// A dry run's. What it holds counts as free there.
     Counted,
+    /// It has an eviction notice. What it holds counts as free at the soft level, so no other pod goes for it.
+    Notified,
     /// The API server, or whoever approves the suggestion of this name, has not answered.
     Requested {
         suggestion: Option<String>,
@@ -68,6 +72,9 @@ pub struct Victim {
     pub is_culprit: bool,
     /// A restart has not freed what it holds, so another would not either.
     pub outlived_restart: bool,
+    /// Of its eviction notice, which stands for as long as it is pending.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deadline: Option<Moment>,
     baselines: ByGauge<Baseline>,
 }
 
@@ -99,6 +106,7 @@ impl Victim {
             is_replacement,
             is_culprit,
             outlived_restart: false,
+            deadline: None,
             baselines,
         }
     }
@@ -146,6 +154,9 @@ impl Victim {
         if pod.is_none() && self.phase != Phase::Gone {
             self.enter(Phase::Gone, now);
         }
+        if self.is_notified() && pod.is_some_and(|pod| pod.terminating) {
+            self.enter(Phase::Terminating, now);
+        }
         if let (Phase::Signalled { has_ended }, Some(pod)) = (&mut self.phase, pod) {
             let container = self.order.near_limit.as_ref().and_then(|it| it.container.as_deref());
             let mut signalled = self.order.pod.containers_under(container);
@@ -185,13 +196,26 @@ impl Victim {
         match self.phase {
             Phase::Requested { .. } | Phase::Blocked(_) => true,
             Phase::Killed { removal_owed, .. } | Phase::NotKilled { removal_owed } => removal_owed,
-            Phase::Counted | Phase::Terminating | Phase::Signalled { .. } | Phase::Gone => false,
+            Phase::Counted
+            | Phase::Notified
+            | Phase::Terminating
+            | Phase::Signalled { .. }
+            | Phase::Gone => false,
         }
+    }
+
+    pub fn is_notified(&self) -> bool {
+        self.phase == Phase::Notified
+    }
+
+    /// Whether something is still to be done, now or at a deadline.
+    pub fn is_open(&self) -> bool {
+        self.stands() || self.is_notified()
     }
 
     /// Whether nothing has happened to the pod yet.
     pub fn is_pending(&self) -> bool {
-        matches!(self.phase, Phase::Requested { .. } | Phase::Blocked(_))
+        matches!(self.phase, Phase::Notified | Phase::Requested { .. } | Phase::Blocked(_))
     }
 
     pub fn blocked(&self) -> Option<&str> {
@@ -204,6 +228,7 @@ impl Victim {
             |grace: Duration| self.age(now) > grace.saturating_add(feed.span(RELEASE_TIME));
         match &self.phase {
             Phase::Counted | Phase::Gone => None,
+            Phase::Notified => (level == Level::Hard).then_some(Delay::Notified),
             Phase::Requested { .. } if self.age(now) <= RELEASE_TIME.cgroups => None,
             Phase::Requested { suggestion } if self.order.mode == Mode::Suggest => {
                 Some(Delay::Approval(suggestion.clone()))
@@ -221,8 +246,9 @@ impl Victim {
         }
     }
 
+    /// A pod that was only told of its restart has not had one.
     pub fn is_restart(&self) -> bool {
-        self.order.method == Method::Restart
+        self.order.method == Method::Restart && self.deadline.is_none()
     }
 
     /// Whether an order on these terms would do more than the one it is under.
@@ -232,7 +258,11 @@ impl Victim {
         let old_level = if old.source.signal().is_some() { old.level } else { Level::Soft };
         match self.phase {
             _ if self.outlived_restart && !new.removes => false,
-            Phase::Requested { .. } | Phase::Blocked(_) | Phase::Terminating | Phase::Counted => {
+            Phase::Notified
+            | Phase::Requested { .. }
+            | Phase::Blocked(_)
+            | Phase::Terminating
+            | Phase::Counted => {
                 (mode, level, new.strength) > (old.mode, old_level, Effect::of(old.method).strength)
             }
             // What a restart has not freed goes only with the pod.
@@ -254,7 +284,7 @@ impl Victim {
         now: Moment,
     ) -> bool {
         let old = &self.order;
-        if !Effect::of(old.method).removes {
+        if !Effect::of(old.method).removes && !self.is_notified() {
             return self.gives_way_to(mode, level, method, now);
         }
         let is_last_line = old.source.signal().is_some() && old.level == Level::Hard;

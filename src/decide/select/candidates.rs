@@ -38,6 +38,8 @@ fn rounded_up(left: &Duration) -> String {
 pub enum Delay {
     #[error("is waiting for approval{}", .0.as_ref().map(|name| format!(" (suggestion {name})")).unwrap_or_default())]
     Approval(Option<String>),
+    #[error("has an eviction notice")]
+    Notified,
     #[error("is waiting for the API server to evict it")]
     ApiServer,
     #[error("cannot be evicted ({0})")]

@@ -3,6 +3,7 @@
 mod aftermath;
 mod blame;
 mod cases;
+mod eviction_notices;
 mod histories;
 pub mod incidents;
 mod levels;
@@ -11,6 +12,7 @@ mod noise;
 mod outside;
 mod pictures;
 mod plugins;
+mod pod_methods;
 mod properties;
 mod recordings;
 mod reports;

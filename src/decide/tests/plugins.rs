@@ -15,7 +15,7 @@ fn enforcing() -> Value {
 }
 
 /// A calm node with three plugins: `p`, `q` and `unnamed`.
-fn node(spec: Value, pods: Vec<SimPod>) -> Sim {
+pub fn node(spec: Value, pods: Vec<SimPod>) -> Sim {
     let mut sim = Sim::new(spec, 5000, pods);
     let status = |name: &str| PluginStatus {
         socket: name.into(),
@@ -31,7 +31,7 @@ fn node(spec: Value, pods: Vec<SimPod>) -> Sim {
 
 impl Sim {
     /// Replaces a plugin's proposals with some that stand for ten minutes.
-    fn propose(&mut self, plugin: &str, level: Level, pods: &[&str]) -> &mut Self {
+    pub(super) fn propose(&mut self, plugin: &str, level: Level, pods: &[&str]) -> &mut Self {
         let named = self.now();
         let proposal = |pod: &&str| Proposal {
             plugin: plugin.into(),
@@ -49,7 +49,7 @@ impl Sim {
         self
     }
 
-    fn amend(&mut self, change: impl FnMut(&mut Proposal)) -> &mut Self {
+    pub(super) fn amend(&mut self, change: impl FnMut(&mut Proposal)) -> &mut Self {
         Arc::make_mut(&mut self.proposals).victims.iter_mut().for_each(change);
         self
     }

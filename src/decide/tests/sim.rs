@@ -4,7 +4,9 @@
 use super::*;
 use crate::api::{EffectivePolicy, EvictionPolicy};
 use crate::decide::detect::pace::Pace;
-use crate::model::{MemoryHigh, Pods, Pressure, Proposals, Report, Resize};
+use crate::model::{
+    EvictionNotice, MemoryHigh, NoticeChannels, Pods, Pressure, Proposals, Report, Resize,
+};
 
 /// How long the kubelet takes to remove a pod whose processes are dead.
 const TEARDOWN: f64 = 2.0;
@@ -36,6 +38,9 @@ pub struct Sim {
     pub release_lag: f64,
     lagging: Vec<(f64, f64)>,
     pub named: Vec<(f64, Arc<Order>)>,
+    /// When each eviction notice was given, and for how long.
+    pub notified: Vec<(f64, Duration)>,
+    pub eviction_notices: Vec<EvictionNotice>,
     pub killed_again: usize,
     pub terminated: Vec<Arc<Order>>,
     pub resizes: Vec<Resize>,
@@ -57,7 +62,8 @@ pub struct Sim {
 }
 
 pub fn start() -> Start {
-    Start { own_namespace: "bailiff-system".into(), ..Start::default() }
+    let notice_channels = NoticeChannels { file: true, annotation: true };
+    Start { own_namespace: "bailiff-system".into(), notice_channels, ..Start::default() }
 }
 
 impl Sim {
@@ -91,6 +97,8 @@ impl Sim {
             release_lag: 0.0,
             lagging: Vec::new(),
             named: Vec::new(),
+            notified: Vec::new(),
+            eviction_notices: Vec::new(),
             killed_again: 0,
             terminated: Vec::new(),
             resizes: Vec::new(),
@@ -188,6 +196,7 @@ impl Sim {
 
     pub fn replace_agent(&mut self, start: Start) -> &mut Self {
         (self.engine, self.told, self.standing) = (Engine::new(start), None, Vec::new());
+        self.eviction_notices.clear();
         let now = self.now();
         self.recording.iter_mut().for_each(|it| it.restart(now));
         self
@@ -317,6 +326,8 @@ impl Sim {
                 self.marks = marks;
             }
             Action::Remove(standing) => self.standing = standing,
+            Action::Notify(standing) => self.eviction_notices = standing,
+            Action::Tell(Notice::Notified(_, wait)) => self.notified.push((self.seconds, wait)),
             Action::Tell(Notice::Named(order)) => self.named.push((self.seconds, order)),
             Action::Tell(Notice::Dropped(order, why)) => {
                 self.dropped.push((order.pod.id.name.clone(), why.to_string()));

@@ -8,8 +8,8 @@ use crate::api::{Level, Signal, show_duration};
 use crate::decide::action::Notice;
 use crate::decide::detect::Run;
 use crate::decide::layout::candidates;
+use crate::decide::remedy::ChosenMethod;
 use crate::decide::remedy::admission::Admission;
-use crate::decide::remedy::grace;
 use crate::decide::select::{Candidate, Choice, Ground, choose};
 use crate::decide::tuning::{CULPRIT_HIGH_SHARE, SPEED_MEASURED_OVER, share};
 use crate::model::{MemoryHigh, Source};
@@ -55,8 +55,9 @@ fn throttles_for(
     let throttle = |it: &Candidate| {
         let gained = it.usage()
             - history.series(it.pod.uid(), view.gauge).low_since(now - SPEED_MEASURED_OVER)?;
-        let needs =
-            view.policy.hold + grace(it.pod.grace, view.policy.method, view.policy.max_grace);
+        let notice = inputs.notice_period(it.pod, view.mode, Level::Soft).unwrap_or_default();
+        let grace = ChosenMethod::at_level(&inputs.policy, view, it.pod).grace(it.pod.grace);
+        let needs = view.policy.hold + notice + grace;
         let is_too_fast =
             gained >= all.noise() && gained * needs.div_duration_f64(SPEED_MEASURED_OVER) > room;
         let usage = snapshot

@@ -5,9 +5,9 @@ use crate::model::Source;
 
 fn treat_pods_alike(a: &EffectivePolicy, b: &EffectivePolicy) -> bool {
     let terms = |it: &EffectivePolicy| {
-        (it.max_evictions_per_minute, it.transition_period, it.longest_throttle)
+        (it.max_evictions_per_minute, it.transition_period, it.longest_throttle, it.eviction_notice)
     };
-    terms(a) == terms(b) && a.protect == b.protect
+    terms(a) == terms(b) && a.protect == b.protect && a.pod_methods == b.pod_methods
 }
 
 /// Whether both give this source the same terms. The signals of one resource count as one source.

@@ -14,7 +14,7 @@ fn policy(spec: Value) -> Arc<EffectivePolicy> {
     Arc::new(EvictionPolicy::from_value(raw).unwrap().effective().unwrap())
 }
 
-fn replay(recording: &Recording, spec: Value) -> Replay {
+pub fn replay(recording: &Recording, spec: Value) -> Replay {
     Replay::of(recording, Some(policy(spec)), None)
 }
 
