@@ -29,7 +29,7 @@ pub use crate::api::{
     PodProgress, PodState, Requirement,
 };
 pub use crate::controller::maintenance::{DrainError, Forecast, Objection, Outcome};
-use crate::controller::maintenance::{Filter, Settings, drain_here, preview, survey};
+use crate::controller::maintenance::{DrainSettings, Filter, drain_here, list_cluster, preview};
 
 /// A pod, as a custom filter sees it.
 #[derive(Clone, Copy, Debug)]
@@ -99,7 +99,7 @@ impl<'a> Drain<'a> {
     /// What would become of each pod on the node. It writes nothing.
     pub async fn preview(&mut self) -> Result<Vec<Forecast>, DrainError> {
         let (settings, node) = (self.settings()?, &self.spec.node_name);
-        let cache = survey(&self.client, "").await?;
+        let cache = list_cluster(&self.client, "").await?;
         cache
             .node(node)
             .ok_or_else(|| DrainError::NodeNotFound(format!("there is no node {node}")))?;
@@ -112,9 +112,9 @@ impl<'a> Drain<'a> {
         drain_here(&self.client, node, settings, &self.filters, &mut *self.on_progress).await
     }
 
-    fn settings(&self) -> Result<Settings, DrainError> {
-        let settings =
-            Settings::new(&self.spec).map_err(|error| DrainError::Invalid(error.to_string()))?;
+    fn settings(&self) -> Result<DrainSettings, DrainError> {
+        let settings = DrainSettings::new(&self.spec)
+            .map_err(|error| DrainError::Invalid(error.to_string()))?;
         if settings.options.surge || settings.options.enabled == Some(false) {
             return Err(DrainError::Invalid(
                 "surge and enabled: false need a NodeMaintenance".into(),

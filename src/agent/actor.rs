@@ -13,7 +13,7 @@ use tokio::time::{sleep, timeout};
 use super::control::{ControlLoop, Message};
 use super::reporter::Reporter;
 use crate::api::{Method, Mode};
-use crate::cluster::{Answer, Marks, Remover, remove, resize};
+use crate::cluster::{Marks, RemovalAnswer, Remover, remove, resize};
 use crate::decide::Event;
 use crate::model::{Order, Outcome, Reader, Resize};
 use crate::service::changed;
@@ -91,7 +91,7 @@ async fn pursue(mut context: Context, order: Arc<Order>) {
     )
     .await;
 
-    let mut previous: Option<Answer> = None;
+    let mut previous: Option<RemovalAnswer> = None;
     let mut unanswered = false;
     while orders.borrow().iter().any(|standing| standing.id == order.id) {
         let answer = remove(
@@ -106,10 +106,10 @@ async fn pursue(mut context: Context, order: Arc<Order>) {
         context.reporter.answered(&order, &answer, previous.as_ref());
         let Some(wait) = answer.retry_in() else {
             context.control.record_outcome(&order, Outcome::Accepted);
-            unanswered &= answer != Answer::Accepted;
+            unanswered &= answer != RemovalAnswer::Accepted;
             break;
         };
-        unanswered |= matches!(answer, Answer::Unavailable(_));
+        unanswered |= matches!(answer, RemovalAnswer::Unavailable(_));
         if let Some(why) = answer.blocker() {
             context.control.record_outcome(&order, Outcome::Blocked(why));
         }

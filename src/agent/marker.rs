@@ -10,7 +10,7 @@ use kube::{Api, Client, ResourceExt};
 use tokio::sync::watch;
 
 use super::metrics::Metrics;
-use crate::cluster::{CallError, Marks, despite_conflicts, mark_node, timed};
+use crate::cluster::{CallError, Marks, retry_on_conflict, mark_node, timed};
 use crate::service::changed;
 
 /// With jitter, since an outage fails every node's agent at the same moment.
@@ -87,7 +87,7 @@ impl Marker {
         let (api, name) = (&Api::<Node>::all(self.client.clone()), &node.name_any());
         let marks = if self.for_autoscaler { &marks.for_autoscaler() } else { marks };
         let mut watched = (!stale).then_some(node);
-        despite_conflicts(|| {
+        retry_on_conflict(|| {
             let watched = watched.take();
             async move {
                 let node = match watched {

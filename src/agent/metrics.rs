@@ -10,7 +10,7 @@ use prometheus::{
 
 use super::recent_counts::Recent;
 use crate::api::{CONTAINER_LIMITS, Level, Mode, OomLimit, Signal, Unit};
-use crate::cluster::Answer;
+use crate::cluster::RemovalAnswer;
 use crate::model::{
     Check, LevelState, Order, PluginTaint, Pod, Pressure, Report, Source, condition_type, one_line,
 };
@@ -250,7 +250,7 @@ impl Metrics {
         self.condition_requests.with_label_values(&labels).inc();
     }
 
-    pub fn answer(&self, answer: &Answer) {
+    pub fn answer(&self, answer: &RemovalAnswer) {
         self.answers.with_label_values(&[answer.name()]).inc();
     }
 

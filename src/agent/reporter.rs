@@ -12,7 +12,7 @@ use super::metrics::Metrics;
 use super::rules::Update;
 use super::{Options, marks};
 use crate::api::{Method, Mode, RecordedAction, Resource, Unit, show_duration};
-use crate::cluster::{About, Answer, Events, Note, ObjectId};
+use crate::cluster::{About, Events, Note, ObjectId, RemovalAnswer};
 use crate::decide::{NoVictim, Notice};
 use crate::model::{InterruptionReport, Order, PluginTaint, Pod, Reader, Resize, one_line};
 use crate::node::HostProcesses;
@@ -227,20 +227,25 @@ impl Reporter {
     }
 
     /// Reports one attempt at a removal. An answer of the same kind as the last is only counted.
-    pub fn answered(&self, order: &Order, answer: &Answer, previous: Option<&Answer>) {
+    pub fn answered(
+        &self,
+        order: &Order,
+        answer: &RemovalAnswer,
+        previous: Option<&RemovalAnswer>,
+    ) {
         self.metrics.answer(answer);
         if previous.is_some_and(|previous| previous.name() == answer.name()) {
-            if matches!(answer, Answer::Unavailable(_) | Answer::Forbidden(_)) {
+            if matches!(answer, RemovalAnswer::Unavailable(_) | RemovalAnswer::Forbidden(_)) {
                 self.metrics.count_error("remove");
             }
             return;
         }
         let pod = &order.pod.id;
         match answer {
-            Answer::Accepted if order.method == Method::Kill => {
+            RemovalAnswer::Accepted if order.method == Method::Kill => {
                 tracing::info!(%pod, "removed the killed pod")
             }
-            Answer::Accepted => {
+            RemovalAnswer::Accepted => {
                 self.victim(order, RecordedAction::Evicted);
                 let grace = show_duration(order.grace);
                 let how = if order.method == Method::Delete {
@@ -254,17 +259,19 @@ impl Reporter {
                     &format!("Evicted {pod} {how}with {grace} of grace"),
                 );
             }
-            Answer::Gone => tracing::info!(%pod, "the pod was gone already"),
-            Answer::Replaced => {
+            RemovalAnswer::Gone => tracing::info!(%pod, "the pod was gone already"),
+            RemovalAnswer::Replaced => {
                 tracing::info!(%pod, "the pod was gone already; its namesake is left alone")
             }
-            Answer::Throttled { retry_after } => {
+            RemovalAnswer::Throttled { retry_after } => {
                 tracing::warn!(%pod, ?retry_after, "the API server asks to try again later")
             }
-            Answer::Unavailable(error) => {
+            RemovalAnswer::Unavailable(error) => {
                 self.metrics.error("remove", format!("cannot remove {pod} yet: {error}"))
             }
-            Answer::Budget(_) | Answer::SeveralBudgets | Answer::Forbidden(_) => {
+            RemovalAnswer::Budget(_)
+            | RemovalAnswer::SeveralBudgets
+            | RemovalAnswer::Forbidden(_) => {
                 let why = answer.blocker().unwrap_or_default();
                 self.announce(order, "EvictionBlocked", &format!("Cannot evict {pod}: {why}"));
             }

@@ -77,6 +77,12 @@ pub fn show_duration(duration: Duration) -> String {
     if rest.is_zero() { text } else { format!("{text}{rest:?}") }
 }
 
+/// Rounded to whole seconds, or to whole minutes if it is ten minutes or more.
+pub fn show_rounded_duration(span: Duration) -> String {
+    let unit = if span < Duration::from_mins(10) { 1 } else { 60 };
+    show_duration(Duration::from_secs((span.as_secs_f64() / unit as f64).round() as u64 * unit))
+}
+
 /// A duration as a field of a custom resource.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct GoDuration(pub Duration);

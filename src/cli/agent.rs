@@ -7,17 +7,17 @@ use std::time::Duration;
 
 use rustix::mm::{MlockAllFlags, mlockall};
 
-use super::agents::DEFAULT_NAMESPACE;
+use super::connection::ConnectionFlags;
+use super::install::DEFAULT_NAMESPACE;
 use super::logging::LogFormat;
 use super::policy::read_policy_file;
 use crate::agent::{self, EvictionNoticeOptions, Options, PluginAuth, PluginOptions, PolicyFile};
 use crate::api::{NameKind, parse_duration};
-use crate::cluster::Connection;
 use crate::interruptions::MetadataUrl;
 use crate::node::Roots;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct AgentArgs {
     /// The node that this agent runs on
     #[arg(long, env = "NODE_NAME", value_name = "NAME", required_unless_present = "standalone")]
     node_name: Option<String>,
@@ -63,15 +63,15 @@ pub struct Args {
     #[arg(long, value_enum, default_value = "text")]
     log_format: LogFormat,
     #[command(flatten)]
-    connection: Connection,
+    connection: ConnectionFlags,
     #[command(flatten, next_help_heading = "Host paths")]
     paths: Paths,
     #[command(flatten, next_help_heading = "Plugins")]
-    plugins: Plugins,
+    plugins: PluginFlags,
 }
 
 #[derive(clap::Args)]
-struct Plugins {
+struct PluginFlags {
     /// Register the plugins whose sockets are in this directory, or up to two levels below it
     #[arg(long, value_name = "DIR")]
     plugin_dir: Option<PathBuf>,
@@ -103,7 +103,7 @@ fn parse_interval(text: &str) -> anyhow::Result<Duration> {
     Ok(interval)
 }
 
-impl Plugins {
+impl PluginFlags {
     fn options(self) -> anyhow::Result<Option<PluginOptions>> {
         let auth = match (self.plugin_auth, self.plugin_users) {
             (Auth::Basic, Some(users)) => PluginAuth::Basic(users),
@@ -151,7 +151,7 @@ struct Paths {
     state_dir: PathBuf,
 }
 
-impl Args {
+impl AgentArgs {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         let Self { paths, .. } = self;
         let node_name = self.node_name.unwrap_or_else(|| "standalone".into());

@@ -14,13 +14,13 @@ const NAME: &str = "bailiff-agent";
 /// Runs `bailiff agent` with less memory. `bailiff` starts it by itself.
 #[derive(Parser)]
 #[command(name = NAME, version, args_override_self = true)]
-enum Cli {
+enum AgentCli {
     /// Guard one node.
-    Agent(agent::Args),
+    Agent(agent::AgentArgs),
 }
 
 pub fn agent_main() -> ExitCode {
-    let Cli::Agent(args) = Cli::parse();
+    let AgentCli::Agent(args) = AgentCli::parse();
     super::run_to_end(args.run())
 }
 

@@ -7,14 +7,15 @@ use kube::Client;
 use kube::api::ListParams;
 use serde_json::json;
 
+use super::connection::ConnectionFlags;
 use super::output::{Output, print_text};
 use crate::api::{Decision, EvictionSuggestion, MAX_TEXT, NameKind};
-use crate::cluster::{Connection, Ruling, Suggestion, suggestions_in, timed, untyped, who_am_i};
+use crate::cluster::{Suggestion, UserDecision, suggestions_in, timed, untyped, who_am_i};
 use crate::model::one_line;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("which").required(true).multiple(true))]
-pub struct Args {
+pub struct DecideArgs {
     /// Names of suggestions in the namespace
     #[arg(group = "which", value_name = "NAME", conflicts_with_all = ["node", "selector", "all_namespaces"])]
     names: Vec<String>,
@@ -37,10 +38,10 @@ pub struct Args {
     #[arg(short, long)]
     output: Option<Output>,
     #[command(flatten)]
-    connection: Connection,
+    connection: ConnectionFlags,
 }
 
-impl Args {
+impl DecideArgs {
     pub async fn run(self, decision: Decision) -> anyhow::Result<ExitCode> {
         self.check()?;
         let client = self.connection.connect().await?;
@@ -53,10 +54,10 @@ impl Args {
         };
         ensure!(!targets.is_empty(), "no undecided suggestion matches");
 
-        let ruling = Ruling { decision, user: &user, reason: self.reason.as_deref() };
+        let user_decision = UserDecision { decision, user: &user, reason: self.reason.as_deref() };
         let (mut decided, mut code) = (Vec::new(), ExitCode::SUCCESS);
         for (namespace, name) in targets {
-            match ruling.give(&client, &namespace, &name, None).await {
+            match user_decision.write(&client, &namespace, &name, None).await {
                 Ok(filed) if self.output.is_some() => {
                     decided.push(
                         json!({"namespace": namespace, "name": name, "status": filed.status}),

@@ -3,14 +3,15 @@
 use std::net::SocketAddr;
 use std::process::ExitCode;
 
-use super::agents::{DEFAULT_NAMESPACE, parse_namespace};
+use super::arguments::parse_namespace;
+use super::connection::ConnectionFlags;
+use super::install::DEFAULT_NAMESPACE;
 use super::output::print_text;
-use crate::cluster::Connection;
 use crate::console::Console;
 use crate::service::{self, Signals};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ConsoleArgs {
     /// A loopback address; port 0 takes any that is free
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0", value_parser = parse_loopback)]
     listen: SocketAddr,
@@ -18,7 +19,7 @@ pub struct Args {
     #[arg(short, long, default_value = DEFAULT_NAMESPACE, value_parser = parse_namespace)]
     namespace: String,
     #[command(flatten)]
-    connection: Connection,
+    connection: ConnectionFlags,
 }
 
 fn parse_loopback(text: &str) -> anyhow::Result<SocketAddr> {
@@ -30,7 +31,7 @@ fn parse_loopback(text: &str) -> anyhow::Result<SocketAddr> {
     Ok(address)
 }
 
-impl Args {
+impl ConsoleArgs {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         let (client, server) = self.connection.connect_and_name().await?;
         let mut signals = Signals::catch()?;

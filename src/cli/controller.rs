@@ -3,14 +3,14 @@
 use std::net::SocketAddr;
 use std::process::ExitCode;
 
-use super::agents::DEFAULT_NAMESPACE;
+use super::connection::ConnectionFlags;
+use super::install::DEFAULT_NAMESPACE;
 use super::logging::LogFormat;
 use crate::api::NameKind;
-use crate::cluster::Connection;
-use crate::controller::{self, Options};
+use crate::controller::{self, ControllerOptions};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ControllerArgs {
     /// Where to serve /metrics, /healthz and /readyz
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:9744")]
     listen: SocketAddr,
@@ -21,14 +21,14 @@ pub struct Args {
     #[arg(long, value_enum, default_value = "text")]
     log_format: LogFormat,
     #[command(flatten)]
-    connection: Connection,
+    connection: ConnectionFlags,
 }
 
-impl Args {
+impl ControllerArgs {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         NameKind::Namespace.check("--namespace", &self.namespace)?;
         let _log = self.log_format.start();
-        let options = Options { namespace: self.namespace, listen: self.listen };
+        let options = ControllerOptions { namespace: self.namespace, listen: self.listen };
         controller::run(options, self.connection.connect().await?).await?;
         Ok(ExitCode::SUCCESS)
     }

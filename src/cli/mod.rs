@@ -2,18 +2,21 @@
 
 mod agent;
 mod agent_program;
-mod agents;
 mod approve;
+mod arguments;
+mod chart;
 mod cleanup;
+mod connection;
 mod console;
 mod controller;
 mod crds;
 mod doctor;
 mod drain;
 mod explain;
+mod global_flags;
 mod incident;
 mod input;
-mod leading;
+mod install;
 mod leaks;
 mod logging;
 mod output;
@@ -21,7 +24,6 @@ mod pause;
 mod plugin;
 mod policy;
 mod recording;
-mod reference;
 mod replay;
 mod report;
 mod status;
@@ -32,7 +34,7 @@ pub use agent_program::agent_main;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::api::Decision;
-use crate::cluster::Connection;
+use connection::ConnectionFlags;
 
 /// Evicts Kubernetes pods in time, takes the fewest it can, and lets you preview, veto and stop it.
 #[derive(Parser)]
@@ -43,39 +45,39 @@ use crate::cluster::Connection;
 struct Cli {
     // For the help and the completions. The command reads them, once they have been moved behind it.
     #[command(flatten)]
-    _leading: leading::Flags,
+    _global: global_flags::GlobalFlags,
     #[command(subcommand)]
-    command: Command,
+    command: CliCommand,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum CliCommand {
     /// Guard one node. This is what the DaemonSet runs.
-    Agent(Box<agent::Args>),
+    Agent(Box<agent::AgentArgs>),
     /// Decide suggestions by the ApprovalPolicy and evict the approved. This is what the Deployment runs.
-    Controller(controller::Args),
+    Controller(controller::ControllerArgs),
     /// Show whether all is well: modes, pauses, agents, the tightest nodes, and recent victims.
-    Status(status::Args),
+    Status(status::StatusArgs),
     /// Check an install from outside, and say what mends each fault.
-    Doctor(doctor::Args),
+    Doctor(doctor::DoctorArgs),
     /// Show who would go next on a node, and why each other pod would not; or how the node got here.
-    Explain(explain::Args),
+    Explain(explain::ExplainArgs),
     /// Show what was evicted or would have been, beside what the kubelet and the kernel did.
-    Report(report::Args),
+    Report(report::ReportArgs),
     /// Tell what happened to a pod and why, also after the pod and its node are gone.
-    Incident(incident::Args),
+    Incident(incident::IncidentArgs),
     /// Show which workloads leak, how fast, and when each reaches its limit or fills its node.
-    Leaks(leaks::Args),
+    Leaks(leaks::LeaksArgs),
     /// Save a node's recording of the last day, for `replay` or a bug report.
-    Recording(recording::Args),
+    Recording(recording::RecordingArgs),
     /// Show whom another policy would have taken in the last day, beside the one in force.
-    Replay(replay::Args),
+    Replay(replay::ReplayArgs),
     /// Serve a page with nodes, suggestions and maintenance, on this machine and with your credentials.
-    Console(console::Args),
+    Console(console::ConsoleArgs),
     /// Approve eviction suggestions. The controller then evicts their pods, within its budgets.
-    Approve(approve::Args),
+    Approve(approve::DecideArgs),
     /// Deny eviction suggestions.
-    Deny(approve::Args),
+    Deny(approve::DecideArgs),
     /// Stop all evictions, and wait for the agents to obey.
     Pause(pause::PauseArgs),
     /// Lift a pause.
@@ -88,20 +90,20 @@ enum Command {
     Uncordon(drain::UncordonArgs),
     /// Check a policy file, or make one from a kubelet's settings.
     #[command(subcommand)]
-    Policy(policy::Command),
+    Policy(policy::PolicyCommand),
     /// Test an eviction plugin.
     #[command(subcommand)]
     Plugin(plugin::PluginCommand),
     /// Remove bailiff's taints, conditions and finalizers, once the agents and the controller are gone.
-    Cleanup(cleanup::Args),
+    Cleanup(cleanup::CleanupArgs),
     /// Print a script that completes bailiff's commands in a shell.
     Completion { shell: clap_complete::Shell },
     /// Write the CustomResourceDefinitions.
     #[command(hide = true)]
-    Crds(crds::Args),
+    Crds(crds::CrdsArgs),
 }
 
-impl Command {
+impl CliCommand {
     async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Agent(args) => args.run().await,
@@ -137,9 +139,9 @@ impl Command {
 
 /// Runs the `bailiff` binary.
 pub fn main() -> ExitCode {
-    let words = leading::moved_behind_command(std::env::args_os().collect());
+    let words = global_flags::moved_behind_command(std::env::args_os().collect());
     let cli = Cli::parse_from(&words);
-    if matches!(&cli.command, Command::Agent(args) if !args.standalone) {
+    if matches!(&cli.command, CliCommand::Agent(args) if !args.standalone) {
         agent_program::hand_over(&words);
     }
     run_to_end(cli.command.run())
@@ -157,7 +159,7 @@ fn run_to_end(command: impl Future<Output = anyhow::Result<ExitCode>>) -> ExitCo
             // A read that hangs on a dead filesystem must not hold up the exit.
             runtime.shutdown_background();
             let code = outcome?;
-            let warned = code == ExitCode::SUCCESS && Connection::was_warned();
+            let warned = code == ExitCode::SUCCESS && ConnectionFlags::was_warned();
             anyhow::ensure!(!warned, "the API server has sent a warning (--warnings-as-errors)");
             Ok(code)
         });

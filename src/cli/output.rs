@@ -4,8 +4,10 @@ use std::io::{self, ErrorKind, Write};
 
 use clap::ValueEnum;
 use comfy_table::{Table, presets};
+use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
+use crate::api::show_rounded_duration;
 use crate::model::one_line;
 
 /// The value of `-o`. Without the flag, a command prints for people.
@@ -54,6 +56,23 @@ pub fn table<Row: IntoIterator<Item: AsRef<str>>>(
         column.set_padding((0, 3));
     }
     table.trim_fmt() + "\n"
+}
+
+/// Each on a line of its own, which no text can break out of.
+pub fn lines(all: impl IntoIterator<Item = String>) -> String {
+    all.into_iter().map(|line| one_line(line.trim_end()) + "\n").collect()
+}
+
+pub fn show_time(time: Timestamp) -> String {
+    time.strftime("%F %T").to_string()
+}
+
+pub fn show_span(from: Timestamp, until: Timestamp) -> String {
+    format!(
+        "{} up to {} UTC",
+        show_rounded_duration(until.duration_since(from).unsigned_abs()),
+        show_time(until)
+    )
 }
 
 #[cfg(test)]

@@ -10,10 +10,11 @@ use kube::api::{DeleteParams, ListParams, PostParams};
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 
-use super::agents::{Install, reports};
+use super::connection::ConnectionFlags;
+use super::install::{Install, reports};
 use super::output::print_text;
 use crate::api::{EvictionPause, EvictionPauseSpec, NameKind, parse_duration, pause_applies};
-use crate::cluster::{Connection, delete_if_there, timed};
+use crate::cluster::{delete_if_there, timed};
 use crate::model::one_line;
 
 const ASK_EVERY: Duration = Duration::from_millis(200);
@@ -88,14 +89,14 @@ impl PauseArgs {
             labels.get(node).is_none_or(|labels| pause_applies(&raw, labels, policy))
         };
 
-        let mut obeyed = 0;
-        let laggards = loop {
-            let mut laggards = Vec::new();
+        let mut confirmed = 0;
+        let late = loop {
+            let mut late = Vec::new();
             let mut reports = reports(client, &waiting).await.into_iter();
             waiting.retain(|agent| {
                 let why = match reports.next() {
                     Some(Ok(report)) if report.paused_by.contains(&self.name) => {
-                        obeyed += 1;
+                        confirmed += 1;
                         None
                     }
                     Some(Ok(report)) => applies(&agent.node, report.policy.as_deref())
@@ -104,18 +105,18 @@ impl PauseArgs {
                         .then(|| format!("no answer: {error:#}")),
                     None => None,
                 };
-                why.map(|why| laggards.push(one_line(&format!("{}: {why}", agent.node)) + "\n"))
+                why.map(|why| late.push(one_line(&format!("{}: {why}", agent.node)) + "\n"))
                     .is_some()
             });
             if waiting.is_empty() || Instant::now() >= deadline {
-                break laggards;
+                break late;
             }
             tokio::time::sleep(ASK_EVERY).await;
         };
-        let concerned = obeyed + laggards.len();
-        print_text(&format!("{obeyed} of {concerned} agents have obeyed\n{}", laggards.concat()))?;
+        let concerned = confirmed + late.len();
+        print_text(&format!("{confirmed} of {concerned} agents have obeyed\n{}", late.concat()))?;
         anyhow::ensure!(concerned > 0, "it applies to no agent; check --selector and --policy");
-        Ok(if laggards.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        Ok(if late.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 }
 
@@ -149,7 +150,7 @@ pub struct ResumeArgs {
     #[arg(long, conflicts_with = "name")]
     all: bool,
     #[command(flatten)]
-    connection: Connection,
+    connection: ConnectionFlags,
     // Pauses have no namespace; as kubectl does, accept the flag all the same.
     #[arg(short, long, hide = true)]
     namespace: Option<String>,

@@ -1,4 +1,4 @@
-//! Finds bailiff's own pods, and asks the agents for their reports through the API server.
+//! Finds the agents, and asks them for their reports and recordings through the API server.
 
 use std::error::Error;
 use std::pin::pin;
@@ -7,25 +7,23 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures::AsyncReadExt;
 use futures::future::Either;
 use http_body_util::{BodyExt, Limited};
 use hyper::client::conn::http1::handshake;
 use hyper_util::rt::TokioIo;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::ListParams;
-use kube::{Api, Client, ResourceExt};
-use serde_json::Value;
+use kube::{Client, ResourceExt};
 use tokio::io::DuplexStream;
 use tokio::time::timeout;
 
-use super::{CallError, each_listed, timed};
+use super::calls::LONGEST_ANSWER;
+use super::{CallError, each_listed, get_bytes, in_namespace_or_all, timed};
 use crate::model::{Component, Report};
 
 /// A firewall drops the proxy's packets without a word, so the other route is tried after this long.
 const PROXY_HEAD_START: Duration = Duration::from_secs(1);
 const NOT_FOUND: &str = "404 Not Found";
-const LONGEST_ANSWER: usize = 32 << 20;
 
 /// Whether the last agent to answer did so by port-forward. The next ones likely will too.
 static PROXY_FAILS: AtomicBool = AtomicBool::new(false);
@@ -57,11 +55,6 @@ pub enum ReportError {
     NoRecording,
 }
 
-/// `None` is every namespace.
-fn pods(client: &Client, namespace: Option<&str>) -> Api<Pod> {
-    namespace.map_or_else(|| Api::all(client.clone()), |it| Api::namespaced(client.clone(), it))
-}
-
 /// By node, and one for each: during a rollout, the newer.
 pub async fn find_agents(
     client: &Client,
@@ -71,29 +64,13 @@ pub async fn find_agents(
     let mut params = ListParams::default().labels(&Component::selector(&[Component::Agent]));
     params.field_selector = node.map(|node| format!("spec.nodeName={node}"));
     let mut agents = Vec::new();
-    each_listed(&pods(client, namespace), params, |pod| {
+    each_listed(&in_namespace_or_all::<Pod>(client, namespace), params, |pod| {
         agents.extend(Agent::of(&pod).map(|agent| (pod.creation_timestamp(), agent)));
     })
     .await?;
     agents.sort_by(|(a_made, a), (b_made, b)| a.node.cmp(&b.node).then(b_made.cmp(a_made)));
     agents.dedup_by(|(_, a), (_, b)| a.node == b.node);
     Ok(agents.into_iter().map(|(_, agent)| agent).collect())
-}
-
-/// How many agents and controllers run, and how many of those have not been told to stop.
-pub async fn count_running(
-    client: &Client,
-    namespace: Option<&str>,
-) -> Result<(usize, usize), CallError> {
-    let ours = Component::selector(&[Component::Agent, Component::Controller]);
-    let params = ListParams::default().labels(&ours);
-    let (mut running, mut staying) = (0, 0);
-    each_listed(&pods(client, namespace), params.fields("status.phase=Running"), |pod| {
-        running += 1;
-        staying += usize::from(pod.metadata.deletion_timestamp.is_none());
-    })
-    .await?;
-    Ok((running, staying))
 }
 
 impl Agent {
@@ -165,11 +142,12 @@ impl Agent {
 
     async fn by_proxy(&self, client: &Client, path: &str) -> Result<Bytes, CallError> {
         let Self { namespace, pod, port, .. } = self;
-        get(client, &format!("/api/v1/namespaces/{namespace}/pods/{pod}:{port}/proxy{path}")).await
+        get_bytes(client, &format!("/api/v1/namespaces/{namespace}/pods/{pod}:{port}/proxy{path}"))
+            .await
     }
 
     async fn by_port_forward(&self, client: &Client, path: &str) -> Result<Bytes, String> {
-        let pods = pods(client, Some(&self.namespace));
+        let pods = in_namespace_or_all::<Pod>(client, Some(&self.namespace));
         let ports = [self.port];
         let mut forwarder =
             timed(pods.portforward(&self.pod, &ports)).await.map_err(|it| it.to_string())?;
@@ -194,23 +172,4 @@ async fn get_over(stream: DuplexStream, path: &str) -> Result<Bytes, Box<dyn Err
         }
     };
     tokio::join!(exchange, connection).0
-}
-
-/// The kubelet's file and flags combined, as it has read them.
-pub async fn kubelet_configuration(client: &Client, node: &str) -> Result<Value, CallError> {
-    let body = get(client, &format!("/api/v1/nodes/{node}/proxy/configz")).await?;
-    let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
-    Ok(answer["kubeletconfig"].clone())
-}
-
-async fn get(client: &Client, path: &str) -> Result<Bytes, CallError> {
-    let request = http::Request::get(path).body(Vec::new());
-    timed(async {
-        let answer = client.request_stream(request.map_err(kube::Error::HttpError)?).await?;
-        let mut body = Vec::new();
-        let mut answer = pin!(answer.take(LONGEST_ANSWER as u64 + 1));
-        answer.read_to_end(&mut body).await.map_err(kube::Error::ReadEvents)?;
-        Ok(body.into())
-    })
-    .await
 }

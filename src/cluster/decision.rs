@@ -3,7 +3,7 @@
 use kube::Client;
 use serde_json::json;
 
-use super::{CallError, Suggestion, despite_conflicts, suggestions_in, timed};
+use super::{CallError, Suggestion, retry_on_conflict, suggestions_in, timed};
 use crate::api::{Decision, Phase};
 
 #[derive(Debug, thiserror::Error)]
@@ -20,15 +20,15 @@ pub enum DecisionError {
     Replaced,
 }
 
-pub struct Ruling<'a> {
+pub struct UserDecision<'a> {
     pub decision: Decision,
     pub user: &'a str,
     pub reason: Option<&'a str>,
 }
 
-impl Ruling<'_> {
+impl UserDecision<'_> {
     /// With `uid`, only on the suggestion that the person was shown.
-    pub async fn give(
+    pub async fn write(
         &self,
         client: &Client,
         namespace: &str,
@@ -36,7 +36,7 @@ impl Ruling<'_> {
         uid: Option<&str>,
     ) -> Result<Suggestion, DecisionError> {
         let fields = json!({"decision": self.decision, "decidedBy": self.user, "decisionReason": self.reason});
-        despite_conflicts(|| async {
+        retry_on_conflict(|| async {
             let suggestion =
                 Suggestion::from(&timed(suggestions_in(client, namespace).get(name)).await?);
             if uid.is_some_and(|uid| *suggestion.id.uid != *uid) {

@@ -11,7 +11,7 @@ use kube::api::{
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 
-use super::list_watch::{Source, WatchError, list_and_watch};
+use super::list_watch::{WatchError, WatchSource, list_and_watch};
 use super::{CallError, timed};
 use crate::model::Uid;
 
@@ -88,7 +88,7 @@ struct Deltas<K, F> {
     is_missing: bool,
 }
 
-impl<K, F> Source for Deltas<K, F>
+impl<K, F> WatchSource for Deltas<K, F>
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
     F: FnMut(Delta<K>),

@@ -16,7 +16,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::api::ObjectMeta;
 use kube::{Api, Client};
 
-use super::outbox::Outbox;
+use super::write_queue::WriteQueue;
 use super::{CallError, timed};
 use crate::model::{Pod, PodRef, Reader, clipped, one_line};
 use repeats::Repeats;
@@ -90,7 +90,7 @@ pub struct Note {
 }
 
 #[derive(Clone)]
-pub struct Events(Outbox<(Note, Timestamp)>);
+pub struct Events(WriteQueue<(Note, Timestamp)>);
 
 impl Events {
     /// `on_error` hears of each Event that is lost.
@@ -109,7 +109,7 @@ impl Events {
                 written.map_err(|error| format!("cannot write the Event {}: {error}", note.reason))
             }
         };
-        Self(Outbox::start("an Event", writers, write, on_error))
+        Self(WriteQueue::start("an Event", writers, write, on_error))
     }
 
     pub fn record(&self, note: Note) {

@@ -9,7 +9,7 @@ use crate::model::{ExternalCause, ExternalKill, clipped};
 /// Its other evictions, as for a pod's own storage limit, begin otherwise.
 const NODE_PRESSURE: &str = "The node was low on resource: ";
 
-pub fn external_kills(pod: &wire::Pod) -> Vec<ExternalKill> {
+pub fn external_kills(pod: &wire::PodMessage) -> Vec<ExternalKill> {
     let time = |time: &Option<wire::Time>| Timestamp::from_second(time.as_ref()?.seconds).ok();
     let by_kubelet = |condition: &wire::PodCondition| {
         let message = str::from_utf8(&condition.message).ok()?;
@@ -52,16 +52,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_an_eviction_for_node_pressure_is_a_harm() {
+    fn only_an_eviction_for_node_pressure_is_an_external_kill() {
         let causes = |message: &str| {
-            let mut pod = wire::Pod::default();
+            let mut pod = wire::PodMessage::default();
             pod.status.conditions.push(wire::PodCondition {
                 reason: "TerminationByKubelet".into(),
                 message: message.into(),
                 last_transition_time: Some(wire::Time { seconds: 1 }),
                 ..Default::default()
             });
-            external_kills(&pod).into_iter().map(|harm| harm.cause).collect::<Vec<_>>()
+            external_kills(&pod).into_iter().map(|kill| kill.cause).collect::<Vec<_>>()
         };
         for (name, resource) in [("inodes", Resource::Disk), ("pids", Resource::Pid)] {
             let message = format!("{NODE_PRESSURE}{name}. Threshold quantity: 5.");

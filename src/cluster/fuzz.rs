@@ -8,14 +8,15 @@ use super::{pod_view, wire};
 use crate::fuzzing::{Damage, config};
 
 fn good_pod() -> Vec<u8> {
-    let requests = || [("memory".to_owned(), wire::Quantity { text: "100Mi".into() })].into();
-    let container = || wire::Container {
+    let requests =
+        || [("memory".to_owned(), wire::QuantityMessage { text: "100Mi".into() })].into();
+    let container = || wire::ContainerMessage {
         name: "app".into(),
         resources: wire::Resources { requests: requests(), limits: requests() },
         resize_policy: Vec::new(),
         restart_policy: "Always".into(),
     };
-    let mut pod = wire::Pod::default();
+    let mut pod = wire::PodMessage::default();
     (pod.metadata.name, pod.metadata.uid) = ("web".into(), "1234".into());
     pod.metadata.deletion_timestamp = Some(wire::Time { seconds: 1 << 30 });
     pod.metadata.annotations.insert("note".into(), "é".repeat(130).into());
@@ -38,7 +39,7 @@ fn read(bytes: &[u8], chunk: usize) -> Vec<String> {
     let _: Result<(), wire::WireError> = bytes.chunks(chunk).try_for_each(|chunk| {
         stream.extend_from_slice(chunk);
         while let Some(event) = wire::next_event(&mut stream)? {
-            let pod = wire::Pod::decode(wire::open_envelope(&event.object.raw)?)?;
+            let pod = wire::PodMessage::decode(wire::open_envelope(&event.object.raw)?)?;
             names.push(pod_view::view(pod, Bytes::new()).id.name);
         }
         Ok(())

@@ -32,13 +32,13 @@ pub enum LeaseError {
 
 /// What a candidate reads from the Lease.
 #[derive(Clone, Debug, PartialEq)]
-struct Record {
+struct LeaseState {
     version: String,
     holder: Option<String>,
     duration: Duration,
 }
 
-impl From<&Lease> for Record {
+impl From<&Lease> for LeaseState {
     fn from(lease: &Lease) -> Self {
         let spec = lease.spec.clone().unwrap_or_default();
         let seconds = spec.lease_duration_seconds.and_then(|seconds| u64::try_from(seconds).ok());
@@ -52,12 +52,13 @@ impl From<&Lease> for Record {
 
 /// The last record seen, and since when it has stood unchanged.
 #[derive(Default)]
-struct Observer(Option<(Record, Instant)>);
+struct Observer(Option<(LeaseState, Instant)>);
 
 impl Observer {
-    fn may_take(&mut self, me: &str, record: Option<Record>, now: Instant) -> bool {
+    fn may_take(&mut self, me: &str, record: Option<LeaseState>, now: Instant) -> bool {
         // The holder of a deleted Lease goes on acting until it notices.
-        let deleted = |(last, _): &(Record, _)| Record { version: String::new(), ..last.clone() };
+        let deleted =
+            |(last, _): &(LeaseState, _)| LeaseState { version: String::new(), ..last.clone() };
         let Some(record) = record.or_else(|| self.0.as_ref().map(deleted)) else { return true };
         let since = match &self.0 {
             Some((last, since)) if *last == record => *since,
@@ -124,7 +125,7 @@ impl Election {
     pub async fn resign(&self) -> Result<(), LeaseError> {
         let resign = async {
             if let Some(mut lease) = self.leases.get_opt(&self.name).await?
-                && Record::from(&lease).holder.as_ref() == Some(&self.identity)
+                && LeaseState::from(&lease).holder.as_ref() == Some(&self.identity)
             {
                 lease.spec.get_or_insert_default().holder_identity = None;
                 self.leases.replace(&self.name, &PostParams::default(), &lease).await?;
@@ -146,7 +147,7 @@ impl Election {
 
     async fn swap(&mut self, renewing: bool) -> Result<bool, CallError> {
         let found = self.leases.get_opt(&self.name).await?;
-        let record = found.as_ref().map(Record::from);
+        let record = found.as_ref().map(LeaseState::from);
         let ours =
             record.as_ref().is_some_and(|record| record.holder.as_ref() == Some(&self.identity));
         if !self.observer.may_take(&self.identity, record, Instant::now()) || renewing && !ours {
@@ -196,9 +197,9 @@ async fn until<T>(ends: watch::Receiver<Instant>, work: impl Future<Output = T>)
 mod tests {
     use super::*;
 
-    fn held_by(holder: &str, version: u32) -> Option<Record> {
+    fn held_by(holder: &str, version: u32) -> Option<LeaseState> {
         let holder = Some(holder.to_owned()).filter(|holder| !holder.is_empty());
-        Some(Record { version: version.to_string(), holder, duration: DURATION })
+        Some(LeaseState { version: version.to_string(), holder, duration: DURATION })
     }
 
     #[test]

@@ -37,7 +37,7 @@ impl From<CallError> for WatchError {
 }
 
 /// One kind of object, and whoever wants to know about it.
-pub trait Source {
+pub trait WatchSource {
     type Event;
 
     /// Tells all objects, and returns the resourceVersion of the list.
@@ -60,13 +60,13 @@ pub trait Source {
     fn resumed(&mut self);
 }
 
-pub async fn list_and_watch(source: impl Source, fields: Option<String>) -> Infallible {
+pub async fn list_and_watch(source: impl WatchSource, fields: Option<String>) -> Infallible {
     // With jitter, since thousands of agents must not all list at the same moment.
     let backoff = (ExponentialBuilder::new().with_jitter().without_max_times())
         .with_min_delay(SHORTEST_RETRY)
         .with_max_delay(LONGEST_RETRY);
     let mut pauses = backoff.build();
-    let mut watch = Watch { source, fields, version: None, stale: false };
+    let mut watch = WatchLoop { source, fields, version: None, stale: false };
     loop {
         let started = Instant::now();
         let result = watch.run().await;
@@ -82,7 +82,7 @@ pub async fn list_and_watch(source: impl Source, fields: Option<String>) -> Infa
     }
 }
 
-struct Watch<S> {
+struct WatchLoop<S> {
     source: S,
     fields: Option<String>,
     /// Where the watch resumes; `None` calls for a list.
@@ -90,7 +90,7 @@ struct Watch<S> {
     stale: bool,
 }
 
-impl<S: Source> Watch<S> {
+impl<S: WatchSource> WatchLoop<S> {
     /// Lists if it must, then follows one watch to its end.
     async fn run(&mut self) -> Result<(), WatchError> {
         let field_selector = self.fields.clone();
@@ -155,7 +155,7 @@ mod tests {
         log: Rc<RefCell<Vec<String>>>,
     }
 
-    impl Source for Script {
+    impl WatchSource for Script {
         type Event = String;
 
         async fn list(&mut self, _: ListParams) -> Result<String, WatchError> {

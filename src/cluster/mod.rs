@@ -3,7 +3,7 @@
 mod access;
 mod agents;
 mod budgets;
-mod client;
+mod calls;
 mod decision;
 mod deltas;
 mod detach;
@@ -14,8 +14,7 @@ mod fuzz;
 mod lease;
 mod list_watch;
 mod marks;
-mod objects;
-mod outbox;
+mod object_watch;
 mod placement;
 mod pod_view;
 mod pod_watch;
@@ -24,26 +23,28 @@ mod removal;
 mod resize;
 mod suggestion;
 mod wire;
+mod write_queue;
 
 pub use access::{am_i_allowed, is_allowed, review_token};
-pub use agents::{Agent, ReportError, Route, count_running, find_agents, kubelet_configuration};
+pub use agents::{Agent, ReportError, Route, find_agents};
 pub use budgets::{list_budgets, read_budget};
-pub use client::{
-    CallError, Connection, delete_if_there, despite_conflicts, each_listed, timed, who_am_i,
+pub use calls::{
+    CallError, delete_if_there, each_listed, get_bytes, in_namespace_or_all, retry_on_conflict,
+    set_request_timeout, timed, who_am_i,
 };
-use client::{PATIENCE, create_patiently};
-pub use decision::{DecisionError, Ruling};
+use calls::{OUTAGE_RETRIES, create_with_retries};
+pub use decision::{DecisionError, UserDecision};
 pub use deltas::{Delta, ObjectId, untyped, watch_deltas};
 pub use detach::{detach, reattach};
 pub use events::{About, Events, Note};
 pub use lease::Election;
 pub use marks::{Condition, Marks, mark_node, marks_on};
-pub use objects::{WatchUpdate, watch_objects};
+pub use object_watch::{WatchUpdate, watch_objects};
 pub use placement::Placement;
 pub use pod_watch::{PodScope, PodUpdate, watch_pods};
 pub use records::{
     Ending, NewRecord, RECORDS_PER_NODE, RecordId, RecordStore, Records, pod_incidents_in,
 };
-pub use removal::{Answer, Remover, rehearse, remove};
+pub use removal::{RemovalAnswer, Remover, dry_run_removal, remove};
 pub use resize::resize;
 pub use suggestion::{BY_AGENT, Suggestion, suggestions_in};

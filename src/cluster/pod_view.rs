@@ -7,19 +7,20 @@ use bytes::Bytes;
 use k8s_openapi::jiff::Timestamp;
 
 use super::BY_AGENT;
-use super::wire::{self, Container, ResourceList};
+use super::wire::{self, ContainerMessage, ResourceList};
 use crate::api::{Quantity, parse_quantity};
 use crate::model::{self, DETACHED_TEMPLATE_HASH, Owner, Pod, PodRef, Requests, clipped};
 
 const DEFAULT_GRACE_SECONDS: i64 = 30;
 const MAX_ANNOTATION_BYTES: usize = 256;
 
-pub fn view(pod: wire::Pod, bytes: Bytes) -> Pod {
-    let [requests, running_requests] = [Span::Lifetime, Span::Now].map(|span| Requests {
-        memory: request(&pod, span, "memory", Quantity::units),
-        ephemeral_storage: request(&pod, span, "ephemeral-storage", Quantity::units),
-        milli_cpu: request(&pod, span, "cpu", Quantity::millis),
-    });
+pub fn view(pod: wire::PodMessage, bytes: Bytes) -> Pod {
+    let [requests, running_requests] =
+        [RequestSpan::Lifetime, RequestSpan::Now].map(|span| Requests {
+            memory: request(&pod, span, "memory", Quantity::units),
+            ephemeral_storage: request(&pod, span, "ephemeral-storage", Quantity::units),
+            milli_cpu: request(&pod, span, "cpu", Quantity::millis),
+        });
     let containers = pod.spec.containers.iter().chain(&pod.spec.init_containers);
     let others: BTreeSet<_> = (containers
         .flat_map(|container| container.resources.requests.keys()))
@@ -27,10 +28,10 @@ pub fn view(pod: wire::Pod, bytes: Bytes) -> Pod {
     .collect();
     let other_requests = others
         .into_iter()
-        .map(|name| (name.clone(), request(&pod, Span::Lifetime, name, Quantity::units)))
+        .map(|name| (name.clone(), request(&pod, RequestSpan::Lifetime, name, Quantity::units)))
         .collect();
     let external_kills = super::external_kills::external_kills(&pod);
-    let wire::Pod { metadata, spec, status } = pod;
+    let wire::PodMessage { metadata, spec, status } = pod;
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     let annotation = |key: &str| metadata.annotations.get(key).map(|value| text(value));
     let statuses = [
@@ -159,7 +160,7 @@ fn tolerates_cordon(toleration: &wire::Toleration) -> bool {
 }
 
 #[derive(Clone, Copy)]
-enum Span {
+enum RequestSpan {
     /// The most that the pod needs at any time, which the scheduler sets aside.
     Lifetime,
     /// What the containers need whose turn it is.
@@ -167,15 +168,20 @@ enum Span {
 }
 
 /// An init container that failed is run again, so its turn is not over.
-fn has_succeeded(pod: &wire::Pod, init: &Container) -> bool {
+fn has_succeeded(pod: &wire::PodMessage, init: &ContainerMessage) -> bool {
     let status = pod.status.init_container_statuses.iter().find(|status| status.name == init.name);
     status.and_then(|status| status.state.terminated.as_ref()).is_some_and(|end| end.exit_code == 0)
 }
 
-fn request(pod: &wire::Pod, span: Span, resource: &str, amount: fn(Quantity) -> u64) -> u64 {
+fn request(
+    pod: &wire::PodMessage,
+    span: RequestSpan,
+    resource: &str,
+    amount: fn(Quantity) -> u64,
+) -> u64 {
     let read = |list: &ResourceList| parse_quantity(&list.get(resource)?.text).ok().map(amount);
     // While a resize is pending, the kubelet goes by what it has allocated, not by what is wished for.
-    let of = |container: &Container| {
+    let of = |container: &ContainerMessage| {
         let mut statuses =
             pod.status.container_statuses.iter().chain(&pod.status.init_container_statuses);
         let status = statuses.find(|status| status.name == container.name);
@@ -200,8 +206,8 @@ fn request(pod: &wire::Pod, span: Span, resource: &str, amount: fn(Quantity) -> 
     }
     let steady = pod.spec.containers.iter().map(of).fold(sidecars, u64::saturating_add);
     let of_containers = match span {
-        Span::Lifetime => steady.max(init_peak),
-        Span::Now => initialising.unwrap_or(steady),
+        RequestSpan::Lifetime => steady.max(init_peak),
+        RequestSpan::Now => initialising.unwrap_or(steady),
     };
     match whole.unwrap_or(of_containers) {
         0 => 0,
@@ -216,14 +222,14 @@ mod tests {
     use super::*;
 
     fn list(resource: &str, text: &str) -> ResourceList {
-        [(resource.to_owned(), wire::Quantity { text: text.into() })].into()
+        [(resource.to_owned(), wire::QuantityMessage { text: text.into() })].into()
     }
 
-    fn container(name: &str, mib: u64) -> Container {
+    fn container(name: &str, mib: u64) -> ContainerMessage {
         let restart_policy = if name.starts_with("sidecar") { "Always" } else { "" };
         let resources =
             wire::Resources { requests: list("memory", &format!("{mib}Mi")), ..Default::default() };
-        Container {
+        ContainerMessage {
             name: name.into(),
             resources,
             restart_policy: restart_policy.into(),
@@ -231,7 +237,7 @@ mod tests {
         }
     }
 
-    fn pod(init: &[(&str, u64)], apps: &[(&str, u64)]) -> wire::Pod {
+    fn pod(init: &[(&str, u64)], apps: &[(&str, u64)]) -> wire::PodMessage {
         let containers =
             |all: &[(&str, u64)]| all.iter().map(|&(name, mib)| container(name, mib)).collect();
         let spec = wire::PodSpec {
@@ -239,14 +245,14 @@ mod tests {
             containers: containers(apps),
             ..Default::default()
         };
-        wire::Pod { spec, ..Default::default() }
+        wire::PodMessage { spec, ..Default::default() }
     }
 
-    fn through_the_wire(pod: &wire::Pod) -> Pod {
-        view(wire::Pod::decode(&*pod.encode_to_vec()).unwrap(), Bytes::new())
+    fn through_the_wire(pod: &wire::PodMessage) -> Pod {
+        view(wire::PodMessage::decode(&*pod.encode_to_vec()).unwrap(), Bytes::new())
     }
 
-    fn mib(pod: &wire::Pod) -> u64 {
+    fn mib(pod: &wire::PodMessage) -> u64 {
         through_the_wire(pod).requests.memory >> 20
     }
 

@@ -12,7 +12,7 @@ use kube::client::Body;
 use kube::core::Status;
 use prost::Message;
 
-use super::list_watch::{Source, WatchError, list_and_watch};
+use super::list_watch::{WatchError, WatchSource, list_and_watch};
 use super::wire::{self, WireError};
 use super::{CallError, pod_view, timed};
 use crate::model::{Pod, Pods};
@@ -44,7 +44,7 @@ pub async fn watch_pods(
     on_update: impl FnMut(PodUpdate),
 ) -> Infallible {
     let fields = scope.node.map(|node| format!("spec.nodeName={node}"));
-    let source = PodSource { client, keep_bytes: scope.keep_bytes, on_update, known: Pods::new() };
+    let source = PodWatch { client, keep_bytes: scope.keep_bytes, on_update, known: Pods::new() };
     list_and_watch(source, fields).await
 }
 
@@ -54,7 +54,7 @@ impl From<WireError> for WatchError {
     }
 }
 
-struct PodSource<F> {
+struct PodWatch<F> {
     client: Client,
     keep_bytes: bool,
     on_update: F,
@@ -62,7 +62,7 @@ struct PodSource<F> {
     known: Pods,
 }
 
-impl<F: FnMut(PodUpdate)> Source for PodSource<F> {
+impl<F: FnMut(PodUpdate)> WatchSource for PodWatch<F> {
     type Event = wire::WatchEvent;
 
     async fn list(&mut self, mut params: ListParams) -> Result<String, WatchError> {
@@ -143,7 +143,7 @@ async fn next_event(
 }
 
 fn read_pod(bytes: &[u8], keep_bytes: bool) -> Result<(Arc<Pod>, String), WireError> {
-    let mut pod = wire::Pod::decode(bytes)?;
+    let mut pod = wire::PodMessage::decode(bytes)?;
     let version = std::mem::take(&mut pod.metadata.resource_version);
     // A copy, or one pod would keep its whole page alive.
     let kept = if keep_bytes { Bytes::copy_from_slice(bytes) } else { Bytes::new() };

@@ -16,7 +16,7 @@ use crate::model::{PodRef, clipped};
 
 /// What the API server made of one attempt.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Answer {
+pub enum RemovalAnswer {
     /// Deletion has begun. Nothing is freed yet.
     Accepted,
     Gone,
@@ -35,7 +35,7 @@ pub enum Answer {
     Unavailable(String),
 }
 
-impl Answer {
+impl RemovalAnswer {
     /// A label for metrics.
     pub const NAMES: [&str; 8] = [
         "accepted",
@@ -138,7 +138,7 @@ pub async fn remove(
     method: Method,
     grace: Duration,
     reason: &str,
-) -> Answer {
+) -> RemovalAnswer {
     let pods = Api::<Pod>::namespaced(client.clone(), &pod.namespace);
     let options = options(pod, grace);
     let result = match method {
@@ -149,21 +149,21 @@ pub async fn remove(
             _ => timed(pods.delete(&pod.name, &options)).await.map(drop),
         },
         Method::Restart | Method::Terminate => {
-            return Answer::Forbidden(format!("the method {method} removes no pod"));
+            return RemovalAnswer::Forbidden(format!("the method {method} removes no pod"));
         }
     };
-    result.map_or_else(Answer::of, |()| Answer::Accepted)
+    result.map_or_else(RemovalAnswer::of, |()| RemovalAnswer::Accepted)
 }
 
 /// Asks what the API server would answer, and changes nothing.
-pub async fn rehearse(client: &Client, pod: &PodRef, method: Method) -> Answer {
+pub async fn dry_run_removal(client: &Client, pod: &PodRef, method: Method) -> RemovalAnswer {
     let pods = Api::<Pod>::namespaced(client.clone(), &pod.namespace);
     let options = options(pod, Duration::ZERO).dry_run();
     let result = match method {
         Method::Evict => evict(&pods, Remover::Other, pod, &options).await,
         _ => timed(pods.delete(&pod.name, &options)).await.map(drop),
     };
-    result.map_or_else(Answer::of, |()| Answer::Accepted)
+    result.map_or_else(RemovalAnswer::of, |()| RemovalAnswer::Accepted)
 }
 
 fn options(pod: &PodRef, grace: Duration) -> DeleteParams {
@@ -224,22 +224,22 @@ async fn mark_disrupted(pods: &Api<Pod>, pod: &PodRef, reason: &str) -> Result<(
 mod tests {
     use super::*;
 
-    fn answer(code: u16, message: &str, details: Value) -> Answer {
+    fn answer(code: u16, message: &str, details: Value) -> RemovalAnswer {
         let status =
             serde_json::from_value(json!({"code": code, "message": message, "details": details}))
                 .unwrap();
-        Answer::of(CallError::Refused(Box::new(status)))
+        RemovalAnswer::of(CallError::Refused(Box::new(status)))
     }
 
     #[test]
     fn a_pod_that_is_gone_or_replaced_needs_nothing_more() {
-        assert_eq!(answer(404, "pods \"a\" not found", Value::Null), Answer::Gone);
+        assert_eq!(answer(404, "pods \"a\" not found", Value::Null), RemovalAnswer::Gone);
         let replaced = answer(
             409,
             "Precondition failed: UID in precondition: 1, UID in object meta: 2",
             Value::Null,
         );
-        assert_eq!((replaced.retry_in(), replaced), (None, Answer::Replaced));
+        assert_eq!((replaced.retry_in(), replaced), (None, RemovalAnswer::Replaced));
     }
 
     #[test]
@@ -263,14 +263,14 @@ mod tests {
         for code in [400, 403, 422] {
             assert_eq!(
                 answer(code, "no", Value::Null),
-                Answer::Forbidden(format!("no (HTTP {code})"))
+                RemovalAnswer::Forbidden(format!("no (HTTP {code})"))
             );
         }
         let several = "This pod has more than one PodDisruptionBudget, which the eviction subresource does not support.";
-        assert_eq!(answer(500, several, Value::Null), Answer::SeveralBudgets);
+        assert_eq!(answer(500, several, Value::Null), RemovalAnswer::SeveralBudgets);
         for code in [401, 500, 503, 504] {
             assert_eq!(answer(code, "etcd is away", Value::Null).blocker(), None);
         }
-        assert_eq!(Answer::of(CallError::TimedOut).name(), "unavailable");
+        assert_eq!(RemovalAnswer::of(CallError::TimedOut).name(), "unavailable");
     }
 }

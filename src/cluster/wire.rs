@@ -27,7 +27,7 @@ pub fn open_envelope(body: &Bytes) -> Result<Bytes, WireError> {
     if !body.starts_with(MAGIC) {
         return Err(WireError::NotProtobuf);
     }
-    Ok(Envelope::decode(body.slice(MAGIC.len()..))?.raw)
+    Ok(MessageEnvelope::decode(body.slice(MAGIC.len()..))?.raw)
 }
 
 /// Takes the next whole event off the front of a watch's stream.
@@ -47,7 +47,7 @@ pub fn next_event(stream: &mut BytesMut) -> Result<Option<WatchEvent>, WireError
 }
 
 #[derive(Message)]
-struct Envelope {
+struct MessageEnvelope {
     #[prost(bytes = "bytes", tag = "2")]
     raw: Bytes,
 }
@@ -91,7 +91,7 @@ pub struct ListMeta {
 }
 
 #[derive(Message)]
-pub struct Pod {
+pub struct PodMessage {
     #[prost(message, required, tag = "1")]
     pub metadata: ObjectMeta,
     #[prost(message, required, tag = "2")]
@@ -180,10 +180,10 @@ pub struct Claim {
     pub name: Vec<u8>,
 }
 
-pub type ResourceList = BTreeMap<String, Quantity>;
+pub type ResourceList = BTreeMap<String, QuantityMessage>;
 
 #[derive(Message, PartialEq)]
-pub struct Quantity {
+pub struct QuantityMessage {
     #[prost(string, tag = "1")]
     pub text: String,
 }
@@ -201,7 +201,7 @@ pub struct PodSpec {
     #[prost(message, repeated, tag = "1")]
     pub volumes: Vec<Volume>,
     #[prost(message, repeated, tag = "2")]
-    pub containers: Vec<Container>,
+    pub containers: Vec<ContainerMessage>,
     #[prost(string, tag = "3")]
     pub restart_policy: String,
     #[prost(int64, optional, tag = "4")]
@@ -209,7 +209,7 @@ pub struct PodSpec {
     #[prost(string, tag = "10")]
     pub node_name: String,
     #[prost(message, repeated, tag = "20")]
-    pub init_containers: Vec<Container>,
+    pub init_containers: Vec<ContainerMessage>,
     #[prost(message, repeated, tag = "22")]
     pub tolerations: Vec<Toleration>,
     #[prost(int32, tag = "25")]
@@ -231,7 +231,7 @@ pub struct Toleration {
 }
 
 #[derive(Message)]
-pub struct Container {
+pub struct ContainerMessage {
     #[prost(string, tag = "1")]
     pub name: String,
     #[prost(message, required, tag = "8")]

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant, SystemTime};
 /// A moment by both clocks: the monotonic one stands still while a laptop sleeps, and the other
 /// can be set back.
 #[derive(Clone, Copy)]
-pub struct Seen(Instant, SystemTime);
+pub struct ReadTime(Instant, SystemTime);
 
-impl Seen {
+impl ReadTime {
     pub fn now() -> Self {
         Self(Instant::now(), SystemTime::now())
     }
@@ -31,8 +31,8 @@ mod tests {
 
     #[test]
     fn neither_a_sleep_nor_a_clock_that_is_set_back_hides_age() {
-        let (Seen(instant, time), minute) = (Seen::now(), Duration::from_secs(60));
-        assert!(Seen(instant, time - minute).age() >= minute);
-        assert!(Seen(instant - minute, time + minute).age() >= minute);
+        let (ReadTime(instant, time), minute) = (ReadTime::now(), Duration::from_secs(60));
+        assert!(ReadTime(instant, time - minute).age() >= minute);
+        assert!(ReadTime(instant - minute, time + minute).age() >= minute);
     }
 }

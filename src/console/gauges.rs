@@ -10,7 +10,7 @@ const NEAR: f64 = 0.5;
 
 /// The gravest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub enum Severity {
+pub enum GaugeSeverity {
     PastHard,
     Thrashing,
     PastSoft,
@@ -19,7 +19,7 @@ pub enum Severity {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Gauge {
+pub struct ThresholdGauge {
     signal: Signal,
     unit: &'static str,
     capacity: u64,
@@ -27,21 +27,21 @@ pub struct Gauge {
     threshold: u64,
     headroom: f64,
     pub ratio: f64,
-    pub severity: Severity,
+    pub severity: GaugeSeverity,
     state: LevelState,
     mode: Mode,
     method: Method,
 }
 
-impl Gauge {
+impl ThresholdGauge {
     fn new(signal: &SignalReport, level: &LevelReport) -> Self {
         let ratio = signal.headroom_ratio(level);
         let severity = match level.level {
-            Level::Hard if ratio < 0.0 => Severity::PastHard,
-            _ if level.state == LevelState::Thrashing => Severity::Thrashing,
-            _ if ratio < 0.0 => Severity::PastSoft,
-            _ if ratio < NEAR => Severity::Near,
-            _ => Severity::Calm,
+            Level::Hard if ratio < 0.0 => GaugeSeverity::PastHard,
+            _ if level.state == LevelState::Thrashing => GaugeSeverity::Thrashing,
+            _ if ratio < 0.0 => GaugeSeverity::PastSoft,
+            _ if ratio < NEAR => GaugeSeverity::Near,
+            _ => GaugeSeverity::Calm,
         };
         Self {
             signal: signal.signal,
@@ -59,15 +59,18 @@ impl Gauge {
     }
 }
 
-pub fn all(report: &Report) -> impl Iterator<Item = Gauge> {
-    report.signals.iter().flat_map(|it| it.levels.iter().map(|level| Gauge::new(it, level)))
+pub fn all(report: &Report) -> impl Iterator<Item = ThresholdGauge> {
+    report
+        .signals
+        .iter()
+        .flat_map(|it| it.levels.iter().map(|level| ThresholdGauge::new(it, level)))
 }
 
-pub fn worst(gauges: impl Iterator<Item = Gauge>) -> Option<Gauge> {
+pub fn worst(gauges: impl Iterator<Item = ThresholdGauge>) -> Option<ThresholdGauge> {
     gauges.min_by(|a, b| a.severity.cmp(&b.severity).then(a.ratio.total_cmp(&b.ratio)))
 }
 
-pub fn worst_of(report: &Report, resource: Resource) -> Option<Gauge> {
+pub fn worst_of(report: &Report, resource: Resource) -> Option<ThresholdGauge> {
     worst(all(report).filter(|gauge| gauge.signal.resource() == resource))
 }
 
@@ -91,7 +94,7 @@ mod tests {
         SignalReport { signal, capacity: 2000, available, kubelet_available, stall_percent, levels }
     }
 
-    fn shown(signals: Vec<SignalReport>) -> (Severity, f64) {
+    fn shown(signals: Vec<SignalReport>) -> (GaugeSeverity, f64) {
         let gauge = worst_of(&Report { signals, ..Report::default() }, Resource::Memory).unwrap();
         (gauge.severity, gauge.headroom)
     }
@@ -99,19 +102,22 @@ mod tests {
     #[test]
     fn a_crossed_hard_threshold_hides_behind_no_soft_one() {
         let at = |available| shown(vec![signal(Signal::Memory, available)]);
-        assert_eq!(at(321), (Severity::PastHard, -79.0));
-        assert_eq!(at(400), (Severity::PastSoft, -300.0));
-        assert_eq!(at(700), (Severity::Near, 0.0));
-        assert_eq!(at(1500), (Severity::Calm, 800.0));
+        assert_eq!(at(321), (GaugeSeverity::PastHard, -79.0));
+        assert_eq!(at(400), (GaugeSeverity::PastSoft, -300.0));
+        assert_eq!(at(700), (GaugeSeverity::Near, 0.0));
+        assert_eq!(at(1500), (GaugeSeverity::Calm, 800.0));
         let mut only_soft = signal(Signal::AllocatableMemory, 1);
         only_soft.levels.pop();
-        assert_eq!(shown(vec![only_soft, signal(Signal::Memory, 399)]), (Severity::PastHard, -1.0));
+        assert_eq!(
+            shown(vec![only_soft, signal(Signal::Memory, 399)]),
+            (GaugeSeverity::PastHard, -1.0)
+        );
     }
 
     #[test]
     fn a_node_that_thrashes_above_its_thresholds_is_not_calm() {
         let mut stalled = signal(Signal::Memory, 1500);
         stalled.levels[1].state = LevelState::Thrashing;
-        assert_eq!(shown(vec![stalled]).0, Severity::Thrashing);
+        assert_eq!(shown(vec![stalled]).0, GaugeSeverity::Thrashing);
     }
 }

@@ -1,22 +1,18 @@
 //! The web page of `bailiff console`. It holds no rights of its own: every call is the caller's.
 
 mod age;
-mod answer;
-mod board;
-mod decisions;
-mod details;
-mod drains;
-mod files;
-mod gate;
+mod agent_poll;
+mod auth;
+mod cluster_state;
+mod drain_proposal;
 mod gauges;
 mod namespaces;
-mod proposal;
-mod released;
+mod object_store;
 mod rights;
-mod shelf;
-mod state;
-mod sweep;
+mod routes;
+mod snapshot;
 mod views;
+mod watches;
 
 use std::convert::Infallible;
 use std::io;
@@ -25,15 +21,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use axum::middleware;
-use axum::routing::{get, post};
 use kube::Client;
 use tokio::net::TcpListener;
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
 use crate::service::{self, Limits};
-use board::Board;
-use gate::Gate;
+use auth::RequestAuth;
+use cluster_state::ClusterState;
 
 /// A browser sends the cookies of everything on localhost, and a preview lists the whole cluster.
 const LIMITS: Limits =
@@ -47,8 +42,8 @@ pub struct Console {
     server: String,
     /// Where bailiff is installed.
     namespace: String,
-    gate: Arc<Gate>,
-    board: Mutex<Arc<Board>>,
+    auth: Arc<RequestAuth>,
+    cluster: Mutex<Arc<ClusterState>>,
     looked_at: Notify,
 }
 
@@ -63,47 +58,37 @@ impl Console {
         namespace: String,
         address: SocketAddr,
     ) -> io::Result<Self> {
-        let (gate, board) = (Arc::new(Gate::new(address)?), Mutex::new(Arc::new(Board::new())));
-        Ok(Self { client, server, namespace, gate, board, looked_at: Notify::new() })
+        let (auth, cluster) =
+            (Arc::new(RequestAuth::new(address)?), Mutex::new(Arc::new(ClusterState::new())));
+        Ok(Self { client, server, namespace, auth, cluster, looked_at: Notify::new() })
     }
 
     pub fn link(&self) -> String {
-        self.gate.link()
+        self.auth.link()
     }
 
     /// Whoever asks for it keeps it up to date.
-    fn board(&self) -> Arc<Board> {
+    fn cluster(&self) -> Arc<ClusterState> {
         self.looked_at.notify_one();
-        Arc::clone(&lock(&self.board))
+        Arc::clone(&lock(&self.cluster))
     }
 
     async fn follow_while_looked_at(&self) -> Infallible {
         loop {
             self.looked_at.notified().await;
-            let board = self.board();
+            let cluster = self.cluster();
             let idle = async { while timeout(IDLE, self.looked_at.notified()).await.is_ok() {} };
             tokio::select! {
-                never = Box::pin(board.follow(self)) => return never,
-                () = idle => *lock(&self.board) = Arc::new(Board::new()),
+                never = Box::pin(watches::run(self, &cluster)) => return never,
+                () = idle => *lock(&self.cluster) = Arc::new(ClusterState::new()),
             }
         }
     }
 
     pub async fn serve(self, listener: TcpListener) -> io::Result<()> {
         let console = Arc::new(self);
-        let routes = files::routes()
-            .route("/api/state", get(state::state).post(state::state))
-            .route("/api/explain", post(details::explain))
-            .route("/api/timeline", post(details::timeline))
-            .route("/api/incident", post(details::incident))
-            .route("/api/weigh", post(decisions::weigh))
-            .route("/api/decide", post(decisions::decide))
-            .route("/api/propose", post(drains::preview))
-            .route("/api/confirm", post(drains::drain))
-            .route("/api/preview", post(released::preview))
-            .route("/api/drain", post(released::drain))
-            .route("/api/end", post(drains::end))
-            .layer(middleware::from_fn_with_state(Arc::clone(&console.gate), gate::keep))
+        let routes = routes::all()
+            .layer(middleware::from_fn_with_state(Arc::clone(&console.auth), auth::check_request))
             .with_state(Arc::clone(&console));
         tokio::select! {
             result = service::serve(listener, routes, LIMITS) => result,

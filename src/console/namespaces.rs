@@ -13,9 +13,9 @@ use kube::api::ApiResource;
 use kube::{Api, Resource};
 use tokio::time::interval;
 
-use super::board::Board;
-use super::rights::{BAILIFF, Need};
-use super::shelf::{Scope, Shelf};
+use super::cluster_state::ClusterState;
+use super::object_store::{ObjectStore, Scope};
+use super::rights::{BAILIFF, Permission};
 use super::{Console, lock};
 
 /// Each takes a watch for each kind.
@@ -23,15 +23,15 @@ pub const MOST_NAMESPACES: usize = 30;
 const TICK: Duration = Duration::from_millis(500);
 
 /// The likeliest first.
-fn candidates(console: &Console, board: &Board) -> Vec<String> {
-    let mut all = lock(&board.added_namespaces).clone();
+fn candidates(console: &Console, cluster: &ClusterState) -> Vec<String> {
+    let mut all = lock(&cluster.added_namespaces).clone();
     all.extend([console.client.default_namespace().into(), console.namespace.clone()]);
-    let user = lock(&board.user).clone().unwrap_or_default();
+    let user = lock(&cluster.user).clone().unwrap_or_default();
     let account = user.strip_prefix("system:serviceaccount:").and_then(|it| it.split_once(':'));
     all.extend(account.map(|(namespace, _)| namespace.into()));
-    let mut known: BTreeSet<_> = board.namespaces.read(|it| it.into_iter().cloned().collect());
-    board.records.read(|all| known.extend(all.iter().map(|it| it.spec.pod.namespace.clone())));
-    board.suggestions.read(|all| known.extend(all.iter().map(|it| it.namespace.clone())));
+    let mut known: BTreeSet<_> = cluster.namespaces.read(|it| it.into_iter().cloned().collect());
+    cluster.records.read(|all| known.extend(all.iter().map(|it| it.spec.pod.namespace.clone())));
+    cluster.suggestions.read(|all| known.extend(all.iter().map(|it| it.namespace.clone())));
     all.extend(known);
     let mut met = BTreeSet::new();
     all.retain(|namespace| met.insert(namespace.clone()));
@@ -39,24 +39,29 @@ fn candidates(console: &Console, board: &Board) -> Vec<String> {
 }
 
 /// The scopes in which `resource` may be listed, and whether more may yet turn up.
-fn readable(console: &Console, board: &Board, resource: &'static str) -> (Vec<Scope>, bool) {
-    let may =
-        |namespace| board.rights.allow(Need::new("list", BAILIFF, resource).within(namespace));
+fn readable(
+    console: &Console,
+    cluster: &ClusterState,
+    resource: &'static str,
+) -> (Vec<Scope>, bool) {
+    let may = |namespace| {
+        cluster.rights.allow(Permission::new("list", BAILIFF, resource).within(namespace))
+    };
     if may(None) == Some(true) {
         return (vec![Scope::Fallback(None)], false);
     }
-    let candidates = candidates(console, board);
+    let candidates = candidates(console, cluster);
     let answers: Vec<_> = candidates.iter().map(|it| (it, may(Some(it.as_str())))).collect();
     let allowed = answers.iter().filter(|(_, may)| *may == Some(true)).take(MOST_NAMESPACES);
     let scopes = allowed.map(|(namespace, _)| Scope::Fallback(Some((*namespace).clone())));
     (scopes.collect(), answers.iter().any(|(_, may)| may.is_none()))
 }
 
-/// Fills `shelf` with the objects of the kind `K` while the user may not read the whole of it.
+/// Fills `store` with the objects of the kind `K` while the user may not read the whole of it.
 pub async fn fall_back<K: Resource<DynamicType = ()>, T>(
     console: &Console,
-    board: &Board,
-    shelf: &Shelf<T>,
+    cluster: &ClusterState,
+    store: &ObjectStore<T>,
     resource: &'static str,
 ) -> Infallible {
     let kind = ApiResource::erase::<K>(&());
@@ -67,10 +72,13 @@ pub async fn fall_back<K: Resource<DynamicType = ()>, T>(
             _ = ticks.tick() => {}
             Some(_) = watches.next() => continue,
         }
-        let (scopes, is_searching) =
-            if shelf.is_restricted() { readable(console, board, resource) } else { (vec![], true) };
+        let (scopes, is_searching) = if store.is_restricted() {
+            readable(console, cluster, resource)
+        } else {
+            (vec![], true)
+        };
         running.extract_if(.., |scope, _| !scopes.contains(scope)).for_each(|(_, it)| it.abort());
-        shelf.set_fallbacks(&scopes, is_searching);
+        store.set_fallbacks(&scopes, is_searching);
         for scope in scopes {
             running.entry(scope.clone()).or_insert_with(|| {
                 let client = console.client.clone();
@@ -78,7 +86,7 @@ pub async fn fall_back<K: Resource<DynamicType = ()>, T>(
                     Scope::Fallback(Some(it)) => Api::namespaced_with(client, it, &kind),
                     _ => Api::all_with(client, &kind),
                 };
-                let (watch, handle) = abortable(shelf.follow(scope, api.into()));
+                let (watch, handle) = abortable(store.follow(scope, api.into()));
                 watches.push(watch);
                 handle
             });

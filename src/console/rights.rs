@@ -10,7 +10,7 @@ use k8s_openapi::api::authorization::v1::ResourceAttributes;
 use kube::Client;
 use tokio::time::sleep;
 
-use super::age::Seen;
+use super::age::ReadTime;
 use super::lock;
 use crate::cluster::am_i_allowed;
 
@@ -24,7 +24,7 @@ const BATCH: usize = 128;
 pub const BAILIFF: &str = "bailiff.dev";
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Need {
+pub struct Permission {
     verb: &'static str,
     group: &'static str,
     /// With its subresource, as in a Role.
@@ -34,7 +34,7 @@ pub struct Need {
     name: Option<String>,
 }
 
-impl Need {
+impl Permission {
     pub fn new(verb: &'static str, group: &'static str, resource: &'static str) -> Self {
         Self { verb, group, resource, namespace: None, name: None }
     }
@@ -61,20 +61,20 @@ impl Need {
     }
 }
 
-struct Question {
-    wanted: Seen,
-    asked: Option<Seen>,
+struct AccessReview {
+    wanted: ReadTime,
+    asked: Option<ReadTime>,
     allowed: Option<bool>,
 }
 
 /// Answers from memory. A question is put to the API server for as long as somebody asks it here.
 #[derive(Default)]
-pub struct Rights(Mutex<BTreeMap<Need, Question>>);
+pub struct Rights(Mutex<BTreeMap<Permission, AccessReview>>);
 
 /// Why an action is off, as a sentence; or `None` if it is allowed.
-pub type Refusal = Option<String>;
+pub type WhyForbidden = Option<String>;
 
-fn refusal(allowed: Option<bool>, why: impl FnOnce() -> String) -> Refusal {
+fn refusal(allowed: Option<bool>, why: impl FnOnce() -> String) -> WhyForbidden {
     match allowed {
         Some(true) => None,
         Some(false) => Some(why()),
@@ -84,16 +84,17 @@ fn refusal(allowed: Option<bool>, why: impl FnOnce() -> String) -> Refusal {
 
 impl Rights {
     /// `None` until the API server has answered.
-    pub fn allow(&self, need: Need) -> Option<bool> {
-        let (mut all, wanted) = (lock(&self.0), Seen::now());
-        let question = all.entry(need).or_insert(Question { wanted, asked: None, allowed: None });
-        question.wanted = wanted;
-        question.allowed
+    pub fn allow(&self, permission: Permission) -> Option<bool> {
+        let (mut all, wanted) = (lock(&self.0), ReadTime::now());
+        let review =
+            all.entry(permission).or_insert(AccessReview { wanted, asked: None, allowed: None });
+        review.wanted = wanted;
+        review.allowed
     }
 
     /// Also by a Role that lists the object's name.
-    fn allow_for(&self, need: Need, name: &str) -> Option<bool> {
-        Some(self.allow(need.clone())? || self.allow(need.named(name))?)
+    fn allow_for(&self, permission: Permission, name: &str) -> Option<bool> {
+        Some(self.allow(permission.clone())? || self.allow(permission.named(name))?)
     }
 
     fn all(answers: impl IntoIterator<Item = Option<bool>>) -> Option<bool> {
@@ -102,16 +103,17 @@ impl Rights {
     }
 
     pub fn may_ask_agents(&self, namespace: &str) -> Option<bool> {
-        let may =
-            |verb, resource| self.allow(Need::new(verb, "", resource).within(Some(namespace)));
+        let may = |verb, resource| {
+            self.allow(Permission::new(verb, "", resource).within(Some(namespace)))
+        };
         let forward = Self::all(["get", "create"].map(|verb| may(verb, "pods/portforward")));
         Some(may("get", "pods/proxy")? || forward?)
     }
 
-    pub fn to_decide(&self, namespace: &str, name: &str) -> Refusal {
+    pub fn to_decide(&self, namespace: &str, name: &str) -> WhyForbidden {
         let needs = [("get", "evictionsuggestions"), ("patch", "evictionsuggestions/status")];
         let may = |(verb, resource)| {
-            self.allow_for(Need::new(verb, BAILIFF, resource).within(Some(namespace)), name)
+            self.allow_for(Permission::new(verb, BAILIFF, resource).within(Some(namespace)), name)
         };
         refusal(Self::all(needs.map(may)), || {
             format!(
@@ -120,8 +122,8 @@ impl Rights {
         })
     }
 
-    pub fn to_start_drain(&self) -> Refusal {
-        let may = self.allow(Need::new("create", BAILIFF, "nodemaintenances"));
+    pub fn to_start_drain(&self) -> WhyForbidden {
+        let may = self.allow(Permission::new("create", BAILIFF, "nodemaintenances"));
         let lack = || {
             "You may not drain a node. That needs a role with create on nodemaintenances.".into()
         };
@@ -129,8 +131,8 @@ impl Rights {
         refusal(may, lack).or(preview)
     }
 
-    pub fn to_change_drain(&self, name: &str) -> Refusal {
-        let may = |verb| self.allow_for(Need::new(verb, BAILIFF, "nodemaintenances"), name);
+    pub fn to_change_drain(&self, name: &str) -> WhyForbidden {
+        let may = |verb| self.allow_for(Permission::new(verb, BAILIFF, "nodemaintenances"), name);
         let lack = || {
             "You may not change a drain. That needs a role with get and update on nodemaintenances."
                 .into()
@@ -138,14 +140,17 @@ impl Rights {
         refusal(Self::all(["get", "update"].map(may)), lack).or_else(|| self.to_preview())
     }
 
-    pub fn to_end_drain(&self, name: &str) -> Refusal {
-        refusal(self.allow_for(Need::new("delete", BAILIFF, "nodemaintenances"), name), || {
-            "You may not end a maintenance. That needs a role with delete on nodemaintenances."
-                .into()
-        })
+    pub fn to_end_drain(&self, name: &str) -> WhyForbidden {
+        refusal(
+            self.allow_for(Permission::new("delete", BAILIFF, "nodemaintenances"), name),
+            || {
+                "You may not end a maintenance. That needs a role with delete on nodemaintenances."
+                    .into()
+            },
+        )
     }
 
-    fn to_preview(&self) -> Refusal {
+    fn to_preview(&self) -> WhyForbidden {
         let kinds = [
             ("", "pods"),
             ("", "nodes"),
@@ -155,7 +160,7 @@ impl Rights {
             (BAILIFF, "nodemaintenances"),
         ];
         let answers = kinds.map(|(group, resource)| {
-            let may = |verb| self.allow(Need::new(verb, group, resource));
+            let may = |verb| self.allow(Permission::new(verb, group, resource));
             (resource, Self::all(["list", "watch"].map(may)))
         });
         refusal(Self::all(answers.map(|(_, may)| may)), || {
@@ -168,15 +173,15 @@ impl Rights {
     }
 
     pub async fn follow(&self, client: &Client) -> Infallible {
-        let ask = async |need: Need| {
-            let asked = Seen::now();
-            let allowed = match am_i_allowed(client, need.attributes()).await {
+        let ask = async |permission: Permission| {
+            let asked = ReadTime::now();
+            let allowed = match am_i_allowed(client, permission.attributes()).await {
                 Ok(allowed) => Some(allowed),
                 // Where the question itself is forbidden, only trying can tell.
                 Err(error) => (error.code() == Some(403)).then_some(true),
             };
-            if let Some(question) = lock(&self.0).get_mut(&need) {
-                (question.asked, question.allowed) = (Some(asked), allowed.or(question.allowed));
+            if let Some(review) = lock(&self.0).get_mut(&permission) {
+                (review.asked, review.allowed) = (Some(asked), allowed.or(review.allowed));
             }
         };
         loop {
@@ -185,18 +190,18 @@ impl Rights {
         }
     }
 
-    fn due(&self) -> Vec<Need> {
+    fn due(&self) -> Vec<Permission> {
         let mut all = lock(&self.0);
-        all.retain(|_, question| question.wanted.age() < FORGOTTEN_AFTER);
+        all.retain(|_, review| review.wanted.age() < FORGOTTEN_AFTER);
         let good_for = GOOD_FOR.max(SPACING * u32::try_from(all.len()).unwrap_or(u32::MAX));
-        let is_due = |it: &Question| {
+        let is_due = |it: &AccessReview| {
             let rest = if it.allowed.is_some() { good_for } else { TICK * 10 };
             it.asked.is_none_or(|asked| asked.age() >= rest)
         };
         let mut due: Vec<_> =
-            all.iter().filter(|(_, it)| is_due(it)).map(|(need, _)| need).collect();
+            all.iter().filter(|(_, it)| is_due(it)).map(|(permission, _)| permission).collect();
         // The search of thousands of namespaces must not hold up a button.
-        due.sort_by_key(|need| need.verb == "list" && need.namespace.is_some());
+        due.sort_by_key(|permission| permission.verb == "list" && permission.namespace.is_some());
         due.into_iter().take(BATCH).cloned().collect()
     }
 }

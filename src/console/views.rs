@@ -7,7 +7,7 @@ use kube::api::DynamicObject;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::age::Seen;
+use super::age::ReadTime;
 use crate::api::{CONFIRMED_BY_ANNOTATION, CONTAINER_LIMITS, INTERRUPTION_LABEL, Signal, Unit};
 use crate::cluster::{Agent, Suggestion};
 
@@ -79,8 +79,8 @@ pub fn suggestion(object: &DynamicObject) -> Option<SuggestionView> {
 }
 
 /// When the controller's Lease was last seen to change. Its own times are by another clock.
-pub struct LeaseView(pub Seen);
+pub struct LeaseChange(pub ReadTime);
 
-pub fn lease(_: &DynamicObject) -> Option<LeaseView> {
-    Some(LeaseView(Seen::now()))
+pub fn lease(_: &DynamicObject) -> Option<LeaseChange> {
+    Some(LeaseChange(ReadTime::now()))
 }

@@ -14,7 +14,7 @@ const OPERATIONS: [&str; 9] =
     ["event", "halt", "lease", "maintenance", "policy", "prune", "record", "suggestion", "watch"];
 const WAIT_BUCKETS: [f64; 9] = [1.0, 2.0, 5.0, 15.0, 60.0, 300.0, 900.0, 3600.0, 14_400.0];
 
-pub struct Metrics {
+pub struct ControllerMetrics {
     registry: Registry,
     errors: IntCounterVec,
     pub leader: IntGauge,
@@ -30,7 +30,7 @@ pub struct Metrics {
     pub policy_invalid: Gauge,
 }
 
-impl Metrics {
+impl ControllerMetrics {
     pub fn new() -> prometheus::Result<Self> {
         let registry = Registry::new();
         let counter = |name, help, label| {
@@ -140,6 +140,6 @@ impl Metrics {
 #[cfg(test)]
 #[test]
 fn every_released_metric_is_there() {
-    Metrics::new().unwrap();
+    ControllerMetrics::new().unwrap();
     crate::released::assert_kept("controller-metrics", crate::released::noted_metrics());
 }

@@ -1,12 +1,11 @@
 //! The central controller. Only the replica that holds the Lease watches or acts, and it starts
 //! each term from fresh lists.
 
-mod account;
 mod approval;
-mod avoid;
+mod availability;
+mod avoid_taints;
 mod cache;
-mod cleanup;
-mod health;
+mod http;
 pub mod maintenance;
 mod metrics;
 mod policy_status;
@@ -33,11 +32,11 @@ use tracing::{info, warn};
 
 use crate::cluster::{About, Election, Events, Note, ObjectId, RecordStore, Records, who_am_i};
 use crate::service::{self, Signals};
-use account::Departures;
-use cache::{ClusterCache, Kind, Start};
-pub use cleanup::{Cleaned, Cleanup};
-use health::Health;
-use metrics::Metrics;
+use availability::Departures;
+pub use avoid_taints::AVOID_TAINT_KEY;
+use cache::{CacheStart, ClusterCache, WatchedKind};
+use http::Probes;
+use metrics::ControllerMetrics;
 use watches::Watches;
 
 /// Also the name of the Lease.
@@ -47,24 +46,24 @@ const WRITERS: usize = 16;
 /// A term that begins this soon after a failed call does not trust the statuses that it finds.
 const AFTER_OUTAGE: Duration = Duration::from_secs(60);
 
-pub struct Options {
+pub struct ControllerOptions {
     /// Where the Lease is, and where bailiff's own pods run.
     pub namespace: String,
     pub listen: SocketAddr,
 }
 
 /// What every reconciler is given.
-struct Context {
+struct ControllerContext {
     client: Client,
     /// Who the API server takes us for.
     user: String,
     events: Events,
     records: Records,
-    metrics: Arc<Metrics>,
-    health: Arc<Health>,
+    metrics: Arc<ControllerMetrics>,
+    probes: Arc<Probes>,
 }
 
-impl Context {
+impl ControllerContext {
     fn failed(&self, operation: &str, error: impl Display) {
         self.metrics.error(operation, error);
     }
@@ -84,15 +83,15 @@ impl Context {
 
     fn not_ready(&self, why: String) {
         self.failed("lease", &why);
-        self.health.beat(Some(why));
+        self.probes.report_progress(Some(why));
     }
 }
 
 /// Runs until SIGTERM or SIGINT.
-pub async fn run(options: Options, client: Client) -> anyhow::Result<()> {
+pub async fn run(options: ControllerOptions, client: Client) -> anyhow::Result<()> {
     let mut signals = Signals::catch()?;
     let listener = service::listen(options.listen).await?;
-    let (metrics, health) = (Arc::new(Metrics::new()?), Arc::new(Health::default()));
+    let (metrics, probes) = (Arc::new(ControllerMetrics::new()?), Arc::new(Probes::default()));
     let host = sysinfo::System::host_name().unwrap_or_default();
     let identity = format!("{host}_{:016x}", RandomState::new().hash_one(std::process::id()));
     info!(
@@ -111,8 +110,9 @@ pub async fn run(options: Options, client: Client) -> anyhow::Result<()> {
         move |error| metrics.error("record", error)
     });
     let mut election = Election::new(client.clone(), &options.namespace, NAME, identity);
-    let server = health::serve(listener, Arc::clone(&health), Arc::clone(&metrics));
-    let context = Context { client, user: String::new(), events, records, metrics, health };
+    let server = http::serve(listener, Arc::clone(&probes), Arc::clone(&metrics));
+    let context =
+        ControllerContext { client, user: String::new(), events, records, metrics, probes };
     tokio::select! {
         never = serve_terms(&mut election, context, &options.namespace) => match never {},
         result = server => result.context("the HTTP server has failed")?,
@@ -124,9 +124,13 @@ pub async fn run(options: Options, client: Client) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn serve_terms(election: &mut Election, mut context: Context, namespace: &str) -> Infallible {
+async fn serve_terms(
+    election: &mut Election,
+    mut context: ControllerContext,
+    namespace: &str,
+) -> Infallible {
     let last_failure = Cell::new(None::<Instant>);
-    let failed = |context: &Context, why| {
+    let failed = |context: &ControllerContext, why| {
         last_failure.set(Some(Instant::now()));
         context.not_ready(why);
     };
@@ -139,7 +143,7 @@ async fn serve_terms(election: &mut Election, mut context: Context, namespace: &
     };
     loop {
         let on_try = |outcome: Result<(), &_>| match outcome {
-            Ok(()) => context.health.beat(None),
+            Ok(()) => context.probes.report_progress(None),
             Err(error) => {
                 failed(&context, format!("cannot use the Lease {namespace}/{NAME}: {error}"));
             }
@@ -148,7 +152,7 @@ async fn serve_terms(election: &mut Election, mut context: Context, namespace: &
         info!("leading");
         context.metrics.leader.set(1);
         let after_outage = last_failure.get().is_some_and(|at| at.elapsed() < AFTER_OUTAGE);
-        let start = if after_outage { Start::AfterOutage } else { Start::NewLeader };
+        let start = if after_outage { CacheStart::AfterOutage } else { CacheStart::NewLeader };
         election.lead(tenure, term(&context, namespace, start)).await;
         last_failure.set(Some(Instant::now()));
         context.metrics.step_down();
@@ -157,8 +161,8 @@ async fn serve_terms(election: &mut Election, mut context: Context, namespace: &
 }
 
 /// Everything that a leader does. It is one future, so that dropping it stops all of it.
-async fn term(context: &Context, namespace: &str, start: Start) -> Infallible {
-    let unlisted = ClusterCache::unlisted(namespace, &Kind::ALL, start, Timestamp::now());
+async fn term(context: &ControllerContext, namespace: &str, start: CacheStart) -> Infallible {
+    let unlisted = ClusterCache::unlisted(namespace, &WatchedKind::ALL, start, Timestamp::now());
     let (writer, cache) = watch::channel(unlisted);
     let (post, suggestions) = mpsc::unbounded_channel();
     let (metrics, departures) = (&*context.metrics, RefCell::new(Departures::default()));
@@ -170,10 +174,10 @@ async fn term(context: &Context, namespace: &str, start: Start) -> Infallible {
     };
     tokio::select! {
         biased;
-        never = watches.run(&Kind::ALL) => never,
+        never = watches.run(&WatchedKind::ALL) => never,
         never = records::prune(context, namespace, cache.clone()) => never,
         never = policy_status::reconcile(context, cache.clone()) => never,
-        never = avoid::reconcile(context, cache.clone()) => never,
+        never = avoid_taints::reconcile(context, cache.clone()) => never,
         never = maintenance::reconcile(context, cache.clone(), &departures) => never,
         never = approval::reconcile(context, cache, suggestions, &departures) => never,
     }

@@ -11,15 +11,15 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::cache::{ClusterCache, Kind};
-use super::{Context, after};
+use super::cache::{ClusterCache, WatchedKind};
+use super::{ControllerContext, after};
 use crate::api::{EvictionPolicy, EvictionPolicyStatus, PolicyCoverage, coverage};
 use crate::cluster::{timed, untyped};
 use crate::model::Component;
 
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 /// Every agent's watch gets each write. So while only counts change, writes rest this long for each node.
-const REST_PER_NODE: Duration = Duration::from_millis(10);
+const DELAY_PER_NODE: Duration = Duration::from_millis(10);
 const RETRY: Duration = Duration::from_secs(30);
 /// On the pods of agents that can read a policy with a status. Those of 0.1.0 take it for invalid.
 const READS_STATUS: &str = "bailiff.dev/reads-policy-status";
@@ -27,7 +27,10 @@ const READS_STATUS: &str = "bailiff.dev/reads-policy-status";
 /// By UID: the status as it was last written, and when the next count may follow.
 type Written = HashMap<String, (EvictionPolicyStatus, Timestamp)>;
 
-pub async fn reconcile(context: &Context, cache: watch::Receiver<ClusterCache>) -> Infallible {
+pub async fn reconcile(
+    context: &ControllerContext,
+    cache: watch::Receiver<ClusterCache>,
+) -> Infallible {
     let (api, mut written) = (untyped::<EvictionPolicy>(&context.client), Written::new());
     loop {
         let due = changes(&cache.borrow(), &mut written, Timestamp::now());
@@ -37,7 +40,7 @@ pub async fn reconcile(context: &Context, cache: watch::Receiver<ClusterCache>) 
             match timed(api.patch_status(&name, &PatchParams::default(), &patch)).await {
                 Ok(_) => {
                     let nodes = cache.borrow().nodes().count().try_into().unwrap_or(u32::MAX);
-                    written.insert(uid, (status, after(Timestamp::now(), REST_PER_NODE * nodes)));
+                    written.insert(uid, (status, after(Timestamp::now(), DELAY_PER_NODE * nodes)));
                 }
                 Err(error) => {
                     pause = RETRY;
@@ -65,7 +68,10 @@ fn changes(
         .pods
         .in_namespace(&cache.own_namespace)
         .filter(|pod| pod.is_labelled_as(Component::Agent));
-    if cache.freshness.lack(&[Kind::Pods, Kind::Nodes, Kind::Policies]).is_some()
+    if cache
+        .freshness
+        .stale_kind(&[WatchedKind::Pods, WatchedKind::Nodes, WatchedKind::Policies])
+        .is_some()
         || agents.any(|pod| pod.is_staying() && !pod.annotations.contains_key(READS_STATUS))
     {
         return Vec::new();
@@ -76,16 +82,16 @@ fn changes(
         let (name, uid) =
             (policy["metadata"]["name"].as_str()?, policy["metadata"]["uid"].as_str()?);
         let stored = || EvictionPolicyStatus::deserialize(&policy["status"]).unwrap_or_default();
-        let (old, rests_until) = written.entry(uid.into()).or_insert_with(|| (stored(), now));
+        let (old, next_write) = written.entry(uid.into()).or_insert_with(|| (stored(), now));
         let generation = policy["metadata"]["generation"].as_i64();
         let mut new = status(found.get(name)?, generation, old, now);
         new.conditions.extend(throttle_condition(cache, name, generation, old, now));
-        let gist = |it: &EvictionPolicyStatus| {
+        let reasons = |it: &EvictionPolicyStatus| {
             Vec::from_iter(
                 it.conditions.iter().map(|it| (it.reason.clone(), it.observed_generation)),
             )
         };
-        let is_due = gist(old) != gist(&new) || (*old != new && now >= *rests_until);
+        let is_due = reasons(old) != reasons(&new) || (*old != new && now >= *next_write);
         is_due.then(|| (name.into(), uid.into(), new))
     };
     cache.policies.all().filter_map(change).collect()

@@ -6,21 +6,21 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use tokio::sync::watch;
 
-use super::cache::{ClusterCache, Kind};
-use super::{Context, before};
+use super::cache::{ClusterCache, WatchedKind};
+use super::{ControllerContext, before};
 use crate::cluster::RecordStore;
 
 const EVERY: Duration = Duration::from_secs(600);
 
 pub async fn prune(
-    context: &Context,
+    context: &ControllerContext,
     namespace: &str,
     mut cache: watch::Receiver<ClusterCache>,
 ) -> Infallible {
     let store = RecordStore::new(&context.client, namespace);
     let known = |cache: &ClusterCache| {
-        let is_current = cache.freshness.is_current(Kind::ApprovalPolicies);
-        is_current.then_some(cache.rulebook.limits.retention)
+        let is_current = cache.freshness.is_current(WatchedKind::ApprovalPolicies);
+        is_current.then_some(cache.approval_policy.limits.retention)
     };
     let mut last = None;
     loop {

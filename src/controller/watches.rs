@@ -15,7 +15,9 @@ use kube::{Api, Client, Resource, ResourceExt};
 use serde_json::json;
 use tokio::sync::watch::Sender;
 
-use super::cache::{ClusterCache, Kind, LeaseView, NodeView, Request, Rulebook};
+use super::cache::{
+    ClusterCache, EffectiveApprovalPolicy, MaintenanceRequest, NodeLeaseView, NodeView, WatchedKind,
+};
 use crate::api::{
     APPROVAL_POLICY_NAME, ApprovalPolicy, EvictionPause, EvictionPolicy, EvictionSuggestion,
     NodeMaintenance,
@@ -36,64 +38,71 @@ pub struct Watches<'a> {
     pub on_suggestion: &'a (dyn Fn(ObjectId, Option<Suggestion>) + Sync),
 }
 
-type Watch<'a> = BoxFuture<'a, Infallible>;
+type WatchFuture<'a> = BoxFuture<'a, Infallible>;
 
 impl<'a> Watches<'a> {
-    pub async fn run(self, kinds: &[Kind]) -> Infallible {
+    pub async fn run(self, kinds: &[WatchedKind]) -> Infallible {
         select_all(kinds.iter().map(|kind| self.watch(*kind))).await.0
     }
 
-    fn watch(self, kind: Kind) -> Watch<'a> {
+    fn watch(self, kind: WatchedKind) -> WatchFuture<'a> {
         let raw = |object: Option<DynamicObject>| object.map(|object| json!(object));
         match kind {
-            Kind::Pods => self.pods(),
-            Kind::Leases => self.leases(),
-            Kind::Nodes => self.all::<Node>(kind, |cache, id, node| {
+            WatchedKind::Pods => self.pods(),
+            WatchedKind::Leases => self.leases(),
+            WatchedKind::Nodes => self.all::<Node>(kind, |cache, id, node| {
                 cache.set_node(&id.name, node.as_ref().map(NodeView::from));
             }),
-            Kind::Namespaces => self.all::<Namespace>(kind, |cache, id, namespace| {
+            WatchedKind::Namespaces => self.all::<Namespace>(kind, |cache, id, namespace| {
                 match namespace {
                     Some(it) => cache.namespaces.insert(id.name, it.labels().clone()),
                     None => cache.namespaces.remove(&id.name),
                 };
             }),
-            Kind::Budgets => self.all::<PodDisruptionBudget>(kind, |cache, id, object| {
+            WatchedKind::Budgets => self.all::<PodDisruptionBudget>(kind, |cache, id, object| {
                 let budget = object.and_then(|it| read_budget(it.try_parse().ok()?));
                 cache.set_budget(&id.namespace, &id.name, budget);
             }),
-            Kind::Policies => self.all::<EvictionPolicy>(kind, move |cache, id, policy| {
+            WatchedKind::Policies => self.all::<EvictionPolicy>(kind, move |cache, id, policy| {
                 cache.set_policy(&id.name, raw(policy));
             }),
-            Kind::Pauses => self.all::<EvictionPause>(kind, move |cache, id, pause| {
+            WatchedKind::Pauses => self.all::<EvictionPause>(kind, move |cache, id, pause| {
                 cache.set_pause(&id.name, raw(pause));
             }),
-            Kind::ApprovalPolicies => self.all::<ApprovalPolicy>(kind, |cache, id, policy| {
-                if id.name == APPROVAL_POLICY_NAME {
-                    let read = policy.map(|it| Rulebook::read(&it.data["spec"]));
-                    cache.rulebook = Rulebook { uid: id.uid, ..read.unwrap_or_default() };
-                }
+            WatchedKind::ApprovalPolicies => {
+                self.all::<ApprovalPolicy>(kind, |cache, id, policy| {
+                    if id.name == APPROVAL_POLICY_NAME {
+                        let read = policy.map(|it| EffectiveApprovalPolicy::read(&it.data["spec"]));
+                        cache.approval_policy =
+                            EffectiveApprovalPolicy { uid: id.uid, ..read.unwrap_or_default() };
+                    }
+                })
+            }
+            WatchedKind::Maintenances => self.all::<NodeMaintenance>(kind, |cache, id, object| {
+                cache.set_maintenance(&id.name, object.as_ref().map(MaintenanceRequest::from));
             }),
-            Kind::Maintenances => self.all::<NodeMaintenance>(kind, |cache, id, object| {
-                cache.set_maintenance(&id.name, object.as_ref().map(Request::from));
-            }),
-            Kind::Suggestions => self.all::<EvictionSuggestion>(kind, move |cache, id, object| {
-                let suggestion = object.as_ref().map(Suggestion::from);
-                cache.set_suggestion(&id, suggestion.as_ref());
-                (self.on_suggestion)(id, suggestion);
-            }),
-            Kind::DaemonSets => {
+            WatchedKind::Suggestions => {
+                self.all::<EvictionSuggestion>(kind, move |cache, id, object| {
+                    let suggestion = object.as_ref().map(Suggestion::from);
+                    cache.set_suggestion(&id, suggestion.as_ref());
+                    (self.on_suggestion)(id, suggestion);
+                })
+            }
+            WatchedKind::DaemonSets => {
                 self.all::<DaemonSet>(kind, |cache, id, it| cache.workloads.set_daemon_set(id, it))
             }
-            Kind::Deployments => {
+            WatchedKind::Deployments => {
                 self.all::<Deployment>(kind, |cache, id, it| cache.workloads.set_deployment(id, it))
             }
-            Kind::Autoscalers => self.all::<HorizontalPodAutoscaler>(kind, |cache, id, it| {
-                cache.workloads.set_autoscaler(id, it);
-            }),
-            Kind::Attachments => self.all::<VolumeAttachment>(kind, |cache, id, it| {
+            WatchedKind::Autoscalers => {
+                self.all::<HorizontalPodAutoscaler>(kind, |cache, id, it| {
+                    cache.workloads.set_autoscaler(id, it);
+                })
+            }
+            WatchedKind::Attachments => self.all::<VolumeAttachment>(kind, |cache, id, it| {
                 cache.workloads.set_attachment(id, it);
             }),
-            Kind::Volumes => self.all::<PersistentVolume>(kind, |cache, id, it| {
+            WatchedKind::Volumes => self.all::<PersistentVolume>(kind, |cache, id, it| {
                 cache.workloads.set_volume(id, it);
             }),
         }
@@ -101,9 +110,9 @@ impl<'a> Watches<'a> {
 
     fn all<K: Resource<DynamicType = ()>>(
         self,
-        kind: Kind,
+        kind: WatchedKind,
         set: impl Fn(&mut ClusterCache, ObjectId, Option<DynamicObject>) + Send + 'a,
-    ) -> Watch<'a> {
+    ) -> WatchFuture<'a> {
         // One type for all kinds, so that the loop is compiled once.
         let on_delta: Box<dyn FnMut(Delta<DynamicObject>) + Send> =
             Box::new(move |delta| match delta {
@@ -114,40 +123,40 @@ impl<'a> Watches<'a> {
         Box::pin(watch_deltas(untyped::<K>(self.client), None, on_delta))
     }
 
-    fn leases(self) -> Watch<'a> {
+    fn leases(self) -> WatchFuture<'a> {
         let leases = Api::<Lease>::namespaced(self.client.clone(), NODE_LEASES);
         Box::pin(watch_deltas(leases, None, move |delta| match delta {
             // Thousands of renewals a minute wake nobody: the planners' own ticks find them.
             Delta::Object(id, lease) => drop(self.cache.send_if_modified(|cache| {
-                cache.set_lease(&id.name, lease.and_then(LeaseView::read), Timestamp::now());
+                cache.set_lease(&id.name, lease.and_then(NodeLeaseView::read), Timestamp::now());
                 false
             })),
-            Delta::Listed => self.set_current(Kind::Leases),
-            Delta::Unlisted(error) => self.set_stale(Kind::Leases, error),
+            Delta::Listed => self.set_current(WatchedKind::Leases),
+            Delta::Unlisted(error) => self.set_stale(WatchedKind::Leases, error),
         }))
     }
 
-    fn pods(self) -> Watch<'a> {
+    fn pods(self) -> WatchFuture<'a> {
         let (cache, scope) = (self.cache, PodScope { node: None, keep_bytes: false });
         Box::pin(watch_pods(self.client.clone(), scope, move |update| match update {
             PodUpdate::Listed(pods) => {
                 cache.send_modify(|cache| cache.replace_pods(pods));
-                self.set_current(Kind::Pods);
+                self.set_current(WatchedKind::Pods);
             }
             PodUpdate::Applied(pod) => {
                 cache.send_modify(|cache| cache.set_pod(&pod.uid().clone(), Some(pod)));
             }
             PodUpdate::Deleted(pod) => cache.send_modify(|cache| cache.set_pod(pod.uid(), None)),
-            PodUpdate::Stale(error) => self.set_stale(Kind::Pods, error),
-            PodUpdate::Resumed => self.set_current(Kind::Pods),
+            PodUpdate::Stale(error) => self.set_stale(WatchedKind::Pods, error),
+            PodUpdate::Resumed => self.set_current(WatchedKind::Pods),
         }))
     }
 
-    fn set_current(self, kind: Kind) {
+    fn set_current(self, kind: WatchedKind) {
         self.cache.send_modify(|cache| cache.set_current(kind, Timestamp::now()));
     }
 
-    fn set_stale(self, kind: Kind, error: Option<CallError>) {
+    fn set_stale(self, kind: WatchedKind, error: Option<CallError>) {
         let error = error.map(|error| error.to_string());
         if let Some(error) = &error {
             (self.on_fault)(format!("cannot watch {}: {error}", kind.plural()));

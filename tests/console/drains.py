@@ -228,7 +228,7 @@ def an_action_that_arrives_too_late_is_not_carried_out(page: Page) -> None:
 
 def the_released_routes_still_take_a_spec(page: Page) -> None:
     def ask(path: str, body: Json) -> Any:
-        script = "async ([path, body]) => (await import('/feeds.js')).call(path, body, 60000)"
+        script = "async ([path, body]) => (await import('/polling.js')).call(path, body, 60000)"
         return page.evaluate(script, [path, body])
 
     assert isinstance(ask("preview", {"nodeName": OTHER}), list)

@@ -1,11 +1,15 @@
 //! What one agent's answer, or its silence, says about it.
 
 use super::SAME_VERSION;
-use super::findings::Findings;
+use super::findings::DoctorFindings;
 use crate::cluster::{ReportError, Route};
 use crate::model::{Health, Report};
 
-pub fn check(node: &str, answer: &Result<(Report, Route), ReportError>, findings: &mut Findings) {
+pub fn check(
+    node: &str,
+    answer: &Result<(Report, Route), ReportError>,
+    findings: &mut DoctorFindings,
+) {
     let (report, route) = match answer {
         Ok(answer) => answer,
         Err(error) => {

@@ -3,7 +3,7 @@
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::ResourceExt;
 
-use super::findings::Findings;
+use super::findings::DoctorFindings;
 use crate::api::field_paths;
 use crate::model::some_of;
 
@@ -12,7 +12,7 @@ const APPLY: &str = "run: kubectl apply --server-side --force-conflicts -f deplo
 pub fn compare(
     wanted: &CustomResourceDefinition,
     installed: Option<&CustomResourceDefinition>,
-    findings: &mut Findings,
+    findings: &mut DoctorFindings,
 ) {
     let name = wanted.name_any();
     let Some(installed) = installed.map(field_paths) else {

@@ -8,15 +8,15 @@ use serde::Serialize;
 use crate::model::{one_line, some_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub enum Severity {
+pub enum FindingSeverity {
     /// bailiff does not do what it is set to do.
     Fault,
     Warning,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Finding {
-    severity: Severity,
+pub struct DoctorFinding {
+    severity: FindingSeverity,
     check: &'static str,
     problem: String,
     remedy: String,
@@ -25,28 +25,28 @@ pub struct Finding {
 #[derive(Serialize)]
 pub struct WithSubjects<'a> {
     #[serde(flatten)]
-    finding: &'a Finding,
+    finding: &'a DoctorFinding,
     subjects: &'a BTreeSet<String>,
 }
 
 #[derive(Default)]
-pub struct Findings {
+pub struct DoctorFindings {
     /// Each with the nodes or objects that it is about.
-    found: BTreeMap<Finding, BTreeSet<String>>,
+    found: BTreeMap<DoctorFinding, BTreeSet<String>>,
     is_incomplete: bool,
 }
 
-impl Findings {
+impl DoctorFindings {
     pub fn add(
         &mut self,
-        severity: Severity,
+        severity: FindingSeverity,
         check: &'static str,
         subject: &str,
         problem: impl Display,
         remedy: &str,
     ) {
         let finding =
-            Finding { severity, check, problem: problem.to_string(), remedy: remedy.into() };
+            DoctorFinding { severity, check, problem: problem.to_string(), remedy: remedy.into() };
         self.found.entry(finding).or_default().insert(subject.into());
     }
 
@@ -57,7 +57,7 @@ impl Findings {
         problem: impl Display,
         remedy: &str,
     ) {
-        self.add(Severity::Fault, check, subject, problem, remedy);
+        self.add(FindingSeverity::Fault, check, subject, problem, remedy);
     }
 
     pub fn warning(
@@ -67,7 +67,7 @@ impl Findings {
         problem: impl Display,
         remedy: &str,
     ) {
-        self.add(Severity::Warning, check, subject, problem, remedy);
+        self.add(FindingSeverity::Warning, check, subject, problem, remedy);
     }
 
     pub fn unchecked(&mut self, check: &'static str, why: impl Display) {
@@ -77,7 +77,7 @@ impl Findings {
     }
 
     pub fn has_fault(&self) -> bool {
-        self.found.keys().any(|it| it.severity == Severity::Fault)
+        self.found.keys().any(|it| it.severity == FindingSeverity::Fault)
     }
 
     /// Faults first.
@@ -86,13 +86,14 @@ impl Findings {
     }
 
     pub fn text(&self) -> String {
-        let lines =
-            self.found.iter().map(|(Finding { severity, check, problem, remedy }, subjects)| {
+        let lines = self.found.iter().map(
+            |(DoctorFinding { severity, check, problem, remedy }, subjects)| {
                 let (subjects, problem) =
                     (some_of(subjects.iter()), problem.trim().trim_end_matches('.'));
                 one_line(&format!("{severity:?} ({check}) {subjects}: {problem}. Remedy: {remedy}"))
                     + "\n"
-            });
+            },
+        );
         let summary = match self.is_incomplete {
             true => "No fault was found, but not everything was checked.\n",
             false => "No fault was found.\n",

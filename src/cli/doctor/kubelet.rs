@@ -1,14 +1,14 @@
 //! Whether a kubelet would evict before bailiff does.
 
-use super::findings::{Findings, Severity};
+use super::findings::{DoctorFindings, FindingSeverity};
 use crate::api::{Level, Mode, Resource, Signal};
-use crate::cli::policy::Kubelet;
+use crate::cli::policy::KubeletEviction;
 use crate::model::Report;
 
 /// There the kubelet should come first, since it collects images before it evicts.
 const FOR_IMAGES: [Signal; 2] = [Signal::ImagefsBytes, Signal::ImagefsInodes];
 
-pub fn compare(report: &Report, kubelet: &Kubelet, findings: &mut Findings) {
+pub fn compare(report: &Report, kubelet: &KubeletEviction, findings: &mut DoctorFindings) {
     for own in report.signals.iter().filter(|it| !FOR_IMAGES.contains(&it.signal)) {
         let signal = own.signal;
         let soft = kubelet.soft.get(&signal).map(|(threshold, _)| *threshold);
@@ -28,7 +28,7 @@ pub fn compare(report: &Report, kubelet: &Kubelet, findings: &mut Findings) {
             let is_fault = level == Level::Hard && ours.mode != Mode::DryRun;
             let (theirs, ours) = (theirs.show(signal.unit()), signal.unit().show(ours.threshold));
             findings.add(
-                if is_fault { Severity::Fault } else { Severity::Warning },
+                if is_fault { FindingSeverity::Fault } else { FindingSeverity::Warning },
                 "kubelet",
                 &report.node,
                 format!("the kubelet's {} threshold of {theirs} on {signal} comes before bailiff's {ours}", level.name()),

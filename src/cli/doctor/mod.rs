@@ -16,27 +16,24 @@ use k8s_openapi::api::apps::v1::{DaemonSet, Deployment};
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{ConfigMap, Event, Node, Pod, PodSpec};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use self::findings::Findings;
-use super::agents::{ASKED_AT_ONCE, Install};
+use self::findings::DoctorFindings;
+use super::install::{ASKED_AT_ONCE, Install, is_renewed, labelled_as};
 use super::output::{Output, print_text};
 use super::policy::running_kubelet;
 use crate::api::{CoverageReason, EvictionPause, EvictionPolicy, coverage};
-use crate::cluster::{Agent, CallError, each_listed, timed, untyped};
+use crate::cluster::{Agent, CallError, each_listed, in_namespace_or_all, timed, untyped};
 use crate::model::Component;
 
 const OLDEST_KUBERNETES: u32 = 31;
 const SAME_VERSION: &str = "upgrade the chart, the image and this command to one version";
-/// Four times as long as a change of leader takes, since our clock may be off.
-const LEASE_LASTS: SignedDuration = SignedDuration::from_secs(60);
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct DoctorArgs {
     #[command(flatten)]
     install: Install,
     /// Print a list of findings for programs to read
@@ -44,12 +41,12 @@ pub struct Args {
     output: Option<Output>,
 }
 
-impl Args {
+impl DoctorArgs {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         let client = self.install.connection.connect().await?;
         let version =
             timed(client.apiserver_version()).await.context("cannot read the server's version")?;
-        let mut doctor = Doctor { client, findings: Findings::default() };
+        let mut doctor = Doctor { client, findings: DoctorFindings::default() };
         let minor = version.minor.trim_end_matches('+').parse::<u32>();
         if minor.is_ok_and(|minor| minor < OLDEST_KUBERNETES) {
             let remedy = format!("upgrade Kubernetes to 1.{OLDEST_KUBERNETES} or later");
@@ -80,11 +77,7 @@ impl Args {
 
 struct Doctor {
     client: Client,
-    findings: Findings,
-}
-
-fn of(component: Component) -> ListParams {
-    ListParams::default().labels(&Component::selector(&[component]))
+    findings: DoctorFindings,
 }
 
 fn has_flag(pod: &PodSpec, flag: &str) -> bool {
@@ -123,11 +116,9 @@ impl Doctor {
 
     async fn check_install(&mut self, install: &Install, nodes: &[Node]) {
         let client = self.client.clone();
-        let api: Api<DaemonSet> = match install.namespace() {
-            Some(namespace) => Api::namespaced(client.clone(), namespace),
-            None => Api::all(client.clone()),
-        };
-        let Some(daemon_sets) = self.list("agents", api, of(Component::Agent)).await else {
+        let api = in_namespace_or_all::<DaemonSet>(&client, install.namespace());
+        let Some(daemon_sets) = self.list("agents", api, labelled_as(Component::Agent)).await
+        else {
             return;
         };
         let Some(daemon_set) = daemon_sets.first() else {
@@ -152,7 +143,9 @@ impl Doctor {
         self.check_autoscaler(&agent).await;
 
         let pods = Api::<Pod>::namespaced(client.clone(), &namespace);
-        let Some(pods) = self.list("agents", pods, of(Component::Agent)).await else { return };
+        let Some(pods) = self.list("agents", pods, labelled_as(Component::Agent)).await else {
+            return;
+        };
         let warnings = ListParams::default().fields("type=Warning");
         let events =
             self.list("agents", Api::<Event>::namespaced(client, &namespace), warnings).await;
@@ -164,7 +157,8 @@ impl Doctor {
     /// Returns the controller's pod, if there should be one.
     async fn check_controller(&mut self, namespace: &str, agent: &PodSpec) -> Option<PodSpec> {
         let api = Api::<Deployment>::namespaced(self.client.clone(), namespace);
-        let deployment = self.list("controller", api, of(Component::Controller)).await?.pop();
+        let deployment =
+            self.list("controller", api, labelled_as(Component::Controller)).await?.pop();
         let Some(spec) = deployment.and_then(|it| it.spec).filter(|it| it.replicas != Some(0))
         else {
             let problem = "there is no controller, so no suggestion or drain is carried out";
@@ -179,10 +173,9 @@ impl Doctor {
             self.findings.warning("versions", "cluster", problem, SAME_VERSION);
         }
         let leases = Api::<Lease>::namespaced(self.client.clone(), namespace);
-        let renewed = |lease: Option<Lease>| Some(lease?.spec?.renew_time?.0);
-        match timed(leases.get_opt(crate::controller::NAME)).await.map(renewed) {
-            Ok(Some(at)) if Timestamp::now().duration_since(at) < LEASE_LASTS => {}
-            Ok(_) => {
+        match timed(leases.get_opt(crate::controller::NAME)).await.map(is_renewed) {
+            Ok(true) => {}
+            Ok(false) => {
                 let remedy = format!(
                     "run: kubectl -n {namespace} describe deployment,pods -l app.kubernetes.io/component=controller"
                 );

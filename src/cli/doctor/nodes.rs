@@ -5,11 +5,9 @@ use std::collections::HashMap;
 use k8s_openapi::api::core::v1::{ContainerState, Event, Node, Pod, PodSpec};
 use kube::ResourceExt;
 
-use super::findings::Findings;
+use super::findings::DoctorFindings;
+use crate::cli::install::BUILT_IN_TAINTS;
 use crate::cluster::Placement;
-
-/// The DaemonSet controller adds the tolerations for these itself.
-const BUILT_IN_TAINTS: &str = "node.kubernetes.io/";
 
 /// Returns the agents' pods that run, one for each node.
 pub fn check<'a>(
@@ -17,7 +15,7 @@ pub fn check<'a>(
     template: PodSpec,
     pods: &'a [Pod],
     warnings: &[Event],
-    findings: &mut Findings,
+    findings: &mut DoctorFindings,
 ) -> Vec<&'a Pod> {
     let mut pods: Vec<_> = pods.iter().collect();
     pods.sort_by_key(|pod| pod.creation_timestamp());
@@ -154,8 +152,10 @@ mod tests {
             event(json!({"uid": "stuck"}), "hostPath type check failed"),
             event(json!({"kind": "DaemonSet"}), "insufficient quota to match these scopes"),
         ];
-        let (template, mut findings) =
-            (from_value(json!({"nodeSelector": {"os": "linux"}})).unwrap(), Findings::default());
+        let (template, mut findings) = (
+            from_value(json!({"nodeSelector": {"os": "linux"}})).unwrap(),
+            DoctorFindings::default(),
+        );
         assert_eq!(check(&nodes, template, &pods, &events, &mut findings), [&pods[0]]);
         let expected = [
             "Fault (agents) refused-1, refused-2: it has no agent: insufficient quota to match these scopes. Remedy: set priorityQuota",

@@ -5,14 +5,14 @@ use k8s_openapi::api::authentication::v1::UserInfo;
 use k8s_openapi::api::authorization::v1::ResourceAttributes;
 use kube::Client;
 
-use super::findings::Findings;
-use crate::cli::agents::ASKED_AT_ONCE;
+use super::findings::DoctorFindings;
+use crate::cli::install::ASKED_AT_ONCE;
 use crate::cluster::{CallError, is_allowed};
 
 /// Verbs, and resources written as `NAME[/SUBRESOURCE][.GROUP]`. `@` marks bailiff's own namespace.
-type Rules = &'static [(&'static str, &'static str)];
+type RbacRules = &'static [(&'static str, &'static str)];
 
-const AGENT: Rules = &[
+const AGENT: RbacRules = &[
     (
         "list watch",
         "pods evictionpolicies.bailiff.dev evictionpauses.bailiff.dev nodemaintenances.bailiff.dev",
@@ -28,13 +28,13 @@ const AGENT: Rules = &[
     ("create delete", "podincidents.bailiff.dev"),
     ("patch", "@evictionrecords/status.bailiff.dev podincidents/status.bailiff.dev"),
 ];
-const AGENT_THAT_ACTS: Rules = &[
+const AGENT_THAT_ACTS: RbacRules = &[
     ("delete", "pods"),
     ("create", "pods/eviction"),
     ("patch", "pods/status pods/resize"),
     ("create patch delete", "nodemaintenances.bailiff.dev"),
 ];
-const CONTROLLER: Rules = &[
+const CONTROLLER: RbacRules = &[
     ("get list watch delete", "pods"),
     ("create", "pods/eviction"),
     ("create patch", "events events.events.k8s.io"),
@@ -63,7 +63,7 @@ const CONTROLLER: Rules = &[
 /// A verb and a resource.
 pub type Right = (&'static str, &'static str);
 
-fn each(rules: Rules) -> impl Iterator<Item = Right> {
+fn each(rules: RbacRules) -> impl Iterator<Item = Right> {
     rules.iter().flat_map(|(verbs, resources)| {
         resources.split(' ').flat_map(|resource| verbs.split(' ').map(move |verb| (verb, resource)))
     })
@@ -99,7 +99,7 @@ pub async fn check(
     namespace: &str,
     account: &str,
     needed: Vec<Right>,
-    findings: &mut Findings,
+    findings: &mut DoctorFindings,
 ) -> Result<(), CallError> {
     let groups = [
         "system:authenticated".into(),

@@ -10,20 +10,20 @@ use kube::{Api, Client, ResourceExt};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, interval, sleep};
 
-use super::bar::Bar;
 use super::flags::flag_for;
-use super::nodes::{Target, is_cordoned};
+use super::nodes::{NodeSelection, is_cordoned};
+use super::progress::ProgressBar;
 use super::{Exit, exit_code};
 use crate::api::{
     DrainProgress, MaintenancePhase, NodeMaintenance, NodeMaintenanceStatus, PodProgress, PodState,
 };
 use crate::cluster::{Delta, timed, untyped, watch_deltas};
-use crate::controller::maintenance::{Request, Stage, changed_pods};
+use crate::controller::maintenance::{MaintenanceRequest, Stage, changed_pods};
 
 /// Twice the time that a standby takes to replace a leader that was killed.
-pub const PATIENCE: Duration = Duration::from_secs(35);
+pub const WAIT_FOR_CONTROLLER: Duration = Duration::from_secs(35);
 /// A short timeout must not make a busy controller look absent.
-const LEAST_PATIENCE: Duration = Duration::from_secs(5);
+const LEAST_WAIT_FOR_CONTROLLER: Duration = Duration::from_secs(5);
 
 /// A NodeMaintenance that this command has filed, and what it has said of it.
 pub struct Followed {
@@ -64,14 +64,19 @@ impl Followed {
         }
     }
 
-    fn fail(&mut self, bar: &mut Bar, exit: Exit, why: &str) {
+    fn fail(&mut self, bar: &mut ProgressBar, exit: Exit, why: &str) {
         let verb = if self.cordon_only { "cordon" } else { "drain" };
-        bar.complain(&format!("error: unable to {verb} node {:?}: {why}", self.node));
+        bar.print_error(&format!("error: unable to {verb} node {:?}: {why}", self.node));
         self.end = Some(Some(exit));
     }
 
-    fn observe(&mut self, request: Option<Request>, bar: &mut Bar) -> anyhow::Result<()> {
-        let Some(Request { status, .. }) = request.filter(|request| !request.deleting) else {
+    fn observe(
+        &mut self,
+        request: Option<MaintenanceRequest>,
+        bar: &mut ProgressBar,
+    ) -> anyhow::Result<()> {
+        let Some(MaintenanceRequest { status, .. }) = request.filter(|request| !request.deleting)
+        else {
             self.fail(bar, Exit::Failed, "its NodeMaintenance was deleted");
             return Ok(());
         };
@@ -81,7 +86,7 @@ impl Followed {
         let is_cordoning = matches!(stage, Stage::Cordoning | Stage::CordonRefused);
         let is_cordoned = stage.implies_cordon() || (self.was_cordoned && !is_cordoning);
         if status.holds_cordon && is_cordoned && !self.told_cordon {
-            bar.say(&format!(
+            bar.print(&format!(
                 "node/{node} {}cordoned",
                 if self.was_cordoned { "already " } else { "" }
             ))?;
@@ -94,7 +99,7 @@ impl Followed {
         match stage {
             _ if self.cordon_only && self.told_cordon => self.end = Some(None),
             _ if stage.is_drained() => {
-                bar.say(&format!("node/{node} drained"))?;
+                bar.print(&format!("node/{node} drained"))?;
                 self.end = Some(None);
             }
             Stage::CordonRefused if self.cordon_only => {
@@ -122,17 +127,17 @@ impl Followed {
         old: &NodeMaintenanceStatus,
         new: &NodeMaintenanceStatus,
         stage: Stage,
-        bar: &mut Bar,
+        bar: &mut ProgressBar,
     ) -> anyhow::Result<()> {
         for warning in new.warnings.iter().filter(|it| !old.warnings.contains(it)) {
-            bar.complain(&format!("Warning: {warning}"));
+            bar.print_error(&format!("Warning: {warning}"));
         }
         for blocker in new.blockers.iter().filter(|it| !old.blockers.contains(it)) {
             let cure = blocker
                 .cleared_by
                 .as_ref()
                 .map(|it| format!(" (use {} to override)", flag_for(it)));
-            bar.complain(&format!(
+            bar.print_error(&format!(
                 "cannot evict pod {}: {}{}",
                 blocker.pod,
                 blocker.reason,
@@ -148,15 +153,14 @@ impl Followed {
             };
             let is_new = begun(pod.state) && self.leaving.insert(pod.uid.clone());
             if is_new && pod.state != PodState::Unconfirmed {
-                bar.say(&format!("{doing} pod {name}"))?;
+                bar.print(&format!("{doing} pod {name}"))?;
             }
             match pod.state {
-                PodState::Gone => bar.say(&format!("pod/{} {done}", pod.name))?,
-                PodState::Unconfirmed => {
-                    bar.complain(&format!("Warning: not waiting for pod {name}: {}", pod.message))
-                }
+                PodState::Gone => bar.print(&format!("pod/{} {done}", pod.name))?,
+                PodState::Unconfirmed => bar
+                    .print_error(&format!("Warning: not waiting for pod {name}: {}", pod.message)),
                 PodState::Waiting if !pod.message.is_empty() && stage != Stage::Refused => {
-                    bar.complain(&format!("pod {name}: {}", pod.message));
+                    bar.print_error(&format!("pod {name}: {}", pod.message));
                 }
                 _ => {}
             }
@@ -166,7 +170,7 @@ impl Followed {
             || matches!(stage, Stage::Detaching | Stage::CordonRefused)
             || (stage == Stage::Blocked && new.blockers.is_empty());
         if stalled && message != Stage::message(old) {
-            bar.complain(&format!("node/{}: {message}", self.node));
+            bar.print_error(&format!("node/{}: {message}", self.node));
         }
         Ok(())
     }
@@ -178,13 +182,13 @@ impl Followed {
 
 pub async fn follow(
     client: &Client,
-    target: &Target,
+    target: &NodeSelection,
     mut all: Vec<Followed>,
     timeout: Option<Duration>,
 ) -> anyhow::Result<ExitCode> {
-    let mut bar = Bar::default();
+    let mut bar = ProgressBar::default();
     if !target.wait || all.is_empty() {
-        all.iter().try_for_each(|it| bar.say(&format!("nodemaintenance/{} filed", it.node)))?;
+        all.iter().try_for_each(|it| bar.print(&format!("nodemaintenance/{} filed", it.node)))?;
         return Ok(ExitCode::SUCCESS);
     }
     let (post, mut inbox) = mpsc::unbounded_channel();
@@ -198,7 +202,9 @@ pub async fn follow(
         (Box::pin(watch), Box::pin(lease_lapses(client, &target.namespace)));
     let (began, mut ticks, mut lapsed) =
         (Instant::now(), interval(Duration::from_millis(200)), false);
-    let patience = timeout.map_or(PATIENCE, |timeout| timeout.clamp(LEAST_PATIENCE, PATIENCE));
+    let patience = timeout.map_or(WAIT_FOR_CONTROLLER, |timeout| {
+        timeout.clamp(LEAST_WAIT_FOR_CONTROLLER, WAIT_FOR_CONTROLLER)
+    });
     while all.iter().any(|it| it.end.is_none()) {
         tokio::select! {
             never = &mut watch => match never {},
@@ -207,13 +213,13 @@ pub async fn follow(
             Some(delta) = inbox.recv() => match delta {
                 Delta::Object(id, object) => {
                     if let Some(followed) = all.iter_mut().find(|it| it.uid == *id.uid && it.end.is_none()) {
-                        followed.observe(object.as_ref().map(Request::from), &mut bar)?;
+                        followed.observe(object.as_ref().map(MaintenanceRequest::from), &mut bar)?;
                     }
                 }
                 Delta::Unlisted(Some(error)) if !error.is_transient() => {
                     anyhow::bail!("the controller carries on, but this command cannot watch it: {error}")
                 }
-                Delta::Unlisted(Some(error)) => bar.complain(&format!("Warning: {error}")),
+                Delta::Unlisted(Some(error)) => bar.print_error(&format!("Warning: {error}")),
                 _ => {}
             },
         }
@@ -247,10 +253,10 @@ pub async fn follow(
 
 /// Ends when the controller's Lease has stopped changing. One that cannot be read says nothing.
 async fn lease_lapses(client: &Client, namespace: &str) {
-    let namespace = crate::cli::agents::controller_namespace(client, namespace).await;
+    let namespace = crate::cli::install::controller_namespace(client, namespace).await;
     let leases = Api::<Lease>::namespaced(client.clone(), namespace);
     let (mut version, mut since) = (None, Instant::now());
-    while since.elapsed() < PATIENCE {
+    while since.elapsed() < WAIT_FOR_CONTROLLER {
         sleep(Duration::from_secs(5)).await;
         let now = timed(leases.get(crate::controller::NAME))
             .await

@@ -6,12 +6,13 @@ use k8s_openapi::api::core::v1::Node;
 use kube::api::ListParams;
 use kube::{Api, Client};
 
-use crate::api::NameKind;
-use crate::cli::agents::DEFAULT_NAMESPACE;
-use crate::cluster::{Connection, timed};
+use crate::cli::arguments::node_name;
+use crate::cli::connection::ConnectionFlags;
+use crate::cli::install::DEFAULT_NAMESPACE;
+use crate::cluster::timed;
 
 #[derive(clap::Args)]
-pub struct Target {
+pub struct NodeSelection {
     /// The nodes
     #[arg(value_name = "NODE", required_unless_present = "selector")]
     nodes: Vec<String>,
@@ -31,7 +32,7 @@ pub struct Target {
     #[arg(short, long, default_value = DEFAULT_NAMESPACE)]
     pub namespace: String,
     #[command(flatten)]
-    connection: Connection,
+    connection: ConnectionFlags,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
@@ -57,7 +58,7 @@ pub fn is_cordoned(node: &Node) -> bool {
     node.spec.as_ref().is_some_and(|spec| spec.unschedulable == Some(true))
 }
 
-impl Target {
+impl NodeSelection {
     pub fn dry_run(&self) -> DryRun {
         self.dry_run.unwrap_or(DryRun::None)
     }
@@ -75,11 +76,7 @@ impl Target {
     pub async fn look_up(&self) -> anyhow::Result<(Client, Vec<Node>, Vec<&str>)> {
         let mut names = Vec::new();
         for name in &self.nodes {
-            let name = ["node/", "nodes/", "no/"]
-                .iter()
-                .find_map(|it| name.strip_prefix(it))
-                .unwrap_or(name);
-            NameKind::Object.check("NODE", name)?;
+            let name = node_name(name)?;
             names.extend((!names.contains(&name)).then_some(name));
         }
         let client = self.connection.connect().await?;
@@ -102,7 +99,7 @@ impl Target {
                 }
             }
             if nodes.is_empty() {
-                super::bar::complain("no node has these labels");
+                super::progress::print_error("no node has these labels");
             }
         }
         Ok((client, nodes, missing))

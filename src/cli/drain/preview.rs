@@ -5,34 +5,38 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use k8s_openapi::api::authorization::v1::ResourceAttributes;
+use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::jiff::Timestamp;
-use kube::Client;
+use kube::api::{Patch, PatchParams};
+use kube::{Api, Client};
+use serde_json::json;
 
-use super::bar::complain;
 use super::flags::flag_for;
-use super::nodes::{DryRun, Target};
+use super::nodes::{DryRun, NodeSelection};
+use super::progress::print_error;
 use super::{Exit, exit_code};
-use crate::api::Method;
+use crate::api::{CORDON_ANNOTATION, Method};
 use crate::cli::output::{Output, print_text, table};
-use crate::cluster::{am_i_allowed, rehearse};
+use crate::cluster::{CallError, am_i_allowed, dry_run_removal, timed};
 use crate::controller::maintenance::{
-    Forecast, Outcome, Outlook, Settings, outlook, placements, rehearse_cordon, survey_with_queue,
+    ClusterPreview, DrainSettings, Forecast, Outcome, list_cluster_and_queue, placements,
+    preview_in_cluster,
 };
 use crate::model::one_line;
 
 pub async fn run(
     client: &Client,
-    target: &Target,
-    nodes: &[(String, Settings)],
+    target: &NodeSelection,
+    nodes: &[(String, DrainSettings)],
     output: Option<Output>,
 ) -> anyhow::Result<ExitCode> {
-    let namespace = crate::cli::agents::controller_namespace(client, &target.namespace).await;
-    let cache = survey_with_queue(client, namespace).await?;
+    let namespace = crate::cli::install::controller_namespace(client, &target.namespace).await;
+    let cache = list_cluster_and_queue(client, namespace).await?;
     let (mut all, mut refused, mut delays) = (BTreeMap::new(), BTreeSet::new(), BTreeMap::new());
     for (name, settings) in nodes {
         let placed = placements(client, name).await.context("cannot list the node's pods")?;
-        let Outlook { mut pods, delay, .. } =
-            outlook(&cache, name, settings, &placed, Timestamp::now());
+        let ClusterPreview { mut pods, delay, .. } =
+            preview_in_cluster(&cache, name, settings, &placed, Timestamp::now());
         delays.extend(delay.map(|why| (name, why)));
         if target.dry_run() == DryRun::Server {
             ask_the_server(client, settings, &mut pods).await;
@@ -62,7 +66,7 @@ pub async fn run(
 
 /// Tries the cordon as a dry run, and says why if admission refuses it.
 pub async fn is_cordon_refused(client: &Client, node: &str) -> anyhow::Result<bool> {
-    let Err(error) = rehearse_cordon(client, node).await else { return Ok(false) };
+    let Err(error) = dry_run_cordon(client, node).await else { return Ok(false) };
     if error.is_transient() {
         return Err(error).with_context(|| format!("cannot try the cordon of node {node}"));
     }
@@ -74,7 +78,7 @@ pub async fn is_cordon_refused(client: &Client, node: &str) -> anyhow::Result<bo
     };
     // The controller makes the real one, with rights of its own.
     let is_refused = am_i_allowed(client, patch).await.context("cannot check your rights")?;
-    complain(&match is_refused {
+    print_error(&match is_refused {
         true => format!("error: unable to cordon node {node:?}: {error}"),
         false => format!("Warning: the cordon was not tried, since you may not patch node {node}"),
     });
@@ -82,10 +86,10 @@ pub async fn is_cordon_refused(client: &Client, node: &str) -> anyhow::Result<bo
 }
 
 /// Finds what only admission knows. A budget that the preview has already weighed is not asked again.
-async fn ask_the_server(client: &Client, settings: &Settings, pods: &mut [Forecast]) {
+async fn ask_the_server(client: &Client, settings: &DrainSettings, pods: &mut [Forecast]) {
     let method = if settings.options.disable_eviction { Method::Delete } else { Method::Evict };
     for pod in pods.iter_mut().filter(|pod| pod.evicted_now) {
-        let answer = rehearse(client, &pod.pod(), method).await;
+        let answer = dry_run_removal(client, &pod.pod(), method).await;
         if let Some(why) = answer.blocker().or(answer.delay()) {
             (pod.outcome, pod.reason) = (Outcome::Blocks, why);
         }
@@ -131,4 +135,14 @@ fn render(
         _ => "drained",
     };
     format!("{text}node/{node} {end}{}\n", dry_run.suffix())
+}
+
+/// Asks what the API server would answer to a cordon, and changes nothing.
+async fn dry_run_cordon(client: &Client, node: &str) -> Result<(), CallError> {
+    let patch = json!({
+        "metadata": {"annotations": {CORDON_ANNOTATION: "true"}},
+        "spec": {"unschedulable": true},
+    });
+    let (nodes, params) = (Api::<Node>::all(client.clone()), PatchParams::default().dry_run());
+    timed(nodes.patch_metadata(node, &params, &Patch::Merge(patch))).await.map(drop)
 }

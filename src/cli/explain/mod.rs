@@ -1,6 +1,5 @@
 //! `bailiff explain NODE`: who would go next and why each other pod would not, or how the node got here.
 
-mod chart;
 mod past;
 mod present;
 
@@ -10,14 +9,14 @@ use std::time::Duration;
 
 use anyhow::Context;
 
-use super::agents::Install;
+use super::arguments::parse_age;
+use super::install::Install;
 use super::output::{Output, print_text};
 use super::recording::source;
-use super::report::parse_age;
 use crate::recording::Timeline;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ExplainArgs {
     #[arg(required_unless_present = "recording")]
     node: Option<String>,
     /// Draw this much of the node's past, such as 1h or 1d, and not its present
@@ -33,7 +32,7 @@ pub struct Args {
     output: Option<Output>,
 }
 
-impl Args {
+impl ExplainArgs {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         let node = self.node.as_deref().unwrap_or_default();
         let recording = match (&self.recording, self.since) {

@@ -4,11 +4,9 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::chart::{self, Line, MARGIN, WIDTH};
 use crate::api::{Resource, show_duration};
-use crate::cli::output::table;
-use crate::cli::recording::{show_span, show_time};
-use crate::model::one_line;
+use crate::cli::chart::{self, ChartLine, MARGIN, WIDTH};
+use crate::cli::output::{lines, show_span, show_time, table};
 use crate::recording::{SignalTimeline, Timeline};
 
 /// Memory is always drawn, and another resource if it came within this many times its threshold.
@@ -44,10 +42,6 @@ pub fn render(timeline: &Timeline, asked_for: Option<Duration>) -> String {
     parts.collect::<Vec<_>>().join("\n")
 }
 
-fn lines(lines: Vec<String>) -> String {
-    lines.iter().map(|line| one_line(line.trim_end()) + "\n").collect()
-}
-
 fn draw(timeline: &Timeline, signal: &SignalTimeline) -> Vec<String> {
     let show = |amount| signal.signal.unit().show(amount);
     let steps = signal.available.iter().zip(&timeline.times);
@@ -63,7 +57,7 @@ fn draw(timeline: &Timeline, signal: &SignalTimeline) -> Vec<String> {
     )];
     let levels =
         [("soft", '-', &signal.soft), ("hard", '=', &signal.hard)].map(|(name, stroke, curve)| {
-            Line { name, stroke, columns: chart::columns(curve, u64::max) }
+            ChartLine { name, stroke, columns: chart::columns(curve, u64::max) }
         });
     lines.extend(chart::rows(&chart::columns(&signal.available, u64::min), &levels, show));
     lines.extend(axis(timeline, signal));

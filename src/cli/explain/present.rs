@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use crate::api::{Level, Unit, show_duration};
-use crate::cli::output::table;
+use crate::cli::output::{lines, table};
 use crate::model::{
     InterruptionReport, LevelState, PluginReport, PodReport, Report, SignalReport, VictimReport,
-    one_line,
 };
 
 pub fn render(report: &Report) -> String {
@@ -139,10 +138,6 @@ fn interruption_lines(report: &InterruptionReport) -> String {
     });
     let notices = report.notices.iter().map(|notice| notice.verdict.clone());
     lines(std::iter::once(head).chain(faults).chain(notices))
-}
-
-fn lines(lines: impl Iterator<Item = String>) -> String {
-    lines.map(|line| one_line(&line) + "\n").collect()
 }
 
 fn or_dash(value: Option<String>) -> String {

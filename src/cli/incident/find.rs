@@ -4,20 +4,20 @@ use anyhow::{Context, bail};
 use kube::api::{DynamicObject, ListParams};
 use kube::{Api, Client, ResourceExt};
 
-use super::Target;
+use super::IncidentName;
 use crate::api::EvictionRecord;
-use crate::cli::agents::DEFAULT_NAMESPACE;
+use crate::cli::install::DEFAULT_NAMESPACE;
 use crate::cluster::{CallError, RecordStore, each_listed, pod_incidents_in, timed, untyped};
 use crate::model::Record;
 
 pub struct Search<'a> {
     pub client: &'a Client,
-    pub target: &'a Target,
+    pub target: &'a IncidentName,
     /// The value of `--namespace`.
     pub flag: Option<&'a str>,
 }
 
-pub struct Found {
+pub struct FoundRecords {
     /// All records of each pod that the name may mean.
     pub records: Vec<Record>,
     pub are_copies: bool,
@@ -34,7 +34,7 @@ fn is_out_of_reach(error: &CallError) -> bool {
 }
 
 impl Search<'_> {
-    pub async fn run(&self) -> anyhow::Result<Found> {
+    pub async fn run(&self) -> anyhow::Result<FoundRecords> {
         let name = &self.target.name;
         let mut namespace = self.target.namespace.as_deref().or(self.flag);
         let store = self.store().await.context("cannot list the EvictionRecords")?;
@@ -44,12 +44,14 @@ impl Search<'_> {
             let records = self.records_in(api, namespace).await;
             let records = records.context("cannot list the EvictionRecords")?;
             if !records.is_empty() {
-                return Ok(Found { records, are_copies: false });
+                return Ok(FoundRecords { records, are_copies: false });
             }
         }
         let own = namespace.unwrap_or(self.client.default_namespace());
         let place = match self.records_in(&pod_incidents_in(self.client, own), None).await {
-            Ok(records) if !records.is_empty() => return Ok(Found { records, are_copies: true }),
+            Ok(records) if !records.is_empty() => {
+                return Ok(FoundRecords { records, are_copies: true });
+            }
             Err(error) if store.is_none() && error.code() == Some(404) => {
                 bail!(
                     "the cluster does not know PodIncident; install bailiff, or apply deploy/crds"

@@ -9,18 +9,18 @@ use std::process::ExitCode;
 use anyhow::bail;
 use serde::Serialize;
 
-use super::agents::parse_namespace;
+use super::arguments::parse_namespace;
+use super::connection::ConnectionFlags;
 use super::output::{Output, print_text};
 use crate::api::NameKind;
-use crate::cluster::Connection;
 use crate::model::{Incident, Record, one_line, some_of};
 use find::Search;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct IncidentArgs {
     /// A pod, as POD or NAMESPACE/POD; or the name of a record or a suggestion
     #[arg(value_name = "NAME", value_parser = parse_target)]
-    target: Target,
+    target: IncidentName,
     /// The pod's namespace [default: any that you may read, and else the context's]
     #[arg(short, long, value_parser = parse_namespace)]
     namespace: Option<String>,
@@ -28,17 +28,17 @@ pub struct Args {
     #[arg(short, long, value_enum)]
     output: Option<Output>,
     #[command(flatten)]
-    connection: Connection,
+    connection: ConnectionFlags,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-struct Target {
+struct IncidentName {
     namespace: Option<String>,
     name: String,
 }
 
 /// Also takes what `kubectl get --output name` prints.
-fn parse_target(text: &str) -> anyhow::Result<Target> {
+fn parse_target(text: &str) -> anyhow::Result<IncidentName> {
     let (before, name) = text.split_once('/').map_or((None, text), |(it, name)| (Some(it), name));
     let is_kind = |word: &&str| {
         let kind = word.trim_end_matches(".bailiff.dev").trim_end_matches('s');
@@ -46,12 +46,12 @@ fn parse_target(text: &str) -> anyhow::Result<Target> {
     };
     let namespace = before.filter(|it| !is_kind(it)).map(parse_namespace).transpose()?;
     NameKind::Object.check("", name)?;
-    Ok(Target { namespace, name: name.into() })
+    Ok(IncidentName { namespace, name: name.into() })
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Told {
+struct IncidentOutput {
     #[serde(flatten)]
     incident: Incident,
     /// For each earlier pod of the same name, its main record. The latest first.
@@ -60,7 +60,7 @@ struct Told {
     is_copy: bool,
 }
 
-impl Args {
+impl IncidentArgs {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         let client = self.connection.connect().await?;
         let search =
@@ -68,14 +68,14 @@ impl Args {
         let found = search.run().await?;
         let (main, earlier) =
             choose(&self.target.name, &found.records, client.default_namespace())?;
-        let told = Told {
+        let story = IncidentOutput {
             incident: Incident::of(main, &found.records),
             earlier_pods: earlier.into_iter().map(|it| it.name.clone()).collect(),
             is_copy: found.are_copies,
         };
         match self.output {
-            Some(output) => output.print(&told)?,
-            None => print_text(&render::for_people(&told))?,
+            Some(output) => output.print(&story)?,
+            None => print_text(&render::for_people(&story))?,
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -2,14 +2,13 @@
 
 use std::fmt::Write;
 
-use super::Told;
+use super::IncidentOutput;
 use crate::api::{After, Picture};
-use crate::cli::output::table;
+use crate::cli::chart;
+use crate::cli::output::{show_time, table};
 use crate::model::{Section, one_line, some_of, span_in_words};
 
-const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-
-pub fn for_people(Told { incident, earlier_pods, is_copy }: &Told) -> String {
+pub fn for_people(IncidentOutput { incident, earlier_pods, is_copy }: &IncidentOutput) -> String {
     let mut text = format!("{}\n", incident.summary);
     let mut section = |heading: &str, body: &str| {
         let _ = writeln!(text, "\n{heading}");
@@ -25,7 +24,7 @@ pub fn for_people(Told { incident, earlier_pods, is_copy }: &Told) -> String {
         section(&heading, &curves(picture, incident.after.as_ref()));
     }
     let steps = incident.timeline.iter();
-    let rows = steps.map(|it| [it.time.strftime("%Y-%m-%d %H:%M:%S").to_string(), it.text.clone()]);
+    let rows = steps.map(|it| [show_time(it.time), it.text.clone()]);
     section("Timeline (UTC)", &table(&[], rows));
     let _ = match is_copy {
         true => writeln!(
@@ -58,9 +57,8 @@ fn curves(picture: &Picture, after: Option<&After>) -> String {
 }
 
 fn bars(curve: &[i64]) -> String {
-    let peak = curve.iter().copied().max().unwrap_or(0).max(1) as f64;
-    let height = |amount: i64| (amount as f64 / peak * (BARS.len() - 1) as f64).round() as usize;
-    curve.iter().map(|amount| BARS[height(*amount)]).collect()
+    let columns: Vec<_> = curve.iter().map(|it| Some(u64::try_from(*it).unwrap_or(0))).collect();
+    chart::one_row(&columns, columns.iter().flatten().copied().max().unwrap_or(0))
 }
 
 #[cfg(test)]
@@ -69,7 +67,7 @@ mod tests {
 
     #[test]
     fn any_figures_make_bars() {
-        assert_eq!(bars(&[0, 30, 70]), "▁▄█");
+        assert_eq!(bars(&[0, 30, 70]), "▁▃█");
         assert_eq!(bars(&[i64::MIN, 0, i64::MAX]), "▁▁█");
         assert_eq!(bars(&[-5, 0]), "▁▁");
     }

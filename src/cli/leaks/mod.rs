@@ -7,12 +7,12 @@ use std::process::ExitCode;
 use futures::StreamExt;
 use serde::Serialize;
 
-use super::agents::{ASKED_AT_ONCE, Install};
+use super::install::{ASKED_AT_ONCE, Install};
 use super::output::{Output, print_text};
 use crate::model::{Leak, Report, leaks};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct LeaksArgs {
     #[command(flatten)]
     install: Install,
     /// Print every figure, for each node
@@ -22,23 +22,22 @@ pub struct Args {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Findings {
+struct LeaksOutput {
     workloads: Vec<Leak>,
     nodes_judged: usize,
-    nodes_left_out: Vec<LeftOut>,
+    nodes_left_out: Vec<NodeNotJudged>,
 }
 
 #[derive(Serialize)]
-struct LeftOut {
+struct NodeNotJudged {
     node: String,
     problem: String,
 }
 
-impl Args {
+impl LeaksArgs {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         let client = &self.install.connection.connect().await?;
-        let agents = self.install.agents(client, None).await?;
-        anyhow::ensure!(!agents.is_empty(), "there is no agent {}", self.install.searched());
+        let agents = self.install.all_agents(client).await?;
         let answers = futures::stream::iter(agents).map(|agent| async move {
             let answer = agent.report_without_walk(client).await;
             // The rest of a thousand reports would take much memory.
@@ -51,16 +50,16 @@ impl Args {
                 Ok(leaks @ Some(_)) => reports.push(Report { node, leaks, ..Report::default() }),
                 Ok(None) => {
                     let problem = "its agent is too old to look for leaks".into();
-                    nodes_left_out.push(LeftOut { node, problem });
+                    nodes_left_out.push(NodeNotJudged { node, problem });
                 }
                 Err(why) => {
                     let problem = format!("its agent did not answer: {why}");
-                    nodes_left_out.push(LeftOut { node, problem });
+                    nodes_left_out.push(NodeNotJudged { node, problem });
                 }
             }
         }
         let findings =
-            Findings { workloads: leaks(&reports), nodes_judged: reports.len(), nodes_left_out };
+            LeaksOutput { workloads: leaks(&reports), nodes_judged: reports.len(), nodes_left_out };
         match self.output {
             Some(output) => output.print(&findings)?,
             None => print_text(&render::render(&findings))?,

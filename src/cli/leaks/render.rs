@@ -1,14 +1,14 @@
 //! The findings, for people.
 
-use super::Findings;
-use crate::cli::output::table;
-use crate::model::{Ceiling, Leak, LeakVerdict, one_line};
+use super::LeaksOutput;
+use crate::cli::output::{lines, table};
+use crate::model::{Ceiling, Leak, LeakVerdict};
 
 const HEADERS: [&str; 8] =
     ["NAMESPACE", "WORKLOAD", "RESOURCE", "VERDICT", "REPLICAS", "RATE", "REACHES", "IN"];
 
-pub fn render(findings: &Findings) -> String {
-    let Findings { workloads, nodes_judged, nodes_left_out } = findings;
+pub fn render(findings: &LeaksOutput) -> String {
+    let LeaksOutput { workloads, nodes_judged, nodes_left_out } = findings;
     let head = match (workloads.is_empty(), nodes_judged) {
         (_, 0) => String::new(),
         (true, 1) => "No workload grows steadily on the 1 node that was asked.\n".into(),
@@ -24,10 +24,6 @@ pub fn render(findings: &Findings) -> String {
         nodes_left_out.iter().map(|it| format!("Warning: {} is left out: {}", it.node, it.problem));
     let parts = [head, lines(reasons), lines(left_out)];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
-}
-
-fn lines(all: impl Iterator<Item = String>) -> String {
-    all.map(|line| one_line(&line) + "\n").collect()
 }
 
 fn row(leak: &Leak) -> [String; 8] {

@@ -6,17 +6,17 @@ use std::path::PathBuf;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::outlook::outlook;
+use super::coverage::file_coverage;
 use crate::api::{
     ContainerLimitsPolicy, EffectivePolicy, EvictionPolicy, InterruptionPolicy, Level, LevelPolicy,
     Mode, PodMethodRule, PolicyCoverage, Provider, Signal, Threshold, Unit, show_duration,
 };
+use crate::cli::connection::ConnectionFlags;
 use crate::cli::output::{Output, print_text, table};
-use crate::cluster::Connection;
 use crate::model::one_line;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct PolicyCheckArgs {
     /// YAML or JSON that holds one EvictionPolicy or more; - is standard input.
     file: PathBuf,
     /// Print a list for programs to read.
@@ -26,18 +26,18 @@ pub struct Args {
     #[arg(long)]
     offline: bool,
     #[command(flatten)]
-    connection: Connection,
+    connection: ConnectionFlags,
     #[arg(short, long, hide = true)]
     namespace: Option<String>,
 }
 
-impl Args {
+impl PolicyCheckArgs {
     pub async fn run(self) -> anyhow::Result<()> {
         let values = super::read_policy_file(&self.file)?;
-        let outlook = outlook((!self.offline).then_some(&self.connection), &values).await;
+        let covered = file_coverage((!self.offline).then_some(&self.connection), &values).await;
         let mut policies = values.into_iter().map(Checked::new).collect::<Result<Vec<_>, _>>()?;
         for policy in &mut policies {
-            policy.coverage = outlook.coverage.get(&policy.written.name_any()).cloned();
+            policy.coverage = covered.coverage.get(&policy.written.name_any()).cloned();
         }
         match self.output {
             Some(output) => {
@@ -45,7 +45,7 @@ impl Args {
             }
             None => print_text(&policies.iter().map(Checked::text).collect::<Vec<_>>().join("\n"))?,
         }
-        for warning in policies.iter().flat_map(Checked::warnings).chain(outlook.warnings) {
+        for warning in policies.iter().flat_map(Checked::warnings).chain(covered.warnings) {
             eprintln!("warning: {}", one_line(&warning));
         }
         Ok(())

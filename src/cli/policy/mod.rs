@@ -1,8 +1,8 @@
 //! `bailiff policy`: works on files, with or without a cluster.
 
 mod check;
+mod coverage;
 mod import;
-mod outlook;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -10,19 +10,19 @@ use std::process::ExitCode;
 use anyhow::Context;
 use serde_json::Value;
 
-pub use self::import::{Kubelet, running_kubelet};
+pub use self::import::{KubeletEviction, running_kubelet};
 use super::input::source_name;
 use crate::api::{MAX_POLICY_FILE_BYTES, parse_policies};
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub enum PolicyCommand {
     /// Validate a file of policies, and print each with its defaults and the nodes that it would govern.
-    Check(Box<check::Args>),
+    Check(Box<check::PolicyCheckArgs>),
     /// Print a DryRun policy that follows a kubelet's eviction settings, a step ahead of them.
-    Import(Box<import::Args>),
+    Import(Box<import::PolicyImportArgs>),
 }
 
-impl Command {
+impl PolicyCommand {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Check(args) => args.run().await?,

@@ -6,18 +6,16 @@ pub mod source;
 use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::Context;
-use k8s_openapi::jiff::Timestamp;
 
-use super::agents::Install;
-use crate::api::show_duration;
+use super::install::Install;
+use super::output::show_span;
 use crate::model::one_line;
 use crate::recording::Recording;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct RecordingArgs {
     #[arg(required_unless_present = "file")]
     node: Option<String>,
     /// Read a recording that is saved already, to see what is in it; - is standard input
@@ -27,15 +25,15 @@ pub struct Args {
     install: Install,
     /// Print its entries. This is for reading: `replay` does not take it
     #[arg(short, long, value_enum)]
-    output: Option<Format>,
+    output: Option<RecordingFormat>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+enum RecordingFormat {
     Json,
 }
 
-impl Args {
+impl RecordingArgs {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         let node = self.node.as_deref().unwrap_or_default();
         let mut out = BufWriter::new(io::stdout());
@@ -72,22 +70,4 @@ impl Args {
         [told].into_iter().chain(warnings).for_each(|line| eprintln!("{}", one_line(&line)));
         Ok(ExitCode::SUCCESS)
     }
-}
-
-pub fn show_time(time: Timestamp) -> String {
-    time.strftime("%F %T").to_string()
-}
-
-/// To seconds, or to minutes from ten of them.
-pub fn show_length(length: Duration) -> String {
-    let unit = if length < Duration::from_mins(10) { 1 } else { 60 };
-    show_duration(Duration::from_secs((length.as_secs() + unit / 2) / unit * unit))
-}
-
-pub fn show_span(from: Timestamp, until: Timestamp) -> String {
-    format!(
-        "{} up to {} UTC",
-        show_length(until.duration_since(from).unsigned_abs()),
-        show_time(until)
-    )
 }

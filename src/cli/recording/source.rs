@@ -5,8 +5,8 @@ use std::path::Path;
 use anyhow::Context;
 use bytes::Bytes;
 
-use crate::cli::agents::Install;
 use crate::cli::input::{read_bounded, source_name};
+use crate::cli::install::Install;
 use crate::recording::{MAX_RECORDING_BYTES, Recording};
 
 pub async fn download(install: &Install, node: &str) -> anyhow::Result<Bytes> {

@@ -12,9 +12,9 @@ use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 use tokio::sync::Semaphore;
 
-use super::{Replays, Tried};
-use crate::api::NameKind;
-use crate::cli::agents::Install;
+use super::{PoliciesToTry, Replays};
+use crate::cli::arguments::node_name;
+use crate::cli::install::Install;
 use crate::cluster::{Agent, each_listed};
 use crate::recording::{Recording, Replay};
 
@@ -25,19 +25,16 @@ const PROGRESS_LINE_EVERY: Duration = Duration::from_secs(5);
 pub async fn replay(
     install: &Install,
     nodes: &[String],
-    mut tried: Tried,
+    mut tried: PoliciesToTry,
     replays: &mut Replays,
 ) -> anyhow::Result<()> {
-    let named = BTreeSet::from_iter(nodes.iter().map(|it| it.strip_prefix("node/").unwrap_or(it)));
-    named.iter().try_for_each(|node| NameKind::Object.check("NODE", node))?;
+    let named = nodes.iter().map(|it| node_name(it)).collect::<Result<BTreeSet<_>, _>>()?;
     let client = install.connection.connect().await?;
-    let mut agents =
-        install.agents(&client, named.first().copied().filter(|_| named.len() == 1)).await?;
-    anyhow::ensure!(
-        !(agents.is_empty() && named.is_empty()),
-        "there is no agent {}",
-        install.searched()
-    );
+    let mut agents = match named.len() {
+        0 => install.all_agents(&client).await?,
+        1 => install.agents(&client, named.first().copied()).await?,
+        _ => install.agents(&client, None).await?,
+    };
     agents.retain(|agent| named.is_empty() || named.contains(&*agent.node));
     for node in named.into_iter().filter(|node| agents.iter().all(|agent| agent.node != *node)) {
         replays.add(node.into(), Err(anyhow::anyhow!("it has no agent {}", install.searched())));
@@ -67,7 +64,7 @@ pub async fn replay(
 async fn replay_node(
     client: &Client,
     agent: &Agent,
-    tried: Arc<Tried>,
+    tried: Arc<PoliciesToTry>,
     cores: &Semaphore,
 ) -> anyhow::Result<Replay> {
     let bytes = agent.recording(client).await.context("its agent gave no recording")?;

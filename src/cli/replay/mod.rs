@@ -13,8 +13,8 @@ use kube::core::SelectorExt;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::agents::Install;
 use super::input::is_stdin;
+use super::install::Install;
 use super::output::{Output, print_text};
 use super::policy::read_policy_file;
 use super::recording::source;
@@ -24,7 +24,7 @@ use crate::model::SelectedNamespaces;
 use crate::recording::{Recording, Replay};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ReplayArgs {
     /// Without any, all nodes
     #[arg(value_name = "NODE")]
     nodes: Vec<String>,
@@ -46,29 +46,29 @@ pub struct Args {
 #[serde(rename_all = "camelCase")]
 struct Replays {
     nodes: Vec<Replay>,
-    left_out: Vec<LeftOut>,
+    left_out: Vec<NodeNotReplayed>,
 }
 
 #[derive(Serialize)]
-struct LeftOut {
+struct NodeNotReplayed {
     node: String,
     reason: String,
 }
 
 /// What is tried on each recording.
 #[derive(Default)]
-struct Tried {
+struct PoliciesToTry {
     policies: Option<Vec<Value>>,
     /// Their labels, by name.
     namespaces: Option<BTreeMap<String, BTreeMap<String, String>>>,
 }
 
-impl Args {
+impl ReplayArgs {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         let from_stdin = self.recording.iter().chain(&self.policy).filter(|it| is_stdin(it));
         anyhow::ensure!(from_stdin.count() <= 1, "only one file can be read from standard input");
         let policies = self.policy.as_deref().map(read_policy_file).transpose()?;
-        let tried = Tried { policies, namespaces: None };
+        let tried = PoliciesToTry { policies, namespaces: None };
         let mut replays = Replays::default();
         if self.recording.is_empty() {
             fleet::replay(&self.install, &self.nodes, tried, &mut replays).await?;
@@ -93,12 +93,14 @@ impl Replays {
     fn add(&mut self, node: String, replay: anyhow::Result<Replay>) {
         match replay {
             Ok(replay) => self.nodes.push(replay),
-            Err(error) => self.left_out.push(LeftOut { node, reason: format!("{error:#}") }),
+            Err(error) => {
+                self.left_out.push(NodeNotReplayed { node, reason: format!("{error:#}") })
+            }
         }
     }
 }
 
-impl Tried {
+impl PoliciesToTry {
     fn selects_namespaces(&self) -> bool {
         self.policies
             .iter()

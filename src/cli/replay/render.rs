@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::Replays;
-use crate::api::show_duration;
-use crate::cli::output::table;
-use crate::cli::recording::{show_length, show_span, show_time};
-use crate::model::{PodRef, one_line, some_of};
+use crate::api::{show_duration, show_rounded_duration};
+use crate::cli::output::{lines, show_span, show_time, table};
+use crate::model::{PodRef, some_of};
 use crate::recording::{Replay, Taken};
 
 /// With more nodes, the table alone says which results are estimates.
@@ -29,10 +28,6 @@ pub fn render(replays: &Replays, has_policy: bool) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
-fn lines(lines: impl IntoIterator<Item = String>) -> String {
-    lines.into_iter().map(|line| one_line(&line) + "\n").collect()
-}
-
 fn coverage(nodes: &[Replay]) -> Option<String> {
     let length = |it: &Replay| it.until.duration_since(it.from).unsigned_abs();
     let (shortest, longest) = (nodes.iter().map(length).min()?, nodes.iter().map(length).max()?);
@@ -51,7 +46,7 @@ fn coverage(nodes: &[Replay]) -> Option<String> {
             format!("Replayed {}, {}. {detail}.", only.node, show_span(only.from, only.until))
         }
         _ => {
-            let [shortest, longest] = [shortest, longest].map(show_length);
+            let [shortest, longest] = [shortest, longest].map(show_rounded_duration);
             let each =
                 if shortest == longest { longest } else { format!("{shortest} to {longest}") };
             format!("Replayed {} nodes, {each} of each. {detail}. Times are in UTC.", nodes.len())

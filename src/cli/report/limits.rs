@@ -2,7 +2,7 @@
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-use super::trial::{Entry, Outcome, SAME_POD, eviction, seconds};
+use super::judged::{JudgedRecord, RecordOutcome, SAME_POD, eviction, seconds};
 use crate::api::{EvictionRecordSpec as Record, RecordedAction};
 
 /// A warning is false once its container has had twice the time that it was given, and this much more.
@@ -28,28 +28,28 @@ fn kill_after<'a>(warning: &Record, on_node: &[&'a Record]) -> Option<&'a Record
         .filter(|it| it.action.is_harm())
 }
 
-pub fn judge_kill(kill: &Record, on_node: &[&Record]) -> Entry {
+pub fn judge_kill(kill: &Record, on_node: &[&Record]) -> JudgedRecord {
     let warnings = on_node.iter().filter(|it| it.is_of_own_limit() && !it.action.is_harm());
     let mut warnings = warnings.filter(|it| kill_after(it, on_node).is_some_and(|it| it == kill));
     // After an eviction, the kill is what that eviction came too late for.
     let first =
         warnings.next().filter(|it| eviction(it, on_node).is_none_or(|it| it.time.0 > kill.time.0));
-    Entry {
+    JudgedRecord {
         record: kill.clone(),
-        outcome: first.map_or(Outcome::Missed, |_| Outcome::Foreseen),
+        outcome: first.map_or(RecordOutcome::Missed, |_| RecordOutcome::Foreseen),
         lead_seconds: first.map(|it| seconds(kill.time.0.duration_since(it.time.0))),
         named_instead: None,
     }
 }
 
-pub fn judge_warning(warning: &Record, on_node: &[&Record], now: Timestamp) -> Entry {
+pub fn judge_warning(warning: &Record, on_node: &[&Record], now: Timestamp) -> JudgedRecord {
     let kill = kill_after(warning, on_node).filter(|_| warning.action != RecordedAction::Evicted);
     let outcome = match kill {
-        Some(_) => Outcome::HarmFollowed,
-        None if eviction(warning, on_node).is_some() => Outcome::ActedOn,
-        None if now.duration_since(warning.time.0) < patience(warning) => Outcome::TooRecent,
-        None => Outcome::NoHarm,
+        Some(_) => RecordOutcome::HarmFollowed,
+        None if eviction(warning, on_node).is_some() => RecordOutcome::ActedOn,
+        None if now.duration_since(warning.time.0) < patience(warning) => RecordOutcome::TooRecent,
+        None => RecordOutcome::NoHarm,
     };
     let lead_seconds = kill.map(|it| seconds(it.time.0.duration_since(warning.time.0)));
-    Entry { record: warning.clone(), outcome, lead_seconds, named_instead: None }
+    JudgedRecord { record: warning.clone(), outcome, lead_seconds, named_instead: None }
 }

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
+use super::comparison::{Comparison, workload};
 use super::decisions::Decided;
-use super::trial::{Entry, Outcome, Trial, workload};
+use super::judged::{JudgedRecord, RecordOutcome};
 use crate::api::{RecordedAction, show_duration};
 use crate::cli::output::table;
 use crate::cluster::RECORDS_PER_NODE;
@@ -33,17 +34,17 @@ fn section<const N: usize>(heading: &str, headers: [&str; N], rows: Vec<[String;
     format!("\n{heading}\n{}{more}", table(&headers, rows.into_iter().take(MOST_ROWS)))
 }
 
-fn with(entries: &[Entry], outcome: Outcome) -> impl Iterator<Item = &Entry> {
+fn with(entries: &[JudgedRecord], outcome: RecordOutcome) -> impl Iterator<Item = &JudgedRecord> {
     entries.iter().rev().filter(move |entry| entry.outcome == outcome)
 }
 
 /// When, where, to which pod, and by whose word.
-fn place(Entry { record, .. }: &Entry) -> [String; 4] {
+fn place(JudgedRecord { record, .. }: &JudgedRecord) -> [String; 4] {
     let pod = format!("{}/{}", record.pod.namespace, record.pod.name);
     [minute(record.time.0), record.node_name.clone(), pod, record.source.clone()]
 }
 
-fn median_lead(harms: &[Entry]) -> String {
+fn median_lead(harms: &[JudgedRecord]) -> String {
     let mut leads: Vec<_> = harms.iter().filter_map(|it| it.lead_seconds).collect();
     leads.sort_by(f64::total_cmp);
     let median = leads.get(leads.len().saturating_sub(1) / 2);
@@ -51,31 +52,31 @@ fn median_lead(harms: &[Entry]) -> String {
 }
 
 /// Empty if nothing came near a limit of its own.
-fn summary_of_limits(trial: &Trial) -> String {
-    let warnings = || trial.alarms.iter().filter(|it| it.record.is_of_own_limit());
-    if trial.limit_kills.is_empty() && warnings().next().is_none() {
+fn summary_of_limits(comparison: &Comparison) -> String {
+    let warnings = || comparison.alarms.iter().filter(|it| it.record.is_of_own_limit());
+    if comparison.limit_kills.is_empty() && warnings().next().is_none() {
         return String::new();
     }
     let ended = |outcome| warnings().filter(|it| it.outcome == outcome).count();
     format!(
         "At own limits:    {} OOM-killed; containerLimits would have prevented {}{}\n\
          Its warnings:     {} followed by a kill, {} false, {} too recent to tell\n",
-        trial.limit_kills.len(),
-        with(&trial.limit_kills, Outcome::Foreseen).count(),
-        median_lead(&trial.limit_kills),
-        ended(Outcome::HarmFollowed),
-        ended(Outcome::NoHarm),
-        ended(Outcome::TooRecent),
+        comparison.limit_kills.len(),
+        with(&comparison.limit_kills, RecordOutcome::Foreseen).count(),
+        median_lead(&comparison.limit_kills),
+        ended(RecordOutcome::HarmFollowed),
+        ended(RecordOutcome::NoHarm),
+        ended(RecordOutcome::TooRecent),
     )
 }
 
-fn summary(trial: &Trial) -> String {
-    let all = || trial.alarms.iter().chain(&trial.harms);
+fn summary(comparison: &Comparison) -> String {
+    let all = || comparison.alarms.iter().chain(&comparison.harms);
     let did = |action| all().filter(|it| it.record.action == action).count();
     let of_nodes = || all().filter(|it| !it.record.is_of_own_limit());
     let ended = |outcome| of_nodes().filter(|it| it.outcome == outcome).count();
-    let ahead = median_lead(&trial.harms);
-    let oldest = trial.oldest_record.filter(|oldest| *oldest > trial.since);
+    let ahead = median_lead(&comparison.harms);
+    let oldest = comparison.oldest_record.filter(|oldest| *oldest > comparison.since);
     let oldest = oldest.map(|it| format!("; the oldest record is from {}", minute(it)));
     format!(
         "Since {} UTC{}\n\
@@ -83,31 +84,31 @@ fn summary(trial: &Trial) -> String {
          Others:           {} evicted by the kubelet, {} OOM-killed by the kernel\n\
          Of those:         {} seen coming{ahead}, {} missed\n\
          Unheeded alarms:  {} followed by harm, {} passed with none, {} too recent to tell\n",
-        minute(trial.since),
+        minute(comparison.since),
         oldest.unwrap_or_default(),
         did(RecordedAction::WouldEvict),
         did(RecordedAction::Suggested),
         did(RecordedAction::Evicted),
         did(RecordedAction::KubeletEvicted),
         did(RecordedAction::OomKilled),
-        ended(Outcome::Foreseen),
-        ended(Outcome::Missed),
-        ended(Outcome::HarmFollowed),
-        ended(Outcome::NoHarm),
-        ended(Outcome::TooRecent),
+        ended(RecordOutcome::Foreseen),
+        ended(RecordOutcome::Missed),
+        ended(RecordOutcome::HarmFollowed),
+        ended(RecordOutcome::NoHarm),
+        ended(RecordOutcome::TooRecent),
     )
 }
 
 /// `searched` ends a sentence that says that nothing was found.
-pub fn for_people(trial: &Trial, searched: &str) -> String {
-    if trial.alarms.is_empty()
-        && trial.harms.is_empty()
-        && trial.limit_kills.is_empty()
-        && trial.decisions.is_empty()
+pub fn for_people(comparison: &Comparison, searched: &str) -> String {
+    if comparison.alarms.is_empty()
+        && comparison.harms.is_empty()
+        && comparison.limit_kills.is_empty()
+        && comparison.decisions.is_empty()
     {
-        return format!("There is no record since {} UTC {searched}.\n", minute(trial.since));
+        return format!("There is no record since {} UTC {searched}.\n", minute(comparison.since));
     }
-    let workloads = trial.workloads.iter().map(|it| {
+    let workloads = comparison.workloads.iter().map(|it| {
         let counts = [it.would_evict, it.suggested, it.evicted, it.budget_blocks, it.no_harm];
         let [dry, suggested, evicted, blocks, no_harm] = counts.map(|count| count.to_string());
         let sources = Vec::from_iter(it.sources.iter().map(String::as_str)).join(",");
@@ -122,16 +123,16 @@ pub fn for_people(trial: &Trial, searched: &str) -> String {
             sources,
         ]
     });
-    let foreseen = with(&trial.harms, Outcome::Foreseen).map(|it| {
+    let foreseen = with(&comparison.harms, RecordOutcome::Foreseen).map(|it| {
         let [time, node, pod, by] = place(it);
         let named = it.named_instead.clone().unwrap_or_else(|| "the same pod".into());
         [time, node, pod, by, lead(it.lead_seconds.unwrap_or(0.0)), named]
     });
-    let explained = |entry: &Entry| {
+    let explained = |entry: &JudgedRecord| {
         let [time, node, pod, by] = place(entry);
         [time, node, pod, by, entry.record.reason.clone()]
     };
-    let at_own_limit = |entry: &Entry| {
+    let at_own_limit = |entry: &JudgedRecord| {
         let [time, node, pod, _, reason] = explained(entry);
         [time, node, pod, entry.lead_seconds.map_or("no".into(), lead), reason]
     };
@@ -150,7 +151,8 @@ pub fn for_people(trial: &Trial, searched: &str) -> String {
             why,
         ]
     };
-    let cut_short = match Vec::from_iter(trial.full_nodes.iter().map(|it| one_line(it))).join(", ")
+    let cut_short = match Vec::from_iter(comparison.full_nodes.iter().map(|it| one_line(it)))
+        .join(", ")
     {
         nodes if nodes.is_empty() => nodes,
         nodes => {
@@ -158,8 +160,8 @@ pub fn for_people(trial: &Trial, searched: &str) -> String {
         }
     };
     [
-        summary(trial),
-        summary_of_limits(trial),
+        summary(comparison),
+        summary_of_limits(comparison),
         cut_short,
         section(
             "bailiff's victims, by workload",
@@ -178,7 +180,7 @@ pub fn for_people(trial: &Trial, searched: &str) -> String {
         section(
             "How suggestions ended",
             ["TIME", "NODE", "POD", "ENDED AS", "DECISION", "BY", "WHY"],
-            trial.decisions.iter().rev().map(decided).collect(),
+            comparison.decisions.iter().rev().map(decided).collect(),
         ),
         section(
             "Seen coming",
@@ -188,17 +190,17 @@ pub fn for_people(trial: &Trial, searched: &str) -> String {
         section(
             "Missed",
             ["TIME", "NODE", "POD", "BY", "WHAT HAPPENED"],
-            with(&trial.harms, Outcome::Missed).map(explained).collect(),
+            with(&comparison.harms, RecordOutcome::Missed).map(explained).collect(),
         ),
         section(
             "OOM-killed at their own limits",
             ["TIME", "NODE", "POD", "WARNED AHEAD", "WHAT HAPPENED"],
-            trial.limit_kills.iter().rev().map(at_own_limit).collect(),
+            comparison.limit_kills.iter().rev().map(at_own_limit).collect(),
         ),
         section(
             "Alarms that passed with no harm",
             ["TIME", "NODE", "POD", "SOURCE", "WHY"],
-            with(&trial.alarms, Outcome::NoHarm).map(explained).collect(),
+            with(&comparison.alarms, RecordOutcome::NoHarm).map(explained).collect(),
         ),
     ]
     .concat()
@@ -211,19 +213,19 @@ fn text_cell(text: &str) -> String {
     format!("{}{}", if is_plain { "" } else { "'" }, one_line(text))
 }
 
-pub fn csv(trial: &Trial) -> anyhow::Result<String> {
+pub fn csv(comparison: &Comparison) -> anyhow::Result<String> {
     // Always quoted, since some locales split at semicolons.
     let mut writer =
         csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::new());
     let headers = "time lead_seconds action outcome node namespace workload pod source level \
                    disruption_budget named_instead reason ended_as decision decided_by decision_reason";
     writer.write_record(headers.split(' '))?;
-    let judged = trial.alarms.iter().chain(&trial.harms).chain(&trial.limit_kills);
-    let ends = trial.decisions.iter().filter(|it| !it.0.action.is_alarm());
+    let judged = comparison.alarms.iter().chain(&comparison.harms).chain(&comparison.limit_kills);
+    let ends = comparison.decisions.iter().filter(|it| !it.0.action.is_alarm());
     let mut rows: Vec<_> =
         judged.map(|it| (&it.record, Some(it))).chain(ends.map(|it| (&it.0, None))).collect();
     rows.sort_by_key(|(record, _)| record.time.0);
-    let by_suggestion: HashMap<_, _> = trial
+    let by_suggestion: HashMap<_, _> = comparison
         .decisions
         .iter()
         .filter_map(|it| Some((&it.0.suggestion.as_ref()?.uid, it)))

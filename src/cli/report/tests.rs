@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::trial::{Entry, Outcome::*};
+use super::judged::{JudgedRecord, RecordOutcome::*};
 use super::*;
 use crate::api::EvictionRecordSpec;
 
@@ -32,11 +32,11 @@ fn memory(second: i64, action: &str, pod: &str) -> EvictionRecordSpec {
     record(second, action, pod, Some("memory"))
 }
 
-fn trial(records: Vec<EvictionRecordSpec>) -> Trial {
-    Trial::of(records, at(0), at(10 * DAY))
+fn comparison(records: Vec<EvictionRecordSpec>) -> Comparison {
+    Comparison::of(records, at(0), at(10 * DAY))
 }
 
-fn outcomes(entries: &[Entry]) -> Vec<(trial::Outcome, Option<f64>)> {
+fn outcomes(entries: &[JudgedRecord]) -> Vec<(judged::RecordOutcome, Option<f64>)> {
     entries.iter().map(|entry| (entry.outcome, entry.lead_seconds)).collect()
 }
 
@@ -56,35 +56,38 @@ fn a_harm_is_foreseen_only_by_a_recent_alarm_for_its_node_and_resource() {
         (record(DAY - 5, "WouldEvict", "other", None), None),
         (elsewhere, None),
     ] {
-        let trial = trial(vec![memory(DAY, "OOMKilled", "web"), alarm.clone()]);
+        let comparison = comparison(vec![memory(DAY, "OOMKilled", "web"), alarm.clone()]);
         let (harm, alarmed) = expected.map_or((Missed, NoHarm), |_| (Foreseen, HarmFollowed));
-        assert_eq!(outcomes(&trial.harms), [(harm, expected)], "{alarm:?}");
-        assert_eq!(outcomes(&trial.alarms), [(alarmed, expected)], "{alarm:?}");
+        assert_eq!(outcomes(&comparison.harms), [(harm, expected)], "{alarm:?}");
+        assert_eq!(outcomes(&comparison.alarms), [(alarmed, expected)], "{alarm:?}");
     }
 }
 
 #[test]
 fn an_alarm_for_the_same_pod_counts_first_even_from_before_the_period() {
     let alarms = [memory(-60, "WouldEvict", "web"), memory(5, "WouldEvict", "other")];
-    let trial = trial(
+    let comparison = comparison(
         [&alarms[..], &[memory(10, "KubeletEvicted", "web"), memory(20, "OOMKilled", "third")]]
             .concat(),
     );
-    assert_eq!(outcomes(&trial.harms), [(Foreseen, Some(70.0)), (Foreseen, Some(15.0))]);
-    assert_eq!(trial.harms[1].named_instead.as_deref(), Some("shop/other"));
-    assert_eq!(trial.alarms.len(), 1);
+    assert_eq!(outcomes(&comparison.harms), [(Foreseen, Some(70.0)), (Foreseen, Some(15.0))]);
+    assert_eq!(comparison.harms[1].named_instead.as_deref(), Some("shop/other"));
+    assert_eq!(comparison.alarms.len(), 1);
 }
 
 #[test]
 fn an_alarm_has_not_passed_if_it_was_acted_on_or_is_recent() {
-    let trial = trial(vec![
+    let comparison = comparison(vec![
         memory(1, "Suggested", "a"),
         memory(60, "Evicted", "a"),
         memory(90, "WouldEvict", "b"),
         memory(10 * DAY - 60, "WouldEvict", "c"),
     ]);
-    assert_eq!(outcomes(&trial.alarms), [ActedOn, ActedOn, NoHarm, TooRecent].map(|it| (it, None)));
-    let text = render::for_people(&trial, "");
+    assert_eq!(
+        outcomes(&comparison.alarms),
+        [ActedOn, ActedOn, NoHarm, TooRecent].map(|it| (it, None))
+    );
+    let text = render::for_people(&comparison, "");
     let rows: Vec<_> =
         text.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" ")).collect();
     assert!(rows.contains(&"shop Deployment/web 2 1 1 4 1 any".into()), "{text}");
@@ -92,13 +95,13 @@ fn an_alarm_has_not_passed_if_it_was_acted_on_or_is_recent() {
 
 #[test]
 fn harm_after_another_pods_eviction_is_a_miss_even_if_the_clocks_differ() {
-    let trial = trial(vec![
+    let comparison = comparison(vec![
         memory(100, "Suggested", "a"),
         memory(98, "Evicted", "a"),
         memory(900, "OOMKilled", "b"),
     ]);
-    assert_eq!(outcomes(&trial.alarms), [(ActedOn, None); 2]);
-    assert_eq!(outcomes(&trial.harms), [(Missed, None)]);
+    assert_eq!(outcomes(&comparison.alarms), [(ActedOn, None); 2]);
+    assert_eq!(outcomes(&comparison.harms), [(Missed, None)]);
 }
 
 /// It expects the kill 100 s later.
@@ -114,7 +117,7 @@ fn warning(second: i64, action: &str, pod: &str) -> EvictionRecordSpec {
 #[test]
 fn a_warning_prevents_only_the_next_kill_at_its_own_pods_limit() {
     let kill = |second, pod| record(second, "OOMKilled", pod, None);
-    let trial = trial(vec![
+    let comparison = comparison(vec![
         warning(10, "WouldEvict", "leak"),
         kill(100, "leak"),
         kill(200, "leak"),
@@ -127,13 +130,13 @@ fn a_warning_prevents_only_the_next_kill_at_its_own_pods_limit() {
         warning(10 * DAY - 200, "WouldEvict", "recent"),
     ]);
     let missed = (Missed, None);
-    assert_eq!(outcomes(&trial.limit_kills), [(Foreseen, Some(90.0)), missed, missed, missed]);
-    let warnings = trial.alarms.iter().filter(|it| it.record.is_of_own_limit());
+    assert_eq!(outcomes(&comparison.limit_kills), [(Foreseen, Some(90.0)), missed, missed, missed]);
+    let warnings = comparison.alarms.iter().filter(|it| it.record.is_of_own_limit());
     assert_eq!(
         Vec::from_iter(warnings.map(|it| it.outcome)),
         [HarmFollowed, NoHarm, ActedOn, TooRecent]
     );
-    let text = render::for_people(&trial, "");
+    let text = render::for_people(&comparison, "");
     assert!(
         text.contains("4 OOM-killed; containerLimits would have prevented 1 (median 1m30s ahead)"),
         "{text}"
@@ -145,7 +148,7 @@ fn a_warning_prevents_only_the_next_kill_at_its_own_pods_limit() {
 #[test]
 fn a_node_that_has_lost_records_of_the_period_is_named() {
     let of = |seconds: std::ops::Range<i64>| {
-        trial(seconds.map(|it| memory(it, "WouldEvict", "a")).collect())
+        comparison(seconds.map(|it| memory(it, "WouldEvict", "a")).collect())
     };
     assert!(render::for_people(&of(1..101), "").contains("their newest 100 records: a\n"));
     assert!(of(1..100).full_nodes.is_empty() && of(-1..99).full_nodes.is_empty());
@@ -154,14 +157,15 @@ fn a_node_that_has_lost_records_of_the_period_is_named() {
 #[test]
 fn other_peoples_text_stays_text() {
     let reason = "=cmd|\"/c calc\"!A1\n\x1b[2J".into();
-    let trial = trial(vec![EvictionRecordSpec { reason, ..memory(1, "WouldEvict", "1e5") }]);
-    let csv = render::csv(&trial).unwrap();
+    let comparison =
+        comparison(vec![EvictionRecordSpec { reason, ..memory(1, "WouldEvict", "1e5") }]);
+    let csv = render::csv(&comparison).unwrap();
     let row = csv.lines().nth(1).unwrap();
     assert!(
         row.contains(r#","'1e5","#) && row.contains(r#","'=cmd|""/c calc""!A1\n\u{1b}[2J""#),
         "{row}"
     );
-    assert!(!render::for_people(&trial, "").contains('\x1b'));
+    assert!(!render::for_people(&comparison, "").contains('\x1b'));
 }
 
 #[test]
@@ -171,26 +175,19 @@ fn a_suggestions_end_is_listed_with_its_decision_and_is_no_second_alarm() {
         ..record
     };
     let denial = json!({"name": "s", "uid": "s", "decision": "Denied", "decidedBy": "alice", "decisionReason": "=1"});
-    let trial = trial(vec![
+    let comparison = comparison(vec![
         with(json!({"name": "s", "uid": "s"}), memory(1, "Suggested", "web")),
         with(denial, memory(60, "Denied", "web")),
         memory(91, "OOMKilled", "web"),
     ]);
-    assert_eq!(outcomes(&trial.alarms), [(HarmFollowed, Some(90.0))]);
-    assert_eq!(outcomes(&trial.harms), [(Foreseen, Some(90.0))]);
-    assert_eq!((trial.workloads[0].suggested, trial.workloads[0].evicted), (1, 0));
-    let text = Vec::from_iter(render::for_people(&trial, "").split_whitespace()).join(" ");
+    assert_eq!(outcomes(&comparison.alarms), [(HarmFollowed, Some(90.0))]);
+    assert_eq!(outcomes(&comparison.harms), [(Foreseen, Some(90.0))]);
+    assert_eq!((comparison.workloads[0].suggested, comparison.workloads[0].evicted), (1, 0));
+    let text = Vec::from_iter(render::for_people(&comparison, "").split_whitespace()).join(" ");
     assert!(text.contains("a shop/web Denied Denied alice =1"), "{text}");
-    let csv = render::csv(&trial).unwrap();
+    let csv = render::csv(&comparison).unwrap();
     assert_eq!(
         csv.lines().filter(|it| it.ends_with(r#""Denied","Denied","alice","'=1""#)).count(),
         2
     );
-}
-
-#[test]
-fn an_age_may_have_days() {
-    let hours = |text| parse_age(text).ok().map(|age| age.as_secs() / 3600);
-    assert_eq!(["14d", "1d12h", "36h"].map(hours), [Some(336), Some(36), Some(36)]);
-    assert_eq!(["", "d", "14", "-1d", "2w", "0d", "99999999d"].map(hours), [None; 7]);
 }

@@ -10,29 +10,26 @@ use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::api::{DynamicObject, ListParams};
-use kube::core::NamespaceResourceScope;
-use kube::{Api, Client, Resource, ResourceExt};
+use kube::{Api, Client, ResourceExt};
 use serde::de::DeserializeOwned;
 
 use super::nodes::NodeStatus;
 use crate::api::{
     EvictionPause, EvictionRecord, EvictionRecordSpec, EvictionSuggestion, NodeMaintenance,
 };
-use crate::cli::agents::{ASKED_AT_ONCE, Install};
+use crate::cli::install::{ASKED_AT_ONCE, BUILT_IN_TAINTS, Install, is_renewed, labelled_as};
 use crate::cluster::{
     Agent, CallError, Placement, RecordStore, ReportError, Suggestion, each_listed, find_agents,
-    pod_incidents_in, suggestions_in, timed, untyped,
+    in_namespace_or_all, pod_incidents_in, suggestions_in, timed, untyped,
 };
 use crate::model::{Component, Report};
 
 /// An agent that is cut off holds its place for the whole timeout.
 const AGENTS_AT_ONCE: usize = 4 * ASKED_AT_ONCE;
-/// Four times as long as a change of leader takes, since our clock may be off.
-const LEASE_LASTS: SignedDuration = SignedDuration::from_secs(60);
 const ONE_DAY: SignedDuration = SignedDuration::from_hours(24);
 
 /// Or why it cannot be read.
-pub type Part<T> = Result<T, String>;
+pub type PartResult<T> = Result<T, String>;
 
 /// What may have been read in one namespace only.
 pub struct Scoped<T> {
@@ -48,16 +45,16 @@ pub enum Controller {
 }
 
 pub struct Facts {
-    pub nodes: Part<Vec<NodeStatus>>,
+    pub nodes: PartResult<Vec<NodeStatus>>,
     /// The nodes on which the DaemonSet should have an agent, and has none.
-    pub missing: Part<Vec<String>>,
-    pub controller: Part<Controller>,
-    pub pauses: Part<Vec<DynamicObject>>,
+    pub missing: PartResult<Vec<String>>,
+    pub controller: PartResult<Controller>,
+    pub pauses: PartResult<Vec<DynamicObject>>,
     /// Those that have not ended.
-    pub suggestions: Part<Scoped<Suggestion>>,
-    pub maintenances: Part<Vec<DynamicObject>>,
+    pub suggestions: PartResult<Scoped<Suggestion>>,
+    pub maintenances: PartResult<Vec<DynamicObject>>,
     /// Those of the last day.
-    pub records: Part<Scoped<EvictionRecordSpec>>,
+    pub records: PartResult<Scoped<EvictionRecordSpec>>,
 }
 
 pub async fn facts(client: &Client, install: &Install) -> anyhow::Result<Facts> {
@@ -98,24 +95,13 @@ async fn list<K: Clone + DeserializeOwned + Debug, T>(
     api: &Api<K>,
     params: ListParams,
     mut read: impl FnMut(K) -> Option<T>,
-) -> Part<Vec<T>> {
+) -> PartResult<Vec<T>> {
     let mut all = Vec::new();
     let listed = each_listed(api, params, |it| all.extend(read(it))).await;
     listed.map(|()| all).map_err(|error| why(&format!("list {plural}"), &error))
 }
 
-fn api<K>(client: &Client, namespace: Option<&str>) -> Api<K>
-where
-    K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
-{
-    namespace.map_or_else(|| Api::all(client.clone()), |it| Api::namespaced(client.clone(), it))
-}
-
-fn of(component: Component) -> ListParams {
-    ListParams::default().labels(&Component::selector(&[component]))
-}
-
-async fn ask(client: &Client, agents: &[Agent]) -> Part<Vec<NodeStatus>> {
+async fn ask(client: &Client, agents: &[Agent]) -> PartResult<Vec<NodeStatus>> {
     let answers = futures::stream::iter(agents).map(async |agent| {
         let answer = agent.report_without_walk(client).await;
         (agent, answer.map(|(report, _)| Report { pods: Vec::new(), ..report }))
@@ -129,17 +115,25 @@ async fn ask(client: &Client, agents: &[Agent]) -> Part<Vec<NodeStatus>> {
     Ok(answers.into_iter().map(|(agent, answer)| NodeStatus::of(agent, answer)).collect())
 }
 
-async fn missing(client: &Client, namespace: Option<&str>, agents: &[Agent]) -> Part<Vec<String>> {
+async fn missing(
+    client: &Client,
+    namespace: Option<&str>,
+    agents: &[Agent],
+) -> PartResult<Vec<String>> {
     let read = |it: DaemonSet| Some(Placement::from(it.spec?.template.spec?));
-    let placements =
-        list("daemonsets", &api(client, namespace), of(Component::Agent), read).await?;
+    let placements = list(
+        "daemonsets",
+        &in_namespace_or_all(client, namespace),
+        labelled_as(Component::Agent),
+        read,
+    )
+    .await?;
     let guarded = BTreeSet::from_iter(agents.iter().map(|agent| &agent.node));
     let lacks_agent = |node: Node| {
         let name = node.name_any();
-        // The DaemonSet controller adds the tolerations for Kubernetes' own taints.
         let taints = || {
             let all = node.spec.iter().flat_map(|it| it.taints.iter().flatten());
-            all.filter(|taint| !taint.key.starts_with("node.kubernetes.io/"))
+            all.filter(|taint| !taint.key.starts_with(BUILT_IN_TAINTS))
         };
         let wants = |it: &Placement| {
             it.selects(&name, node.labels()) && taints().all(|taint| it.tolerates(taint))
@@ -149,27 +143,24 @@ async fn missing(client: &Client, namespace: Option<&str>, agents: &[Agent]) -> 
     list("nodes", &Api::all(client.clone()), ListParams::default(), lacks_agent).await
 }
 
-async fn controller(client: &Client, namespace: Option<&str>) -> Part<Controller> {
+async fn controller(client: &Client, namespace: Option<&str>) -> PartResult<Controller> {
     let read =
         |it: Deployment| it.spec.as_ref().filter(|it| it.replicas != Some(0)).and(it.namespace());
-    let api = api(client, namespace);
-    let mut installed = list("deployments", &api, of(Component::Controller), read).await?;
+    let api = in_namespace_or_all(client, namespace);
+    let mut installed = list("deployments", &api, labelled_as(Component::Controller), read).await?;
     let Some(namespace) = installed.pop() else { return Ok(Controller::NotInstalled) };
     let leases = Api::<Lease>::namespaced(client.clone(), &namespace);
     let lease = timed(leases.get_opt(crate::controller::NAME)).await;
-    let renewed = lease.map_err(|it| why("get leases", &it))?.and_then(|it| it.spec?.renew_time);
-    Ok(match renewed {
-        Some(at) if Timestamp::now().duration_since(at.0) < LEASE_LASTS => Controller::Leads,
-        _ => Controller::NoLeader,
-    })
+    let lease = lease.map_err(|it| why("get leases", &it))?;
+    Ok(if is_renewed(lease) { Controller::Leads } else { Controller::NoLeader })
 }
 
 /// All of them, or else those of the context's namespace.
 async fn all_or_own<T>(
     client: &Client,
-    all: impl Future<Output = Part<Vec<T>>>,
-    own: impl Future<Output = Part<Vec<T>>>,
-) -> Part<Scoped<T>> {
+    all: impl Future<Output = PartResult<Vec<T>>>,
+    own: impl Future<Output = PartResult<Vec<T>>>,
+) -> PartResult<Scoped<T>> {
     match all.await {
         Ok(items) => Ok(Scoped { items, only_in: None }),
         Err(why) => {
@@ -179,7 +170,7 @@ async fn all_or_own<T>(
     }
 }
 
-async fn suggestions(client: &Client) -> Part<Scoped<Suggestion>> {
+async fn suggestions(client: &Client) -> PartResult<Scoped<Suggestion>> {
     let open = async |api| {
         let ended = crate::api::Phase::FINAL.map(|phase| format!("status.phase!={phase:?}"));
         let params = ListParams::default().fields(&ended.join(","));
@@ -189,7 +180,10 @@ async fn suggestions(client: &Client) -> Part<Scoped<Suggestion>> {
     all_or_own(client, open(untyped::<EvictionSuggestion>(client)), open(own)).await
 }
 
-async fn records(client: &Client, namespace: Option<&str>) -> Part<Scoped<EvictionRecordSpec>> {
+async fn records(
+    client: &Client,
+    namespace: Option<&str>,
+) -> PartResult<Scoped<EvictionRecordSpec>> {
     let now = Timestamp::now();
     let read = |object| {
         let spec = RecordStore::read(&object).filter(|it| now.duration_since(it.time.0) < ONE_DAY);

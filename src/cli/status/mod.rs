@@ -11,13 +11,13 @@ use std::process::ExitCode;
 
 use k8s_openapi::jiff::Timestamp;
 use nodes::NodeStatus;
-use summary::Summary;
+use summary::StatusSummary;
 
-use super::agents::{Install, reports};
+use super::install::{Install, reports};
 use super::output::{Output, print_text};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct StatusArgs {
     #[command(flatten)]
     install: Install,
     /// List every node and every warning, and not only the worst
@@ -31,17 +31,12 @@ pub struct Args {
     summary: bool,
 }
 
-impl Args {
+impl StatusArgs {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         let client = self.install.connection.connect().await?;
         let nodes = match self.output {
             Some(output) if !self.summary => {
-                let agents = self.install.agents(&client, None).await?;
-                anyhow::ensure!(
-                    !agents.is_empty(),
-                    "there is no agent {}",
-                    self.install.searched()
-                );
+                let agents = self.install.all_agents(&client).await?;
                 let answers = agents.iter().zip(reports(&client, &agents).await);
                 let nodes: Vec<_> = answers.map(|(agent, it)| NodeStatus::of(agent, it)).collect();
                 output.print(&nodes)?;
@@ -49,7 +44,7 @@ impl Args {
             }
             output => {
                 let facts = gather::facts(&client, &self.install).await?;
-                let summary = Summary::of(&facts, Timestamp::now());
+                let summary = StatusSummary::of(&facts, Timestamp::now());
                 let nodes = facts.nodes.unwrap_or_default();
                 match output {
                     Some(output) => output.print(&summary)?,

@@ -54,7 +54,7 @@ pub fn worst_first(a: &NodeStatus, b: &NodeStatus) -> Ordering {
         let is_past_hard =
             levels().any(|(it, level)| level.level == Level::Hard && it.headroom(level) < 0);
         let least = levels().map(|(it, level)| it.headroom_ratio(level)).fold(f64::MAX, f64::min);
-        ([!is_past_hard, pressed(report).is_empty(), !is_failing(report)], least)
+        ([!is_past_hard, resources_under_pressure(report).is_empty(), !is_failing(report)], least)
     };
     let ((a_class, a_least), (b_class, b_least)) = (rank(a), rank(b));
     a_class.cmp(&b_class).then(a_least.total_cmp(&b_least))
@@ -73,7 +73,7 @@ pub fn table(nodes: &[&NodeStatus]) -> String {
     )
 }
 
-pub fn pressed(report: &Report) -> BTreeSet<Resource> {
+pub fn resources_under_pressure(report: &Report) -> BTreeSet<Resource> {
     (report.signals.iter())
         .filter(|signal| signal.levels.iter().any(|level| level.state != LevelState::Clear))
         .map(|signal| signal.signal.resource())
@@ -81,8 +81,9 @@ pub fn pressed(report: &Report) -> BTreeSet<Resource> {
 }
 
 pub fn is_failing(report: &Report) -> bool {
-    let is_ill = |it: &PluginReport| matches!(it.status.health, Health::Failing | Health::Refused);
-    !report.failed_checks.is_empty() || report.plugins.iter().any(is_ill)
+    let is_unhealthy =
+        |it: &PluginReport| matches!(it.status.health, Health::Failing | Health::Refused);
+    !report.failed_checks.is_empty() || report.plugins.iter().any(is_unhealthy)
 }
 
 fn row(report: &Report) -> Vec<String> {
@@ -125,7 +126,7 @@ fn signed(signal: &SignalReport, amount: i128) -> String {
 fn state(report: &Report) -> String {
     let paused = (!report.paused_by.is_empty())
         .then(|| format!("paused by {}", report.paused_by.join(" and ")));
-    let ill = report.plugins.iter().map(|plugin| &plugin.status).filter_map(|plugin| {
+    let unhealthy = report.plugins.iter().map(|plugin| &plugin.status).filter_map(|plugin| {
         let name = plugin.name.as_deref().unwrap_or(&plugin.socket);
         match plugin.health {
             Health::Failing => Some(format!("plugin {name} failing")),
@@ -136,8 +137,12 @@ fn state(report: &Report) -> String {
     let failed = report.failed_checks.iter().map(|it| format!("self-check {} failed", it.check));
     let states: Vec<_> = failed
         .chain(paused)
-        .chain(pressed(report).iter().map(|resource| format!("{} pressure", resource.name())))
-        .chain(ill)
+        .chain(
+            resources_under_pressure(report)
+                .iter()
+                .map(|resource| format!("{} pressure", resource.name())),
+        )
+        .chain(unhealthy)
         .collect();
     if states.is_empty() { "calm".into() } else { states.join(", ") }
 }

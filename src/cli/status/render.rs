@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::nodes::{self, NodeStatus};
-use super::summary::{Summary, Verdict};
+use super::summary::{StatusSummary, StatusVerdict};
 use crate::cli::output::table;
 use crate::model::{one_line, some_of};
 
@@ -12,11 +12,15 @@ use crate::model::{one_line, some_of};
 const NODES_SHOWN: usize = 5;
 const NOTES_SHOWN: usize = 3;
 
-pub fn screen(summary: &Summary, nodes: &[NodeStatus], shows_all: bool) -> String {
+pub fn screen(summary: &StatusSummary, nodes: &[NodeStatus], shows_all: bool) -> String {
     let verdict = match summary.verdict {
-        Verdict::Well => "All is well.".into(),
-        Verdict::NeedsAttention => format!("Needs attention: {}.", summary.concerns.join(", ")),
-        Verdict::Unknown => "Cannot tell whether all is well: some parts could not be read.".into(),
+        StatusVerdict::Well => "All is well.".into(),
+        StatusVerdict::NeedsAttention => {
+            format!("Needs attention: {}.", summary.concerns.join(", "))
+        }
+        StatusVerdict::Unknown => {
+            "Cannot tell whether all is well: some parts could not be read.".into()
+        }
     };
     let rows = summary.parts.iter().flat_map(|part| {
         let details = part.details.iter().map(|detail| [String::new(), detail.clone()]);

@@ -8,8 +8,8 @@ use kube::ResourceExt;
 use kube::api::DynamicObject;
 use serde::Serialize;
 
-use super::gather::{Controller, Facts, Part, Scoped};
-use super::nodes::{NodeStatus, is_failing, pressed};
+use super::gather::{Controller, Facts, PartResult, Scoped};
+use super::nodes::{NodeStatus, is_failing, resources_under_pressure};
 use crate::api::{APPROVAL_HALTED, EvictionRecordSpec, Phase, RecordedAction};
 use crate::cluster::Suggestion;
 use crate::model::{Report, clipped, one_line, some_of, span_in_words};
@@ -19,7 +19,7 @@ const LATEST_VICTIMS: usize = 3;
 const LONGEST_QUOTE: usize = 80;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub enum Verdict {
+pub enum StatusVerdict {
     Well,
     NeedsAttention,
     /// Nothing that could be read needs attention.
@@ -27,16 +27,16 @@ pub enum Verdict {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Summary {
-    pub verdict: Verdict,
+pub struct StatusSummary {
+    pub verdict: StatusVerdict,
     /// What needs attention, the gravest first.
     pub concerns: Vec<String>,
-    pub parts: Vec<Line>,
+    pub parts: Vec<SummaryLine>,
 }
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Line {
+pub struct SummaryLine {
     pub name: &'static str,
     pub text: String,
     /// Whether all of it could be read.
@@ -45,15 +45,15 @@ pub struct Line {
     pub details: Vec<String>,
 }
 
-impl Line {
-    fn of<T>(name: &'static str, part: &Part<T>, text: impl FnOnce(&T) -> String) -> Self {
+impl SummaryLine {
+    fn of<T>(name: &'static str, part: &PartResult<T>, text: impl FnOnce(&T) -> String) -> Self {
         let text = part.as_ref().map_or_else(|why| format!("unknown: {why}"), text);
         Self { name, text: one_line(&text), is_whole: part.is_ok(), details: Vec::new() }
     }
 
     fn scoped<T>(
         name: &'static str,
-        part: &Part<Scoped<T>>,
+        part: &PartResult<Scoped<T>>,
         text: impl FnOnce(&[T]) -> String,
     ) -> Self {
         let mut line = Self::of(name, part, |it| text(&it.items));
@@ -84,32 +84,32 @@ fn age(time: Timestamp, now: Timestamp) -> String {
     span_in_words(now.duration_since(time).as_secs().max(1).saturating_mul(1000))
 }
 
-impl Summary {
+impl StatusSummary {
     pub fn of(facts: &Facts, now: Timestamp) -> Self {
-        let mut agents = Line::of("Agents", &facts.nodes, |it| agents(it, &facts.missing));
+        let mut agents = SummaryLine::of("Agents", &facts.nodes, |it| agents(it, &facts.missing));
         agents.is_whole &= facts.missing.is_ok();
-        let mut last_day = Line::scoped("Last day", &facts.records, last_day);
+        let mut last_day = SummaryLine::scoped("Last day", &facts.records, last_day);
         last_day.details = latest_victims(items(&facts.records), now);
         let parts = vec![
-            Line::of("Modes", &facts.nodes, |it| modes(it)),
-            Line::of("Pauses", &facts.pauses, |it| pauses(it)),
+            SummaryLine::of("Modes", &facts.nodes, |it| modes(it)),
+            SummaryLine::of("Pauses", &facts.pauses, |it| pauses(it)),
             agents,
-            Line::of("Controller", &facts.controller, |it| controller(*it, facts)),
-            Line::scoped("Suggestions", &facts.suggestions, |it| suggestions(it, now)),
-            Line::of("Drains", &facts.maintenances, |it| drains(it)),
+            SummaryLine::of("Controller", &facts.controller, |it| controller(*it, facts)),
+            SummaryLine::scoped("Suggestions", &facts.suggestions, |it| suggestions(it, now)),
+            SummaryLine::of("Drains", &facts.maintenances, |it| drains(it)),
             last_day,
         ];
         let concerns = concerns(facts);
         let verdict = match (concerns.is_empty(), parts.iter().all(|it| it.is_whole)) {
-            (false, _) => Verdict::NeedsAttention,
-            (true, false) => Verdict::Unknown,
-            (true, true) => Verdict::Well,
+            (false, _) => StatusVerdict::NeedsAttention,
+            (true, false) => StatusVerdict::Unknown,
+            (true, true) => StatusVerdict::Well,
         };
         Self { verdict, concerns, parts }
     }
 }
 
-fn items<T>(part: &Part<Scoped<T>>) -> &[T] {
+fn items<T>(part: &PartResult<Scoped<T>>) -> &[T] {
     part.as_ref().map_or(&[], |it| &it.items)
 }
 
@@ -125,7 +125,11 @@ fn concerns(facts: &Facts) -> Vec<String> {
         || (facts.controller == Ok(Controller::NotInstalled) && has_work);
     let is_warned = |it: &Report| it.failed_checks.is_empty() && !it.warnings.is_empty();
     let concerns = [
-        counted(with(|it| !pressed(it).is_empty()), "node under pressure", "nodes under pressure"),
+        counted(
+            with(|it| !resources_under_pressure(it).is_empty()),
+            "node under pressure",
+            "nodes under pressure",
+        ),
         counted(facts.missing.as_ref().map_or(0, Vec::len), "agent missing", "agents missing"),
         counted(silent, "agent without an answer", "agents without an answer"),
         counted(with(is_failing), "agent failing", "agents failing"),
@@ -168,7 +172,7 @@ fn pauses(pauses: &[DynamicObject]) -> String {
     format!("{}{}{}", first.name_any(), reason.unwrap_or_default(), more.unwrap_or_default())
 }
 
-fn agents(nodes: &[NodeStatus], missing: &Part<Vec<String>>) -> String {
+fn agents(nodes: &[NodeStatus], missing: &PartResult<Vec<String>>) -> String {
     let named = |what: &str, is: fn(&NodeStatus) -> bool| {
         let names: Vec<_> = nodes.iter().filter(|it| is(it)).map(NodeStatus::name).collect();
         (!names.is_empty()).then(|| format!("{what} {}", some_of(names.into_iter())))

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::gather::{Controller, Facts, Scoped};
 use super::nodes::NodeStatus;
 use super::render::screen;
-use super::summary::{Summary, Verdict};
+use super::summary::{StatusSummary, StatusVerdict};
 use crate::cluster::Suggestion;
 
 fn now() -> Timestamp {
@@ -45,7 +45,7 @@ fn facts(nodes: Vec<NodeStatus>) -> Facts {
 
 fn lines(facts: &Facts, shows_all: bool) -> Vec<String> {
     let nodes = facts.nodes.as_deref().unwrap_or_default();
-    let text = screen(&Summary::of(facts, now()), nodes, shows_all);
+    let text = screen(&StatusSummary::of(facts, now()), nodes, shows_all);
     text.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" ")).collect()
 }
 
@@ -71,7 +71,7 @@ fn all_is_well_only_if_every_part_could_be_read() {
     let mut all = facts(vec![node("a", 900, [450, 300], &[])]);
     assert_eq!(lines(&all, false)[0], "All is well.");
     all.records = Ok(Scoped { items: Vec::new(), only_in: Some("shop".into()) });
-    assert_eq!(Summary::of(&all, now()).verdict, Verdict::Unknown);
+    assert_eq!(StatusSummary::of(&all, now()).verdict, StatusVerdict::Unknown);
     all.pauses = Err("you may not list evictionpauses".into());
     assert_eq!(lines(&all, false)[2], "Pauses: unknown: you may not list evictionpauses");
     all.missing = Ok(vec!["b".into()]);

@@ -11,47 +11,47 @@ use kube::{Api, ResourceExt};
 use serde_json::json;
 use tokio::sync::Mutex;
 
-use crate::cluster::{CallError, PATIENCE, create_patiently, timed};
+use crate::cluster::{CallError, OUTAGE_RETRIES, create_with_retries, timed};
 
 pub const REMEMBERED: usize = 512;
 
-struct Stored {
+struct StoredEvent {
     name: String,
     count: i32,
 }
 
 /// Locked for the whole of a write, so that a repeat cannot overtake the Event that it repeats.
-type Series = Arc<Mutex<Option<Stored>>>;
+type EventSeries = Arc<Mutex<Option<StoredEvent>>>;
 
 #[derive(Default)]
 pub struct Repeats {
     hasher: RandomState,
     /// By a hash of what they say, with the most recently used last.
-    recent: Mutex<VecDeque<(u64, Series)>>,
+    recent: Mutex<VecDeque<(u64, EventSeries)>>,
 }
 
 impl Repeats {
     pub async fn count_or_create(&self, api: &Api<Event>, event: &Event) -> Result<(), CallError> {
         let mut series = self.series_of(event).await.lock_owned().await;
-        if let Some(Stored { name, count }) = &mut *series {
+        if let Some(StoredEvent { name, count }) = &mut *series {
             *count = count.saturating_add(1);
             // The whole count is sent, which makes it safe to send again.
             let patch =
                 Patch::Merge(json!({"count": count, "lastTimestamp": event.last_timestamp}));
             let (name, params) = (name.as_str(), PatchParams::default());
             let send = || timed(api.patch(name, &params, &patch));
-            match send.retry(PATIENCE).when(CallError::is_transient).await {
+            match send.retry(OUTAGE_RETRIES).when(CallError::is_transient).await {
                 // It has expired, or this account may only create Events.
                 Err(error) if !error.is_transient() => *series = None,
                 outcome => return outcome.map(drop),
             }
         }
-        create_patiently(api, event).await?;
-        *series = Some(Stored { name: event.name_any(), count: 1 });
+        create_with_retries(api, event).await?;
+        *series = Some(StoredEvent { name: event.name_any(), count: 1 });
         Ok(())
     }
 
-    async fn series_of(&self, event: &Event) -> Series {
+    async fn series_of(&self, event: &Event) -> EventSeries {
         let about = &event.involved_object;
         let object = (&about.kind, &about.namespace, &about.name, &about.uid);
         let key = self.hasher.hash_one((object, &event.type_, &event.reason, &event.message));

@@ -20,30 +20,30 @@ const AGENTS_PAGE: u32 = 25;
 /// What pruning needs of a record of any version.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-struct Outline {
+struct PruneFields {
     action: String,
     node_name: String,
     source: String,
     resource: Option<String>,
-    pod: OutlinedPod,
-    suggestion: OutlinedSuggestion,
+    pod: PrunePodFields,
+    suggestion: PruneSuggestionFields,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-struct OutlinedPod {
+struct PrunePodFields {
     namespace: String,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-struct OutlinedSuggestion {
+struct PruneSuggestionFields {
     decision: Option<String>,
 }
 
-impl Outline {
+impl PruneFields {
     /// Warnings and kills at pods' own limits can be many, and so can suggestions that nobody decides.
-    fn is_weighty(&self) -> bool {
+    fn is_important(&self) -> bool {
         match self.action.as_str() {
             "WouldEvict" | "Suggested" => self.source != CONTAINER_LIMITS,
             "OOMKilled" => self.resource.is_some(),
@@ -80,7 +80,7 @@ impl RecordStore {
         Ok(())
     }
 
-    async fn delete_copy(&self, of: &Kept) -> Result<(), CallError> {
+    async fn delete_copy(&self, of: &StoredRecord) -> Result<(), CallError> {
         // The name goes into a path, and a record's author may write any text there.
         if NameKind::Namespace.check("", &of.pod_namespace).is_err() {
             return Ok(());
@@ -91,14 +91,14 @@ impl RecordStore {
 }
 
 async fn list(
-    api: &Api<Object<Outline, NotUsed>>,
+    api: &Api<Object<PruneFields, NotUsed>>,
     params: ListParams,
-) -> Result<Vec<Kept>, CallError> {
+) -> Result<Vec<StoredRecord>, CallError> {
     let mut all = Vec::new();
     each_listed(api, params, |record| {
         let is_copy = record.types.as_ref().is_some_and(|it| it.kind == "PodIncident");
-        all.push(Kept {
-            is_weighty: record.spec.is_weighty(),
+        all.push(StoredRecord {
+            is_important: record.spec.is_important(),
             written: record.creation_timestamp().map_or(Timestamp::MAX, |time| time.0),
             name: record.name_any(),
             pod_namespace: (record.namespace().filter(|_| is_copy))
@@ -111,24 +111,24 @@ async fn list(
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Kept {
+struct StoredRecord {
     /// The others go first.
-    is_weighty: bool,
+    is_important: bool,
     written: Timestamp,
     name: String,
     pod_namespace: String,
     node: String,
 }
 
-fn surplus(mut all: Vec<Kept>, oldest: Timestamp) -> Vec<Kept> {
+fn surplus(mut all: Vec<StoredRecord>, oldest: Timestamp) -> Vec<StoredRecord> {
     all.sort();
     let (mut per_node, mut total, mut surplus) = (HashMap::new(), 0, Vec::new());
-    for kept in all.into_iter().rev() {
-        let of_node = per_node.entry(kept.node.clone()).or_insert(0);
-        if kept.written >= oldest && *of_node < RECORDS_PER_NODE && total < MOST_RECORDS {
+    for stored in all.into_iter().rev() {
+        let of_node = per_node.entry(stored.node.clone()).or_insert(0);
+        if stored.written >= oldest && *of_node < RECORDS_PER_NODE && total < MOST_RECORDS {
             (*of_node, total) = (*of_node + 1, total + 1);
         } else {
-            surplus.push(kept);
+            surplus.push(stored);
         }
     }
     surplus
@@ -138,20 +138,20 @@ fn surplus(mut all: Vec<Kept>, oldest: Timestamp) -> Vec<Kept> {
 mod tests {
     use super::*;
 
-    fn names(all: Vec<Kept>) -> Vec<String> {
+    fn names(all: Vec<StoredRecord>) -> Vec<String> {
         all.into_iter().map(|it| it.name).collect()
     }
 
     fn surplus_of(nodes: impl Iterator<Item = usize>, oldest: i64) -> Vec<String> {
         let at = |second| Timestamp::from_second(second).unwrap();
-        let kept = |(second, node): (i64, usize)| Kept {
-            is_weighty: true,
+        let stored = |(second, node): (i64, usize)| StoredRecord {
+            is_important: true,
             written: at(second),
             name: second.to_string(),
             pod_namespace: "shop".into(),
             node: node.to_string(),
         };
-        names(surplus((0..).zip(nodes).map(kept).collect(), at(oldest)))
+        names(surplus((0..).zip(nodes).map(stored).collect(), at(oldest)))
     }
 
     #[test]
@@ -164,14 +164,14 @@ mod tests {
 
     #[test]
     fn kills_at_pods_own_limits_push_out_no_other_record() {
-        let kept = |second: usize| Kept {
-            is_weighty: second == 0,
+        let stored = |second: usize| StoredRecord {
+            is_important: second == 0,
             written: Timestamp::from_second(second as i64).unwrap(),
             name: second.to_string(),
             pod_namespace: "shop".into(),
             node: "a".into(),
         };
-        let all = (0..=RECORDS_PER_NODE).map(kept).collect();
+        let all = (0..=RECORDS_PER_NODE).map(stored).collect();
         assert_eq!(names(surplus(all, Timestamp::MIN)), ["1"]);
     }
 }

@@ -13,8 +13,8 @@ use crate::api::{
     After, EvictionRecord, EvictionRecordSpec, EvictionRecordStatus, Level, MAX_TEXT, Phase,
     PodIncident, PodIncidentSpec, RecordedAction,
 };
-use crate::cluster::outbox::Outbox;
-use crate::cluster::{CallError, PATIENCE, create_patiently, each_listed, timed};
+use crate::cluster::write_queue::WriteQueue;
+use crate::cluster::{CallError, OUTAGE_RETRIES, create_with_retries, each_listed, timed};
 use crate::model::{clipped, one_line};
 
 /// Each waiting record holds a picture, and an agent has little memory.
@@ -80,7 +80,7 @@ pub struct Ending {
     pub is_inherited: bool,
 }
 
-enum Write {
+enum RecordWrite {
     Record(Box<NewRecord>),
     After(RecordId, After),
     Ending(Box<Ending>),
@@ -88,10 +88,10 @@ enum Write {
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot {0}: {1}")]
-struct WriteError(&'static str, CallError);
+struct RecordWriteError(&'static str, CallError);
 
 #[derive(Clone)]
-pub struct Records(Outbox<Write>);
+pub struct Records(WriteQueue<RecordWrite>);
 
 impl Records {
     /// For an agent, which may have no controller to prune after it. It writes in order.
@@ -121,71 +121,76 @@ impl Records {
             let store = store.clone();
             async move { store.write(write).await.map_err(|error| error.to_string()) }
         };
-        Self(Outbox::holding(capacity, "an EvictionRecord", writers, write, on_error))
+        Self(WriteQueue::holding(capacity, "an EvictionRecord", writers, write, on_error))
     }
 
     pub fn keep(&self, record: NewRecord) {
-        self.0.post(Write::Record(record.into()));
+        self.0.post(RecordWrite::Record(record.into()));
     }
 
     pub fn add_after(&self, id: RecordId, after: After) {
-        self.0.post(Write::After(id, after));
+        self.0.post(RecordWrite::After(id, after));
     }
 
     pub fn keep_ending(&self, ending: Ending) {
-        self.0.post(Write::Ending(ending.into()));
+        self.0.post(RecordWrite::Ending(ending.into()));
     }
 }
 
 impl RecordStore {
-    async fn write(&self, write: Write) -> Result<(), WriteError> {
+    async fn write(&self, write: RecordWrite) -> Result<(), RecordWriteError> {
         match write {
-            Write::Record(record) => {
+            RecordWrite::Record(record) => {
                 let node = record.spec.node_name.clone();
                 let created = self.create(*record).await;
                 let pruned = self.prune(Some(&node), Timestamp::MIN).await;
-                created.and(pruned.map_err(|error| WriteError("prune an EvictionRecord", error)))
+                created
+                    .and(pruned.map_err(|error| RecordWriteError("prune an EvictionRecord", error)))
             }
-            Write::After(id, after) => {
+            RecordWrite::After(id, after) => {
                 self.add(&id, EvictionRecordStatus { after: Some(after), outcome: None }).await
             }
-            Write::Ending(ending) => self.end(*ending).await,
+            RecordWrite::Ending(ending) => self.end(*ending).await,
         }
     }
 
-    async fn create(&self, record: NewRecord) -> Result<(), WriteError> {
+    async fn create(&self, record: NewRecord) -> Result<(), RecordWriteError> {
         let (id, text) = (record.id(), |it: &str| clipped(&one_line(it), MAX_TEXT).to_owned());
         let spec = EvictionRecordSpec { reason: text(&record.spec.reason), ..record.spec };
         let copy = PodIncidentSpec::of(&spec, text(&record.owner_reason));
         let object = DynamicObject::new(&id.name, &kind::<EvictionRecord>());
         let kept =
-            create_patiently(&self.api(), &object.data(json!({"spec": spec.fitted()}))).await;
-        kept.map_err(|error| WriteError("keep an EvictionRecord", error))?;
+            create_with_retries(&self.api(), &object.data(json!({"spec": spec.fitted()}))).await;
+        kept.map_err(|error| RecordWriteError("keep an EvictionRecord", error))?;
         let object = DynamicObject::new(&id.name, &kind::<PodIncident>());
         let copies = pod_incidents_in(&self.client, &id.pod_namespace);
-        match create_patiently(&copies, &object.data(json!({"spec": copy}))).await {
+        match create_with_retries(&copies, &object.data(json!({"spec": copy}))).await {
             Err(error) if !is_namespace_gone(&error) => {
-                Err(WriteError("keep a PodIncident", error))
+                Err(RecordWriteError("keep a PodIncident", error))
             }
             _ => Ok(()),
         }
     }
 
-    async fn add(&self, id: &RecordId, status: EvictionRecordStatus) -> Result<(), WriteError> {
+    async fn add(
+        &self,
+        id: &RecordId,
+        status: EvictionRecordStatus,
+    ) -> Result<(), RecordWriteError> {
         let (patch, params) = (Patch::Merge(json!({"status": status})), PatchParams::default());
         for api in [self.api(), pod_incidents_in(&self.client, &id.pod_namespace)] {
             let send = || timed(api.patch_status(&id.name, &params, &patch));
-            match send.retry(PATIENCE).when(CallError::is_transient).await {
+            match send.retry(OUTAGE_RETRIES).when(CallError::is_transient).await {
                 // It has been pruned, or the failure to write it has been told of.
                 Err(error) if error.code() == Some(404) => {}
-                Err(error) => return Err(WriteError("add to an EvictionRecord", error)),
+                Err(error) => return Err(RecordWriteError("add to an EvictionRecord", error)),
                 Ok(_) => {}
             }
         }
         Ok(())
     }
 
-    async fn end(&self, ending: Ending) -> Result<(), WriteError> {
+    async fn end(&self, ending: Ending) -> Result<(), RecordWriteError> {
         let Ending { mut spec, preface, phase, filed, is_inherited } = ending;
         let uid = spec.suggestion.as_ref().map(|it| it.uid.clone()).unwrap_or_default();
         let levels = Level::ALL.into_iter().filter(|it| filed.is_some() && Some(*it) <= spec.level);
@@ -218,7 +223,7 @@ impl RecordStore {
         let api = self.api();
         loop {
             let get = || timed(api.get_opt(&id.name));
-            match get.retry(PATIENCE).when(CallError::is_transient).await.ok()? {
+            match get.retry(OUTAGE_RETRIES).when(CallError::is_transient).await.ok()? {
                 Some(record) => return Self::read(&record),
                 None if Timestamp::now().duration_since(filed).abs() > RECORDED_WITHIN => {
                     return None;

@@ -1,7 +1,7 @@
 // A chart of amounts over time, drawn by uPlot. Times are in UTC, as in the records.
 
-import { redraw } from "./feeds.js";
 import { amount, utc } from "./format.js";
+import { redraw } from "./polling.js";
 import { Component, h } from "./vendor/preact.js";
 
 const HEIGHT = 210;

@@ -1,10 +1,10 @@
 // The one dialog through which every action goes.
 
-import { call, redraw, refreshAll } from "./feeds.js";
 import { sentence } from "./format.js";
-import { actions, button, notice } from "./parts.js";
+import { call, redraw, refreshAll } from "./polling.js";
 import { address, closeDialog, holding, replace, say } from "./route.js";
 import { Component, h } from "./vendor/preact.js";
+import { actions, button, notice } from "./widgets.js";
 
 /** The console begins no write later than this, and needs up to as long again for the answer. */
 const TIME_TO_BEGIN = 12_000;
@@ -43,7 +43,7 @@ export class Dialog extends Component {
     redraw();
     if (this.busy || !action || action.off || !this.props.action || this.props.action.off) return;
     const time = TIME_TO_BEGIN + (action.extraTime ?? 0);
-    const body = { ...action.body, notAfter: Math.round(this.props.world.clock + time) };
+    const body = { ...action.body, notAfter: Math.round(this.props.cluster.clock + time) };
     [this.busy, this.problem] = [true, undefined];
     redraw();
     try {

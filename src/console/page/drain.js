@@ -1,13 +1,13 @@
 // Previews a drain, and starts it or changes its options.
 
 import { Dialog, reasonField } from "./dialog.js";
-import { feed, redraw } from "./feeds.js";
 import { count, podName, sentence, span, utc } from "./format.js";
+import { OLD_AFTER, freshnessOfPoll } from "./freshness.js";
 import { OPTIONS, changeOffer, holders, optionFor, stage, started } from "./maintenance.js";
-import { aged, bar, bullets, button, link, notice, small, table, tag } from "./parts.js";
+import { poll, redraw } from "./polling.js";
 import { address } from "./route.js";
-import { OLD_AFTER, standingOfFeed } from "./standing.js";
 import { Component, h } from "./vendor/preact.js";
+import { aged, bar, bullets, button, link, notice, small, table, tag } from "./widgets.js";
 
 const GROUPS = {
   Refuses: ["Must be cleared first", "No pod leaves the node until each of these is allowed to.", "needs an option", "bad"],
@@ -82,17 +82,17 @@ class Plan extends Component {
   /** Until the user ticks one, the console says which are in force. */
   options;
   reason = this.props.existing?.spec.reason ?? "";
-  /** The keys of the effects that the user has had in front of them, and the feed that they came from. */
+  /** The keys of the effects that the user has had in front of them, and the poll that they came from. */
   seen = {};
 
-  render({ world, nodeName, existing, off }) {
-    const wish = { nodeName, maintenance: existing?.uid, options: this.options };
-    const preview = feed("propose", wish, { limit: 150_000 });
+  render({ cluster, nodeName, existing, off }) {
+    const request = { nodeName, maintenance: existing?.uid, options: this.options };
+    const preview = poll("propose", request, { limit: 150_000 });
     const { data } = preview;
     const accept = () => (this.seen = { preview, keys: new Set(data.effects.map((it) => it.key)) });
     if (data && this.seen.preview !== preview) accept();
     const news = data?.effects.filter((it) => !this.seen.keys.has(it.key)) ?? [];
-    const standing = standingOfFeed(preview, OLD_AFTER + (data?.surveyTookMs ?? 0));
+    const freshness = freshnessOfPoll(preview, OLD_AFTER + (data?.surveyTookMs ?? 0));
     const harms = data?.effects.filter(isHarm) ?? [];
     const starts = !existing || existing.spec.drain?.enabled === false;
     const refused = data?.pods.filter((pod) => pod.outcome === "Refuses").length;
@@ -103,10 +103,10 @@ class Plan extends Component {
     const action = {
       text: starts ? "Start the drain" : "Change the drain",
       path: "confirm",
-      body: { ...wish, options, reason: this.reason || null, confirmed: [...(this.seen.keys ?? [])] },
+      body: { ...request, options, reason: this.reason || null, confirmed: [...(this.seen.keys ?? [])] },
       off: off
         || (!data && "There is no preview yet.")
-        || (standing.old && "The preview is out of date.")
+        || (freshness.old && "The preview is out of date.")
         || (news.length > 0 && "The node has changed. Read what is new first.")
         || (starts && refused > 0 && `No pod would leave: ${count(refused, "pod")} must be cleared first.`),
       note: harms.length > 0 && `You confirm: ${byKind(harms).map(([kind, own]) => `${EFFECTS[kind][1]} (${own.length})`).join(", ")}.`,
@@ -115,7 +115,7 @@ class Plan extends Component {
       goTo: "maintenance",
       then: (filed) => started(filed, nodeName),
     };
-    return h(Dialog, { world, title: starts ? `Drain ${nodeName}` : `Change the drain of ${nodeName}`, wide: true, action },
+    return h(Dialog, { cluster, title: starts ? `Drain ${nodeName}` : `Change the drain of ${nodeName}`, wide: true, action },
       news.length > 0 && h("div", { class: "pinned", role: "alert" }, notice("warn",
         h("strong", null, "New since you opened this preview:"),
         listed(news),
@@ -123,7 +123,7 @@ class Plan extends Component {
       h("div", { class: "options" }, Object.entries(OPTIONS).map(option),
         small("A tick allows a loss only for the pods listed here. A pod that arrives later is evicted only if it needs no option.")),
       reasonField(this.reason, (text) => (this.reason = text)),
-      data ? aged("This preview is", standing, forecast(data))
+      data ? aged("This preview is", freshness, forecast(data))
         : preview.error ? notice("bad", `No preview: ${preview.error.message}. The console keeps trying.`)
         : h("p", { class: "working" }, "Working out what would happen…"));
   }
@@ -131,27 +131,27 @@ class Plan extends Component {
 
 /** One component for both, so that an action's outcome stays on show when the node's state changes under it. */
 class Drain extends Plan {
-  render({ world, nodeName }) {
-    const [held] = holders(world, nodeName);
+  render({ cluster, nodeName }) {
+    const [held] = holders(cluster, nodeName);
     const title = `Drain ${nodeName}`;
     if (held) {
-      return h(Dialog, { world, title },
-        notice("warn", `${nodeName} is in maintenance already: ${stage(held, world).text}.`),
-        bar(changeOffer(held, world), link("See the maintenance", address("maintenance", undefined, { q: nodeName }))));
+      return h(Dialog, { cluster, title },
+        notice("warn", `${nodeName} is in maintenance already: ${stage(held, cluster).text}.`),
+        bar(changeOffer(held, cluster), link("See the maintenance", address("maintenance", undefined, { q: nodeName }))));
     }
-    if (world.drainRefusal) return h(Dialog, { world, title }, notice("plain", world.drainRefusal));
-    return super.render({ world, nodeName, off: world.whyOff("nodes", "maintenances") });
+    if (cluster.drainRefusal) return h(Dialog, { cluster, title }, notice("plain", cluster.drainRefusal));
+    return super.render({ cluster, nodeName, off: cluster.whyOff("nodes", "maintenances") });
   }
 }
 
-export const drainDialog = (world, nodeName) => h(Drain, { key: `drain ${nodeName}`, world, nodeName });
+export const drainDialog = (cluster, nodeName) => h(Drain, { key: `drain ${nodeName}`, cluster, nodeName });
 
-export function changeDialog(world, uid) {
-  const existing = world.maintenances.items.find((it) => it.uid === uid && !it.deleting);
+export function changeDialog(cluster, uid) {
+  const existing = cluster.maintenances.items.find((it) => it.uid === uid && !it.deleting);
   if (!existing || existing.changeRefusal) {
-    const why = existing?.changeRefusal ?? world.whyOff("maintenances") ?? "This maintenance has ended.";
-    return h(Dialog, { world, title: "Change the drain" }, notice("plain", why));
+    const why = existing?.changeRefusal ?? cluster.whyOff("maintenances") ?? "This maintenance has ended.";
+    return h(Dialog, { cluster, title: "Change the drain" }, notice("plain", why));
   }
-  const off = world.whyOff("nodes", "maintenances");
-  return h(Plan, { key: `change ${uid}`, world, nodeName: existing.spec.nodeName, existing, off });
+  const off = cluster.whyOff("nodes", "maintenances");
+  return h(Plan, { key: `change ${uid}`, cluster, nodeName: existing.spec.nodeName, existing, off });
 }

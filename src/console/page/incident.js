@@ -1,17 +1,17 @@
 // What happened to one pod and why: the story of `bailiff incident`, with its curves.
 
 import { chart, podColour, threshold } from "./chart.js";
-import { feed } from "./feeds.js";
 import { podName, utc } from "./format.js";
+import { freshnessOfPoll } from "./freshness.js";
 import { absence } from "./listing.js";
-import { actions, aged, bar, card, empty, link, nodeLink, notice, table, whole } from "./parts.js";
+import { poll } from "./polling.js";
 import { address } from "./route.js";
-import { standingOfFeed } from "./standing.js";
 import { h } from "./vendor/preact.js";
 import { actionTag, recordsNeed } from "./victims.js";
+import { actions, aged, bar, card, empty, link, nodeLink, notice, table, whole } from "./widgets.js";
 
 export const section = "victims";
-export const shelves = ["records"];
+export const stores = ["records"];
 
 /** Every curve of a picture ends at its time, and the room afterwards goes on from there. */
 function charts({ picture, after, record }, unit) {
@@ -43,9 +43,9 @@ function charts({ picture, after, record }, unit) {
     card(null, chart(pods.length > 1 ? "The pod and the next candidates" : "The pod", { ...shared, curves: usage.filter(Boolean) })));
 }
 
-function story({ incident, unit }, world) {
+function story({ incident, unit }, cluster) {
   const { pod, action, node, summary, sections, timeline, picture } = incident;
-  const waits = world.suggestions.items.some((it) => it.undecided && it.spec.pod.uid === pod.uid);
+  const waits = cluster.suggestions.items.some((it) => it.undecided && it.spec.pod.uid === pod.uid);
   return [
     bar(h("h2", { class: "title" }, podName(pod)), actionTag(action), actions(h("span", null, "Node ", nodeLink(node)))),
     h("p", { class: "lead" }, summary),
@@ -58,13 +58,13 @@ function story({ incident, unit }, world) {
   ];
 }
 
-export const heading = (world, name) => world.records.items.find((it) => it.name === name || it.pod.uid === name)?.pod.name ?? "Incident";
+export const heading = (cluster, name) => cluster.records.items.find((it) => it.name === name || it.pod.uid === name)?.pod.name ?? "Incident";
 
-export function draw(world, name) {
-  const absent = absence(world.records, "records", recordsNeed(world));
+export function draw(cluster, name) {
+  const absent = absence(cluster.records, "records", recordsNeed(cluster));
   if (absent) return absent;
-  const source = feed("incident", { name });
-  if (source.data?.incident) return aged("This story is", standingOfFeed(source), story(source.data, world));
+  const source = poll("incident", { name });
+  if (source.data?.incident) return aged("This story is", freshnessOfPoll(source), story(source.data, cluster));
   if (source.data?.loaded) return empty("There is no such record", "It may not be written yet, or it has been deleted for its age. The console keeps looking.");
   return source.error ? empty("Cannot read the record", source.error.message) : empty("Loading…", "Reading the record.");
 }

@@ -1,10 +1,10 @@
-// A shelf as a list: loading, forbidden, empty, filtered and in pages.
+// A store as a list: loading, forbidden, empty, filtered and in pages.
 
-import { redraw, refreshAll } from "./feeds.js";
 import { someOf } from "./format.js";
-import { bar, button, empty, faint, notice } from "./parts.js";
+import { redraw, refreshAll } from "./polling.js";
 import { amended, replace, route } from "./route.js";
 import { h } from "./vendor/preact.js";
+import { bar, button, empty, faint, notice } from "./widgets.js";
 
 const PAGE_ROWS = 50;
 
@@ -48,20 +48,20 @@ function scope({ namespaces, forbidden }, what, most) {
     h("button", null, "Look there too")));
 }
 
-/** What stands in for a shelf that has nothing to show yet, or never will. */
-export function absence(shelf, what, needs) {
-  if (shelf.forbidden) return empty(`You may not see the ${what}`, `That needs ${needs}.`);
-  if (shelf.loaded) return;
-  return shelf.error ? empty(`Cannot read the ${what}`, `The console keeps trying: ${shelf.error}`) : empty("Loading…", `Listing the ${what}.`);
+/** What stands in for a store that has nothing to show yet, or never will. */
+export function absence(store, what, needs) {
+  if (store.forbidden) return empty(`You may not see the ${what}`, `That needs ${needs}.`);
+  if (store.loaded) return;
+  return store.error ? empty(`Cannot read the ${what}`, `The console keeps trying: ${store.error}`) : empty("Loading…", `Listing the ${what}.`);
 }
 
 /** `drawn` draws one item. `join` gets those of the page, drawn and as they are. */
-export function listing(world, { shelf, what, needs, namespaced, items, drawn, join, none }) {
+export function listing(cluster, { store, what, needs, namespaced, items, drawn, join, none }) {
   const { q = "", page: asked } = route().params;
-  const scoped = namespaced && scope(shelf, what, world.mostNamespaces);
-  const absent = absence(shelf, what, needs);
+  const scoped = namespaced && scope(store, what, cluster.mostNamespaces);
+  const absent = absence(store, what, needs);
   if (absent) return [scoped, absent];
-  if (!items.length) return [scoped, world.standing(shelf).old ? empty(`No ${what} were known`, "There may be some by now.") : empty(...none)];
+  if (!items.length) return [scoped, cluster.freshness(store).old ? empty(`No ${what} were known`, "There may be some by now.") : empty(...none)];
   const found = matching(items, drawn, q);
   if (!found.length) return [scoped, empty("Nothing matches", "Change or clear the filter.")];
   const pages = Math.ceil(found.length / PAGE_ROWS);
@@ -69,7 +69,7 @@ export function listing(world, { shelf, what, needs, namespaced, items, drawn, j
   const first = (page - 1) * PAGE_ROWS;
   const shown = found.slice(first, first + PAGE_ROWS);
   const turn = (text, to) => button(text, () => replace(amended({ page: to })), { disabled: to < 1 || to > pages });
-  const older = shelf.total - shelf.items.length;
+  const older = store.total - store.items.length;
   return [
     scoped,
     pages > 1 && bar(turn("Previous", page - 1), turn("Next", page + 1), `${first + 1} to ${first + shown.length} of ${found.length}`,

@@ -3,8 +3,8 @@
 import { Dialog } from "./dialog.js";
 import { byName, podName, sentence, span, utc } from "./format.js";
 import { listing } from "./listing.js";
-import { actions, bar, bullets, facts, nodeLink, notice, offer, refusals, small, table, tag, track, when } from "./parts.js";
 import { h } from "./vendor/preact.js";
+import { actions, bar, bullets, facts, nodeLink, notice, offer, refusals, small, table, tag, track, when } from "./widgets.js";
 
 export const OPTIONS = {
   deleteEmptyDirData: "Lose emptyDir data",
@@ -33,54 +33,54 @@ const STAGES = {
 };
 
 export const title = "Maintenance";
-export const shelves = ["maintenances", "nodes"];
-export const count = (world) => world.maintenances.items.length;
-export const holders = (world, node) => world.maintenances.items.filter((it) => it.spec.nodeName === node);
+export const stores = ["maintenances", "nodes"];
+export const count = (cluster) => cluster.maintenances.items.length;
+export const holders = (cluster, node) => cluster.maintenances.items.filter((it) => it.spec.nodeName === node);
 
 /** Green only while the status, the node and the controller all say so now. */
-export function stage(it, world) {
+export function stage(it, cluster) {
   const { phase, conditions: [condition] = [], observedGeneration } = it.status ?? {};
-  const isOpen = () => world.nodes.items.find((node) => node.name === it.spec.nodeName)?.cordoned === false;
+  const isOpen = () => cluster.nodes.items.find((node) => node.name === it.spec.nodeName)?.cordoned === false;
   const named = STAGES[condition?.reason] ?? condition?.reason;
   const [text, tone] = it.deleting ? ["Handing back", ""]
     : !condition || observedGeneration !== it.generation ? ["Waiting for the controller", ""]
     : phase === "Succeeded" && isOpen() ? ["Not cordoned any more", "bad"]
-    : world.controllerSilent ? [`Last reported: ${named}`, ""]
+    : cluster.controllerSilent ? [`Last reported: ${named}`, ""]
     : condition.reason === "Unconfirmed" || condition.reason === "Blocked" ? [named, "warn"]
     : condition.reason.endsWith("Refused") ? [named, "bad"]
     : [named, { Running: "near", Succeeded: "good", Failed: "bad" }[phase]];
-  const { old, age } = world.standingOf(...shelves);
+  const { old, age } = cluster.freshnessOf(...stores);
   return old ? { text: `Unknown (${span(age)} ago: ${text})`, tone: "" } : { text, tone };
 }
 
 /** The status line of a drain that was just filed. It follows the drain, and goes with it. */
 export function started({ uid, generation }, nodeName) {
   let wasSeen = false;
-  return (world) => {
-    const it = world.maintenances.items.find((it) => it.uid === uid && it.generation >= generation);
+  return (cluster) => {
+    const it = cluster.maintenances.items.find((it) => it.uid === uid && it.generation >= generation);
     wasSeen ||= Boolean(it);
-    return it ? `${nodeName}: ${stage(it, world).text}` : !wasSeen && `The drain of ${nodeName} was filed.`;
+    return it ? `${nodeName}: ${stage(it, cluster).text}` : !wasSeen && `The drain of ${nodeName} was filed.`;
   };
 }
 
-export function changeOffer(it, world) {
+export function changeOffer(it, cluster) {
   const { nodeName, drain } = it.spec;
   const [text, label] = drain?.enabled === false ? ["Drain…", `Drain ${nodeName}`] : ["Change options…", `Change options of the drain of ${nodeName}`];
-  return !it.deleting && !it.interruption && offer(text, label, ["change", it.uid], world.whyOff(...shelves) ?? it.changeRefusal);
+  return !it.deleting && !it.interruption && offer(text, label, ["change", it.uid], cluster.whyOff(...stores) ?? it.changeRefusal);
 }
 
-export const endOffer = (it, world) =>
-  !it.deleting && !it.interruption && offer("End…", `End the maintenance of ${it.spec.nodeName}`, ["end", it.uid], world.whyOff(...shelves) ?? it.endRefusal);
+export const endOffer = (it, cluster) =>
+  !it.deleting && !it.interruption && offer("End…", `End the maintenance of ${it.spec.nodeName}`, ["end", it.uid], cluster.whyOff(...stores) ?? it.endRefusal);
 
-export function endDialog(world, uid) {
-  const it = world.maintenances.items.find((it) => it.uid === uid && !it.deleting && !it.interruption);
+export function endDialog(cluster, uid) {
+  const it = cluster.maintenances.items.find((it) => it.uid === uid && !it.deleting && !it.interruption);
   const key = `end ${uid}`;
-  if (!it) return h(Dialog, { key, world, title: "End the maintenance" }, notice("plain", world.whyOff("maintenances") ?? "This maintenance has ended."));
+  if (!it) return h(Dialog, { key, cluster, title: "End the maintenance" }, notice("plain", cluster.whyOff("maintenances") ?? "This maintenance has ended."));
   const { nodeName } = it.spec;
   const line = ({ maintenances }) =>
     maintenances.items.some((other) => other.uid === uid) ? `${nodeName}: Handing back` : `The maintenance of ${nodeName} has ended.`;
-  const action = { text: "End maintenance", path: "end", body: { name: it.name, uid }, off: world.whyOff(...shelves) ?? it.endRefusal, then: () => line };
-  return h(Dialog, { key, world, title: `End the maintenance of ${nodeName}?`, action },
+  const action = { text: "End maintenance", path: "end", body: { name: it.name, uid }, off: cluster.whyOff(...stores) ?? it.endRefusal, then: () => line };
+  return h(Dialog, { key, cluster, title: `End the maintenance of ${nodeName}?`, action },
     h("p", null, "No more pods are evicted. The node takes pods again, unless someone else holds it too."));
 }
 
@@ -99,15 +99,15 @@ function allowed({ drain = {}, podOptions = [] }) {
   });
 }
 
-function card(it, world) {
+function card(it, cluster) {
   const { spec } = it;
   const { conditions = [], progress = {}, pods = [], blockers = [], warnings = [] } = it.status ?? {};
   const { total = 0, gone = 0 } = progress;
   const moving = pods.filter((pod) => pod.state !== "Gone" && pod.state !== "Blocked");
-  const { text, tone } = stage(it, world);
+  const { text, tone } = stage(it, cluster);
   const message = conditions[0]?.message;
   return h("article", { key: it.uid, class: "card" },
-    bar(h("h2", null, nodeLink(spec.nodeName)), tag(text, tone), actions(changeOffer(it, world), endOffer(it, world))),
+    bar(h("h2", null, nodeLink(spec.nodeName)), tag(text, tone), actions(changeOffer(it, cluster), endOffer(it, cluster))),
     it.interruption && h("p", { class: "faint" }, "The cloud is taking this node back. To stop the drain all the same, run bailiff pause."),
     blockers.length === 0 && message && message !== "drained" && h("p", null, sentence(message)),
     total > 0 && h("div", null, `${gone} of ${total} pods gone`, track(gone / total)),
@@ -118,21 +118,21 @@ function card(it, world) {
     facts([["Filed", when(it.created)], ["Confirmed by", it.confirmedBy], ["Reason", spec.reason], ["Deadline", spec.deadline && utc(spec.deadline)], ...allowed(spec)]));
 }
 
-export const silentController = (world) =>
-  world.controllerSilent && notice("bad", "No controller is at work. Drains and approvals do not move on, and what they report may be out of date.");
+export const silentController = (cluster) =>
+  cluster.controllerSilent && notice("bad", "No controller is at work. Drains and approvals do not move on, and what they report may be out of date.");
 
-export function draw(world) {
-  const { items } = world.maintenances;
+export function draw(cluster) {
+  const { items } = cluster.maintenances;
   const rank = (it) => `${+(it.status?.phase === "Pending")} ${it.created} ${it.name}`;
   return [
-    silentController(world),
+    silentController(cluster),
     refusals(items.flatMap((it) => [it.changeRefusal, it.endRefusal])),
-    listing(world, {
-      shelf: world.maintenances,
+    listing(cluster, {
+      store: cluster.maintenances,
       what: "maintenances",
       needs: "a role with list and watch on nodemaintenances",
       items: items.toSorted((a, b) => byName(rank(a), rank(b))),
-      drawn: (it) => card(it, world),
+      drawn: (it) => card(it, cluster),
       join: (cards) => cards,
       none: ["No node is in maintenance", "Choose Drain beside a node, to see what would happen before anything does."],
     }),

@@ -1,14 +1,14 @@
 // One node: its policy, its past as a chart, and its pods in the order in which they would go.
 
 import { chart, podColour, threshold } from "./chart.js";
-import { feed } from "./feeds.js";
 import { amount, podName, sentence, span, utc } from "./format.js";
+import { freshnessOfPoll } from "./freshness.js";
 import { agentNotices, drainOffer, nodeTags } from "./nodes.js";
-import { actions, aged, bar, card, empty, facts, faint, gauge, link, modeTag, notice, refusals, small, table, tag, whole } from "./parts.js";
+import { poll } from "./polling.js";
 import { address, amended, replace, route } from "./route.js";
-import { standingOfFeed } from "./standing.js";
 import { h } from "./vendor/preact.js";
 import { victimTable } from "./victims.js";
+import { actions, aged, bar, card, empty, facts, faint, gauge, link, modeTag, notice, refusals, small, table, tag, whole } from "./widgets.js";
 
 const SPANS = { "15m": 900, "1h": 3600, "6h": 21_600, "24h": 86_400 };
 /** A recording has up to 4 MiB, so it is fetched less often than the figures. */
@@ -16,7 +16,7 @@ const CHART_EVERY = 15_000;
 const NEWEST_VICTIMS = 5;
 
 export const section = "nodes";
-export { shelves } from "./nodes.js";
+export { stores } from "./nodes.js";
 
 const seconds = (time) => Date.parse(time) / 1000;
 
@@ -38,7 +38,7 @@ function curves(timeline, own) {
 function past(node) {
   const { params } = route();
   const since = Object.hasOwn(SPANS, params.since) ? params.since : "1h";
-  const source = feed("timeline", { node, seconds: SPANS[since] }, { every: CHART_EVERY });
+  const source = poll("timeline", { node, seconds: SPANS[since] }, { every: CHART_EVERY });
   const { data, error } = source;
   const signals = data?.signals ?? [];
   // With a part of a name, such as `pid`, it is the tightest signal of that kind.
@@ -49,7 +49,7 @@ function past(node) {
       own && h("select", { "aria-label": "Signal", value: own.signal, onChange: choose }, signals.map((it) => it.signal).sort().map((it) => h("option", { key: it, value: it }, it))),
       actions(h("nav", { class: "choice", "aria-label": "Time span" }, Object.keys(SPANS).map((it) => link(it, amended({ since: it }), { "aria-current": it === since }))))),
     !data ? (error ? notice("warn", `No chart: ${error.message}`) : h("p", { class: "working" }, "Fetching the recording…"))
-      : aged("This chart is", standingOfFeed(source, 2 * CHART_EVERY),
+      : aged("This chart is", freshnessOfPoll(source, 2 * CHART_EVERY),
         data.warnings.map((text) => notice("warn", sentence(text))),
         own && data.times.length > 1 ? curves(data, own) : h("p", null, "The agent has only just begun its recording."),
         h("p", { class: "faint" }, `Recorded from ${utc(data.from)} to ${utc(data.until)}, and fetched ${span(source.age)} ago. Drag to zoom; double-click to go back.`)));
@@ -94,29 +94,29 @@ function tables({ gauges, report: { pods, containerLimits } }) {
   ];
 }
 
-export function draw(world, name) {
-  const node = world.nodes.items.find((it) => it.name === name);
-  const hasAgent = !world.agents.forbidden && world.agents.items.some((it) => it.node === name);
-  const source = hasAgent && feed("explain", { node: name });
-  const standing = source && standingOfFeed(source);
-  const records = world.records.items.filter((it) => it.nodeName === name);
-  const isGone = !node && world.nodes.loaded;
+export function draw(cluster, name) {
+  const node = cluster.nodes.items.find((it) => it.name === name);
+  const hasAgent = !cluster.agents.forbidden && cluster.agents.items.some((it) => it.node === name);
+  const source = hasAgent && poll("explain", { node: name });
+  const freshness = source && freshnessOfPoll(source);
+  const records = cluster.records.items.filter((it) => it.nodeName === name);
+  const isGone = !node && cluster.nodes.loaded;
   const figures = () => {
-    if (source.data) return aged("These figures are", standing, summary(source.data), alarms(source.data.report));
+    if (source.data) return aged("These figures are", freshness, summary(source.data), alarms(source.data.report));
     if (source.error) return notice("bad", `No report: ${source.error.message}`);
-    if (world.agents.forbidden) return agentNotices(world);
-    if (source || !world.agents.loaded) return h("p", { class: "working" }, "Asking the agent…");
+    if (cluster.agents.forbidden) return agentNotices(cluster);
+    if (source || !cluster.agents.loaded) return h("p", { class: "working" }, "Asking the agent…");
     return isGone ? empty("There is no such node", "It may have been deleted.") : empty("This node has no agent", "So there are no figures and no chart.");
   };
   return [
-    bar(h("h2", { class: "title" }, name), node && nodeTags(node), node && actions(drainOffer(name, world))),
-    refusals([world.drainRefusal]),
+    bar(h("h2", { class: "title" }, name), node && nodeTags(node), node && actions(drainOffer(name, cluster))),
+    refusals([cluster.drainRefusal]),
     h("div", { class: "stack" }, figures()),
     hasAgent && past(name),
     records.length > 0 && [
       bar(h("h3", null, "Victims"), records.length > NEWEST_VICTIMS && link("See all", address("victims", undefined, { q: name }))),
-      victimTable(records.slice(0, NEWEST_VICTIMS), world),
+      victimTable(records.slice(0, NEWEST_VICTIMS), cluster),
     ],
-    source.data && h("div", { class: standing.old ? "stack old" : "stack" }, tables(source.data)),
+    source.data && h("div", { class: freshness.old ? "stack old" : "stack" }, tables(source.data)),
   ];
 }

@@ -3,13 +3,13 @@
 import { byName, count as counted, podName, someOf, span } from "./format.js";
 import { listing } from "./listing.js";
 import { holders, stage } from "./maintenance.js";
-import { faint, gauge, link, modeTag, nodeLink, notice, offer, refusals, small, table, tag } from "./parts.js";
 import { address } from "./route.js";
 import { h } from "./vendor/preact.js";
+import { faint, gauge, link, modeTag, nodeLink, notice, offer, refusals, small, table, tag } from "./widgets.js";
 
 export const title = "Nodes";
-export const shelves = ["nodes", "maintenances", "agents"];
-export const count = (world) => world.nodes.items.length;
+export const stores = ["nodes", "maintenances", "agents"];
+export const count = (cluster) => cluster.nodes.items.length;
 
 const GRAVE = ["PastHard", "Thrashing", "PastSoft", "Near"];
 
@@ -25,26 +25,26 @@ function rank({ ready, agent }) {
 export const nodeTags = ({ ready, cordoned }) => [ready === false && tag("not ready", "bad"), cordoned && tag("cordoned", "warn")];
 
 /** A node in maintenance shows that in the place of the button. */
-export function drainOffer(name, world) {
-  const [held] = holders(world, name);
-  if (!held) return offer("Drain…", `Drain ${name}`, ["drain", name], world.whyOff("nodes", "maintenances") ?? world.drainRefusal);
-  const { text, tone } = stage(held, world);
+export function drainOffer(name, cluster) {
+  const [held] = holders(cluster, name);
+  if (!held) return offer("Drain…", `Drain ${name}`, ["drain", name], cluster.whyOff("nodes", "maintenances") ?? cluster.drainRefusal);
+  const { text, tone } = stage(held, cluster);
   return [link("In maintenance", address("maintenance", undefined, { q: name })), h("div", null, tag(text, `${tone} wraps`))];
 }
 
-function next(agent, world) {
-  const { agents } = world;
+function next(agent, cluster) {
+  const { agents } = cluster;
   if (agents.forbidden) return faint("–");
-  if (!agent) return faint(!agents.loaded ? "not known" : world.standing(agents).old ? "had no agent" : "no agent");
+  if (!agent) return faint(!agents.loaded ? "not known" : cluster.freshness(agents).old ? "had no agent" : "no agent");
   if (!agent.mode) return faint(agent.error ? "no answer" : "asking…");
   if (!agent.named.length) return agent.next ?? faint("no reading");
   const named = agent.named.map((pod, index) => [index > 0 && ", ", link(podName(pod), address("incidents", pod.uid))]);
   return [tag("named", "bad"), named, agent.next && small(`then ${agent.next}`)];
 }
 
-function row(node, world) {
+function row(node, cluster) {
   const { name, agent } = node;
-  const { old, age } = world.standing(agent ?? {});
+  const { old, age } = cluster.freshness(agent ?? {});
   return {
     key: name,
     style: old ? "old" : undefined,
@@ -60,40 +60,40 @@ function row(node, world) {
       ],
       agent?.mode ? [modeTag(agent.mode, agent.paused), small(agent.policy ?? "defaults")] : faint("–"),
       ...(agent?.gauges ?? [null, null, null]).map(gauge),
-      next(agent, world),
-      drainOffer(name, world),
+      next(agent, cluster),
+      drainOffer(name, cluster),
     ],
   };
 }
 
 /** What keeps figures from being shown, said once however many nodes it concerns. */
-export function agentNotices(world) {
-  const { forbidden, loaded, error, items } = world.agents;
-  if (forbidden) return notice("plain", `You may not see the nodes' figures. That needs a role with list on pods and get on pods/proxy in ${world.namespace}.`);
-  if (!loaded) return error && !world.nodes.error && notice("bad", `Cannot list the agents: ${error}`);
-  if (world.standing(world.agents).old) return;
-  if (!items.length) return notice("warn", `There is no agent in the namespace ${world.namespace}. If bailiff is installed elsewhere, start the console with -n.`);
+export function agentNotices(cluster) {
+  const { forbidden, loaded, error, items } = cluster.agents;
+  if (forbidden) return notice("plain", `You may not see the nodes' figures. That needs a role with list on pods and get on pods/proxy in ${cluster.namespace}.`);
+  if (!loaded) return error && !cluster.nodes.error && notice("bad", `Cannot list the agents: ${error}`);
+  if (cluster.freshness(cluster.agents).old) return;
+  if (!items.length) return notice("warn", `There is no agent in the namespace ${cluster.namespace}. If bailiff is installed elsewhere, start the console with -n.`);
   const silent = items.filter((it) => it.error);
   return silent.length > 0 && notice("warn", `No answer from the agent on ${someOf(silent.map((it) => it.node))}.`,
     h("details", null, h("summary", null, `The error of ${silent[0].node}`), silent[0].error));
 }
 
-export function draw(world) {
-  const agents = new Map(world.agents.forbidden ? [] : world.agents.items.map((agent) => [agent.node, agent]));
+export function draw(cluster) {
+  const agents = new Map(cluster.agents.forbidden ? [] : cluster.agents.items.map((agent) => [agent.node, agent]));
   // Someone who may ask the agents still sees their nodes without the right to list those.
-  const byAgents = world.nodes.forbidden && !world.agents.forbidden;
-  const nodes = byAgents ? [...agents.keys()].map((name) => ({ name })) : world.nodes.items;
+  const byAgents = cluster.nodes.forbidden && !cluster.agents.forbidden;
+  const nodes = byAgents ? [...agents.keys()].map((name) => ({ name })) : cluster.nodes.items;
   const items = nodes.map((node) => ({ ...node, agent: agents.get(node.name) })).map((node) => ({ ...node, rank: rank(node) }));
   items.sort((a, b) => a.rank[0] - b.rank[0] || a.rank[1] - b.rank[1] || byName(a.name, b.name));
   const columns = [["Node", "node"], ["Mode", "mode"], ["Memory", "room"], ["PIDs", "room"], ["Disk", "room"], "Would go next", ["Maintenance", "narrow"]];
   return [
-    items.length > 0 && [agentNotices(world), refusals([world.drainRefusal])],
-    listing(world, {
-      shelf: byAgents ? world.agents : world.nodes,
+    items.length > 0 && [agentNotices(cluster), refusals([cluster.drainRefusal])],
+    listing(cluster, {
+      store: byAgents ? cluster.agents : cluster.nodes,
       what: "nodes",
       needs: "a role with list and watch on nodes",
       items,
-      drawn: (node) => row(node, world),
+      drawn: (node) => row(node, cluster),
       join: (rows) => table(columns, rows, "fixed nodes"),
       none: ["No nodes", "This cluster has none."],
     }),

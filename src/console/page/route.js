@@ -1,6 +1,6 @@
 // The address is `#page/name?query`. It holds the page, the filter and the open dialog, so Back undoes the last step.
 
-import { redraw } from "./feeds.js";
+import { redraw } from "./polling.js";
 
 const DIALOGS = ["drain", "change", "end", "approve", "deny"];
 
@@ -71,10 +71,10 @@ export function say(line) {
   said = { line, at: address(page, name) };
 }
 
-export function statusLine(world) {
+export function statusLine(cluster) {
   const { page, name } = route();
   if (said?.at !== address(page, name)) said = undefined;
-  return said?.line(world);
+  return said?.line(cluster);
 }
 
 /** The token goes where every tab finds it, and leaves the address. */

@@ -2,9 +2,9 @@
 
 import { decision, podName, sentence } from "./format.js";
 import { listing } from "./listing.js";
-import { link, nodeLink, small, table, tag, when } from "./parts.js";
 import { address } from "./route.js";
 import { h } from "./vendor/preact.js";
+import { link, nodeLink, small, table, tag, when } from "./widgets.js";
 
 const ACTIONS = {
   WouldEvict: ["Dry run", ""],
@@ -17,20 +17,20 @@ const ACTIONS = {
 const COLUMNS = [["When", "short"], ["What", "what"], ["Pod", "quarter"], ["Node", "narrow"], "Why"];
 
 export const title = "Victims";
-export const shelves = ["records"];
-export const count = (world) => world.records.total;
+export const stores = ["records"];
+export const count = (cluster) => cluster.records.total;
 export const actionTag = (action) => tag(...(ACTIONS[action] ?? [action]));
-export const recordsNeed = (world) => `list on evictionrecords in ${world.namespace}, or the role view in a pod's namespace`;
+export const recordsNeed = (cluster) => `list on evictionrecords in ${cluster.namespace}, or the role view in a pod's namespace`;
 
 /** A record of 0.1.0 does not name its suggestion, which is then the pod's that was filed nearest in time. */
-function suggestionOf(record, world) {
+function suggestionOf(record, cluster) {
   const distance = (it) => Math.abs(Date.parse(it.created) - Date.parse(record.time));
   const isIts = (it) => (record.suggestion ? it.uid === record.suggestion.uid : it.spec.pod.uid === record.pod.uid);
-  return world.suggestions.items.filter(isIts).sort((a, b) => distance(a) - distance(b))[0];
+  return cluster.suggestions.items.filter(isIts).sort((a, b) => distance(a) - distance(b))[0];
 }
 
-function row(it, world) {
-  const live = it.action === "Suggested" ? suggestionOf(it, world) : undefined;
+function row(it, cluster) {
+  const live = it.action === "Suggested" ? suggestionOf(it, cluster) : undefined;
   const action = it.action !== "Suggested" ? it.action : live && !live.open ? live.status.phase : (it.outcome ?? it.action);
   const answer = live?.status ?? it.suggestion;
   const decided = decision(answer);
@@ -47,16 +47,16 @@ function row(it, world) {
   };
 }
 
-export const victimTable = (records, world) => table(COLUMNS, records.map((it) => row(it, world)), "fixed");
+export const victimTable = (records, cluster) => table(COLUMNS, records.map((it) => row(it, cluster)), "fixed");
 
-export const draw = (world) =>
-  listing(world, {
-    shelf: world.records,
+export const draw = (cluster) =>
+  listing(cluster, {
+    store: cluster.records,
     what: "records",
-    needs: recordsNeed(world),
+    needs: recordsNeed(cluster),
     namespaced: true,
-    items: world.records.items,
-    drawn: (it) => row(it, world),
+    items: cluster.records.items,
+    drawn: (it) => row(it, cluster),
     join: (rows) => table(COLUMNS, rows, "fixed"),
     none: ["No victims yet", "A pod shows here once bailiff evicts it or would have, or once the kubelet or the kernel takes it."],
   });

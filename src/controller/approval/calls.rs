@@ -9,19 +9,19 @@ use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 use tracing::warn;
 
-use super::change::{ApprovalCall, Removal, StatusChange};
+use super::change::{ApprovalCall, ApprovedRemoval, StatusChange};
 use super::entry::{EvictionResult, LivePod, PodRead};
 use super::events;
 use super::store::ApprovalResult;
 use crate::api::{EvictionPause, EvictionPauseSpec, EvictionSuggestionStatus};
 use crate::cluster::{
-    Answer, CallError, ObjectId, Remover, detach, reattach, remove, suggestions_in, timed,
+    CallError, ObjectId, RemovalAnswer, Remover, detach, reattach, remove, suggestions_in, timed,
 };
-use crate::controller::Context;
+use crate::controller::ControllerContext;
 use crate::controller::cache::PolicyName;
 use crate::model::{self, DETACHED_TEMPLATE_HASH, PodRef, TEMPLATE_HASH, Uid, clipped, one_line};
 
-pub async fn make(context: &Context, call: ApprovalCall) -> (Uid, ApprovalResult) {
+pub async fn make(context: &ControllerContext, call: ApprovalCall) -> (Uid, ApprovalResult) {
     let (id, report) = match call {
         ApprovalCall::ReadPod(id, pod) => (id, read(context, &pod).await),
         ApprovalCall::Detach(id, pod) => {
@@ -37,7 +37,7 @@ pub async fn make(context: &Context, call: ApprovalCall) -> (Uid, ApprovalResult
     (id.uid, report)
 }
 
-async fn read(context: &Context, pod: &PodRef) -> Result<ApprovalResult, CallError> {
+async fn read(context: &ControllerContext, pod: &PodRef) -> Result<ApprovalResult, CallError> {
     let pods = Api::<Pod>::namespaced(context.client.clone(), &pod.namespace);
     let pod = timed(pods.get_opt(&pod.name)).await?.map(|Pod { metadata, spec, .. }| {
         let spec = spec.unwrap_or_default();
@@ -54,7 +54,10 @@ async fn read(context: &Context, pod: &PodRef) -> Result<ApprovalResult, CallErr
     Ok(ApprovalResult::PodRead(PodRead { at: Timestamp::now(), pod }))
 }
 
-async fn write(context: &Context, change: StatusChange) -> Result<ApprovalResult, CallError> {
+async fn write(
+    context: &ControllerContext,
+    change: StatusChange,
+) -> Result<ApprovalResult, CallError> {
     let StatusChange { from, to, removal } = change;
     let fields = difference(&from.status, &to);
     let written = match from.patch_status(&context.client, "bailiff-controller", fields).await {
@@ -65,17 +68,17 @@ async fn write(context: &Context, change: StatusChange) -> Result<ApprovalResult
         Err(error) => return Err(error),
     };
     events::written(context, &from, &written);
-    let Some(Removal { pod, method, grace }) = removal else {
+    let Some(ApprovedRemoval { pod, method, grace }) = removal else {
         return Ok(ApprovalResult::Written(written));
     };
 
-    let reason = events::grounds(&written);
+    let reason = events::eviction_reason(&written);
     let answer = remove(&context.client, Remover::Other, &pod.id, method, grace, &reason).await;
     events::answered(context, &written, &pod, &answer);
     let attempt = match answer {
-        Answer::Accepted => EvictionResult::Accepted,
-        Answer::Gone | Answer::Replaced => EvictionResult::Missed,
-        Answer::Unavailable(why) => EvictionResult::Unclear(why),
+        RemovalAnswer::Accepted => EvictionResult::Accepted,
+        RemovalAnswer::Gone | RemovalAnswer::Replaced => EvictionResult::Missed,
+        RemovalAnswer::Unavailable(why) => EvictionResult::Unclear(why),
         other => EvictionResult::Refused(
             other.blocker().unwrap_or_else(|| "the API server is throttling evictions".into()),
         ),
@@ -84,7 +87,7 @@ async fn write(context: &Context, change: StatusChange) -> Result<ApprovalResult
 }
 
 async fn begin_surge(
-    context: &Context,
+    context: &ControllerContext,
     suggestion: &ObjectId,
     pod: &Arc<model::Pod>,
 ) -> Result<ApprovalResult, CallError> {
@@ -98,7 +101,7 @@ async fn begin_surge(
     Ok(ApprovalResult::Detached)
 }
 
-pub async fn abandon_surge(context: &Context, pod: &Arc<model::Pod>) {
+pub async fn abandon_surge(context: &ControllerContext, pod: &Arc<model::Pod>) {
     let hash = pod.labels.get(DETACHED_TEMPLATE_HASH).map_or("", String::as_str);
     match reattach(&context.client, &pod.id, hash).await {
         Ok(()) => {
@@ -128,7 +131,7 @@ fn difference(from: &EvictionSuggestionStatus, to: &EvictionSuggestionStatus) ->
 }
 
 /// Whether the suggestion is gone.
-pub async fn prune(context: &Context, id: &ObjectId) -> bool {
+pub async fn prune(context: &ControllerContext, id: &ObjectId) -> bool {
     let params = id.only_this();
     match timed(suggestions_in(&context.client, &id.namespace).delete(&id.name, &params)).await {
         Err(error) if !matches!(error.code(), Some(404 | 409)) => {
@@ -143,7 +146,7 @@ pub async fn prune(context: &Context, id: &ObjectId) -> bool {
 }
 
 /// Whether the policy's nodes are now paused.
-pub async fn pause(context: &Context, policy: &PolicyName, why: &str) -> bool {
+pub async fn pause(context: &ControllerContext, policy: &PolicyName, why: &str) -> bool {
     let name =
         policy.as_deref().map_or("halt".into(), |policy| format!("halt-{}", clipped(policy, 240)));
     let spec = EvictionPauseSpec {

@@ -26,11 +26,11 @@ pub struct StatusChange {
     pub from: Suggestion,
     pub to: EvictionSuggestionStatus,
     /// To be carried out only once the write has succeeded.
-    pub removal: Option<Removal>,
+    pub removal: Option<ApprovedRemoval>,
 }
 
 #[derive(Debug)]
-pub struct Removal {
+pub struct ApprovedRemoval {
     pub pod: Arc<Pod>,
     pub method: Method,
     pub grace: Duration,

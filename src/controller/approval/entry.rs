@@ -47,13 +47,13 @@ pub struct LeaderNotes {
     /// The budget taken by a start that the API has not confirmed yet.
     pub claim: Option<InFlight>,
     /// After a failed call, nothing is tried until then, or until the object changes.
-    pub rest: Option<Timestamp>,
+    pub retry_at: Option<Timestamp>,
     pub read: Option<PodRead>,
     pub attempt: Option<(EvictionResult, Timestamp)>,
     pub refusals: u32,
     /// A reason to wait, and until when it is taken as true without asking again.
     pub wait: Option<(String, Timestamp)>,
-    pub noted: Option<Timestamp>,
+    pub message_written: Option<Timestamp>,
     pub surge_began: Option<Timestamp>,
 }
 

@@ -7,7 +7,7 @@ use crate::controller::cache::{ClusterCache, PolicyName};
 use crate::model::PressureCause;
 
 /// So few nodes never halt anything, or one leak would stop a small cluster.
-const HARMLESS: u64 = 3;
+const TOO_FEW_TO_HALT: u64 = 3;
 
 /// The reason, for each EvictionPolicy that is halted.
 pub type Halts = HashMap<PolicyName, String>;
@@ -49,7 +49,7 @@ fn too_many(
             Some(name) => format!("of EvictionPolicy {name}"),
             None => "without an EvictionPolicy".into(),
         };
-        (count > share.of(total).max(HARMLESS))
+        (count > share.of(total).max(TOO_FEW_TO_HALT))
             .then(|| (policy, reason(&format!("{count} of the {total} nodes {whose}"))))
     };
     counts.into_iter().filter_map(halt).collect()

@@ -8,26 +8,26 @@ use crate::controller::cache::ApprovalLimits;
 
 /// The budgets that one eviction draws on.
 #[derive(Clone, Copy)]
-pub struct BudgetKeys<'a> {
+pub struct InFlightKeys<'a> {
     pub namespace: &'a str,
     pub node: Option<&'a str>,
     pub workload: Option<&'a str>,
     pub fits_on: Option<&'a str>,
 }
 
-impl<'a> BudgetKeys<'a> {
-    pub fn of(suggestion: &'a Suggestion, flight: &'a InFlight) -> Self {
+impl<'a> InFlightKeys<'a> {
+    pub fn of(suggestion: &'a Suggestion, in_flight: &'a InFlight) -> Self {
         Self {
             namespace: &suggestion.id.namespace,
             node: suggestion.spec.as_ref().ok().map(|spec| spec.node_name.as_str()),
-            workload: flight.workload.as_deref(),
-            fits_on: flight.fits_on.as_deref(),
+            workload: in_flight.workload.as_deref(),
+            fits_on: in_flight.fits_on.as_deref(),
         }
     }
 }
 
 #[derive(Default)]
-pub struct BudgetUse {
+pub struct InFlightCounts {
     cluster: u32,
     nodes: HashMap<String, u32>,
     namespaces: HashMap<String, u32>,
@@ -38,8 +38,8 @@ pub struct BudgetUse {
     pub promised: HashSet<String>,
 }
 
-impl BudgetUse {
-    pub fn take(&mut self, keys: BudgetKeys) {
+impl InFlightCounts {
+    pub fn take(&mut self, keys: InFlightKeys) {
         self.cluster += 1;
         for (counts, key) in [
             (&mut self.namespaces, Some(keys.namespace)),
@@ -57,7 +57,7 @@ impl BudgetUse {
     /// workload are in flight for drains.
     pub fn check(
         &self,
-        keys: BudgetKeys,
+        keys: InFlightKeys,
         draining: usize,
         limits: &ApprovalLimits,
     ) -> Result<(), String> {

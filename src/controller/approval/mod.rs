@@ -7,15 +7,15 @@
 
 mod calls;
 mod change;
-mod ends;
 mod entry;
 mod events;
 mod fit;
-mod flight;
 mod halt;
+mod in_flight;
 mod limits;
 mod plan;
 mod reconcile;
+mod records;
 mod store;
 mod surge;
 #[cfg(test)]
@@ -26,7 +26,7 @@ mod validate;
 pub(super) use {
     change::ApprovalCall,
     entry::{EvictionResult, LivePod, PodRead},
-    plan::{ApprovalInputs, lack, plan},
+    plan::{ApprovalInputs, plan, stale_kind},
     store::{ApprovalResult, SuggestionStore},
 };
 

@@ -8,22 +8,24 @@ use std::time::Duration;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 
-use super::change::{ApprovalCall, Removal, RuleSource, StatusChange};
+use super::change::{ApprovalCall, ApprovedRemoval, RuleSource, StatusChange};
 use super::entry::StoreEntry;
 use super::halt::{self, Halts};
-use super::limits::{BudgetKeys, BudgetUse};
+use super::limits::{InFlightCounts, InFlightKeys};
 use super::store::SuggestionStore;
-use super::surge::{self, Surge};
+use super::surge::{self, SurgeProgress};
 use super::validate::{Validity, validate};
-use super::{after, fit, flight};
+use super::{after, fit, in_flight};
 use crate::api::{CONTAINER_LIMITS, Decision, InFlight, Method, Phase};
-use crate::controller::account::Account;
-use crate::controller::cache::{ClusterCache, Departure, Kind, Lack, Rule, RuleDecision, Subject};
+use crate::controller::availability::Availability;
+use crate::controller::cache::{
+    ClusterCache, Departure, Rule, RuleDecision, RuleInput, StaleKind, WatchedKind,
+};
 use crate::model::{Pod, grace_within};
 
 /// Calls under way at once, and how many of them paperwork may take: it must not delay an eviction.
 const CALLS: usize = 48;
-const PAPERWORK: usize = 16;
+const ROUTINE_CALLS: usize = 16;
 /// Times the number of active suggestions, the least time between rewordings of one message and
 /// between searches for one pod's node. A long queue then costs no more per second than a short one.
 const REWORD: Duration = Duration::from_millis(100);
@@ -61,56 +63,59 @@ impl From<StatusChange> for Next {
 }
 
 /// The kind whose picture is too old to plan from.
-pub fn lack(cache: &ClusterCache) -> Option<&Lack> {
-    use Kind::*;
+pub fn stale_kind(cache: &ClusterCache) -> Option<&StaleKind> {
+    use WatchedKind::*;
     let needed =
         [Pods, Nodes, Namespaces, Budgets, Policies, Pauses, ApprovalPolicies, Suggestions];
-    cache.freshness.lack(&needed).or_else(|| cache.freshness.first_list(&[Maintenances, Leases]))
+    cache
+        .freshness
+        .stale_kind(&needed)
+        .or_else(|| cache.freshness.first_list(&[Maintenances, Leases]))
 }
 
 fn departures(store: &SuggestionStore, cache: &ClusterCache, now: Timestamp) -> Vec<Departure> {
     (store.active.values())
-        .filter_map(|it| Departure::of_flight(&it.suggestion, flight::held(it, cache, now)?))
+        .filter_map(|it| Departure::of_approval(&it.suggestion, in_flight::held(it, cache, now)?))
         .collect()
 }
 
-/// Call it only while there is no `lack`.
+/// Call it only while there is no `stale_kind`.
 pub fn plan(store: &mut SuggestionStore, inputs: &ApprovalInputs, now: Timestamp) -> ApprovalPlan {
     let cache = inputs.cache;
     // `used` counts our own replicas, so the account counts only those of drains.
     let own = departures(store, cache, now).into_iter().map(|it| Departure { replica: None, ..it });
     let drains = cache.stored_turns().chain(inputs.drains.iter().cloned());
-    let account = Account::new(cache, own.chain(drains), now);
-    let mut used = BudgetUse::default();
+    let availability = Availability::new(cache, own.chain(drains), now);
+    let mut used = InFlightCounts::default();
     used.this_minute = store.evictions_this_minute(now).try_into().unwrap_or(u32::MAX);
-    let (mut urgent, mut paperwork, mut queue) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut urgent, mut routine, mut queue) = (Vec::new(), Vec::new(), Vec::new());
     let busy = store.active.values().filter(|entry| entry.notes.busy).count();
     let size = store.active.len().try_into().unwrap_or(u32::MAX);
-    let mut spoken_for = HashSet::new();
+    let mut being_evicted = HashSet::new();
 
     for entry in store.active.values_mut() {
         let phase = entry.suggestion.phase();
-        let held = flight::held(entry, cache, now);
-        if let Some(flight) = held {
-            used.take(BudgetKeys::of(&entry.suggestion, flight));
+        let held = in_flight::held(entry, cache, now);
+        if let Some(in_flight) = held {
+            used.take(InFlightKeys::of(&entry.suggestion, in_flight));
             used.this_minute = used.this_minute.saturating_add(u32::from(!phase.is_final()));
-            spoken_for.extend(entry.suggestion.pod().map(|pod| pod.uid));
+            being_evicted.extend(entry.suggestion.pod().map(|pod| pod.uid));
         }
         if held.is_some() && phase.is_waiting() {
             continue;
         }
         if !phase.is_waiting() {
-            let change = flight::follow(entry, cache, &account, now);
+            let change = in_flight::follow(entry, cache, &availability, now);
             urgent.push((entry, change.map_or(Next::Nothing, Next::from)));
             continue;
         }
         match validate(entry, inputs.cache, now) {
-            Validity::Stands { pod, confirmed } => queue.push((entry, pod, confirmed)),
+            Validity::Valid { pod, confirmed } => queue.push((entry, pod, confirmed)),
             Validity::Ends(phase, why) => {
                 let change = StatusChange::new(&entry.suggestion, phase, &why, now);
-                paperwork.push((entry, change.into()));
+                routine.push((entry, change.into()));
             }
-            Validity::NeedsRead => paperwork.push((entry, Next::ReadPod)),
+            Validity::NeedsRead => routine.push((entry, Next::ReadPod)),
             Validity::Unseen => {}
         }
     }
@@ -120,7 +125,7 @@ pub fn plan(store: &mut SuggestionStore, inputs: &ApprovalInputs, now: Timestamp
         entry.suggestion.spec.as_ref().is_ok_and(|spec| spec.source != CONTAINER_LIMITS)
     });
     let asking = asking.map(|(_, pod, _)| pod.node_name.as_str());
-    let halts = halt::under_pressure(inputs.cache, asking, cache.rulebook.limits.halt_share);
+    let halts = halt::under_pressure(inputs.cache, asking, cache.approval_policy.limits.halt_share);
     let rank = |entry: &StoreEntry, pod: &Pod| {
         let spec = entry.suggestion.spec.as_ref().ok();
         // One that names no time is about a node's shortage, which is there already.
@@ -133,15 +138,16 @@ pub fn plan(store: &mut SuggestionStore, inputs: &ApprovalInputs, now: Timestamp
         rank(a, of_a).cmp(&rank(b, of_b)).then_with(|| a.suggestion.id.cmp(&b.suggestion.id))
     });
 
-    let mut pass = ApprovalPass { inputs, account: &account, halts: &halts, used, size, now };
+    let mut pass =
+        ApprovalPass { inputs, availability: &availability, halts: &halts, used, size, now };
     let mut first_for_pod = HashSet::new();
     for (entry, pod, confirmed) in queue {
         let next = if !first_for_pod.insert(pod.uid().clone()) {
             let why = "another suggestion for this pod is open";
             Next::from(StatusChange::new(&entry.suggestion, Phase::Failed, why, now))
-        } else if spoken_for.contains(pod.uid()) {
+        } else if being_evicted.contains(pod.uid()) {
             Next::Wait("another suggestion for this pod is being carried out".into())
-        } else if account.is_called(&pod) {
+        } else if availability.is_being_removed(&pod) {
             Next::Wait("a drain is evicting this pod".into())
         } else {
             pass.judge(entry, &pod, confirmed).unwrap_or_else(Next::Wait)
@@ -149,12 +155,12 @@ pub fn plan(store: &mut SuggestionStore, inputs: &ApprovalInputs, now: Timestamp
         match &next {
             Next::ReadPod | Next::Detach(_) => urgent.push((entry, next)),
             Next::Write(change) if change.removal.is_some() => urgent.push((entry, next)),
-            _ => paperwork.push((entry, next)),
+            _ => routine.push((entry, next)),
         }
     }
 
     let mut calls = Vec::new();
-    for (batch, limit) in [(urgent, CALLS), (paperwork, PAPERWORK)] {
+    for (batch, limit) in [(urgent, CALLS), (routine, ROUTINE_CALLS)] {
         let room = limit.saturating_sub(busy + calls.len());
         calls.extend(
             batch.into_iter().filter_map(|(entry, next)| pass.call(entry, next)).take(room),
@@ -166,9 +172,9 @@ pub fn plan(store: &mut SuggestionStore, inputs: &ApprovalInputs, now: Timestamp
 
 struct ApprovalPass<'a> {
     inputs: &'a ApprovalInputs<'a>,
-    account: &'a Account<'a>,
+    availability: &'a Availability<'a>,
     halts: &'a Halts,
-    used: BudgetUse,
+    used: InFlightCounts,
     size: u32,
     now: Timestamp,
 }
@@ -190,8 +196,8 @@ impl ApprovalPass<'_> {
         if let Some(why) = cache.policies.eviction_ban(&spec.node_name) {
             return Err(why);
         }
-        let subject = Subject { spec, node: &node.labels, namespace, pod: &pod.labels };
-        let rule = cache.rulebook.rule_for(&subject);
+        let subject = RuleInput { spec, node: &node.labels, namespace, pod: &pod.labels };
+        let rule = cache.approval_policy.rule_for(&subject);
 
         let status = &entry.suggestion.status;
         let mut ruled = None;
@@ -199,7 +205,7 @@ impl ApprovalPass<'_> {
             let halt = self.halts.get(&cache.policies.winner(&spec.node_name));
             let decided = match rule
                 .as_ref()
-                .map(|rule| (rule, rule.rule_on(&entry.suggestion, &cache.freshness, now)))
+                .map(|rule| (rule, rule.decide(&entry.suggestion, &cache.freshness, now)))
             {
                 Ok((_, RuleDecision::Approve(_))) if let Some(halt) = halt => Err(halt.clone()),
                 Ok((_, RuleDecision::Wait(why))) => Err(why),
@@ -248,36 +254,42 @@ impl ApprovalPass<'_> {
         confirmed: bool,
         rule: Option<&Rule>,
     ) -> Result<Next, String> {
-        let (cache, account) = (self.inputs.cache, self.account);
-        let limits = &cache.rulebook.limits;
+        let (cache, availability) = (self.inputs.cache, self.availability);
+        let limits = &cache.approval_policy.limits;
         let (Ok(spec), now) = (&suggestion.spec, self.now) else { return Ok(Next::Nothing) };
         let cap = spec.grace_period_seconds.map(|seconds| Duration::from_secs(seconds.into()));
         let (method, grace) = (spec.method.into(), grace_within(pod.grace, cap));
         let surge = match rule.is_some_and(|rule| rule.surge) {
-            true => {
-                surge::next(suggestion, pod, notes.surge_began.unwrap_or(now), cache, account, now)
-            }
-            false => Surge::Over,
+            true => surge::next(
+                suggestion,
+                pod,
+                notes.surge_began.unwrap_or(now),
+                cache,
+                availability,
+                now,
+            ),
+            false => SurgeProgress::Over,
         };
         // It is the replacement that makes room in the pod's budget.
         if method == Method::Evict
-            && matches!(surge, Surge::Over)
-            && let Some(why) = account.budget_refusal(pod)
+            && matches!(surge, SurgeProgress::Over)
+            && let Some(why) = availability.budget_refusal(pod)
         {
             return Err(why);
         }
         if let Some((why, _)) = notes.wait.as_ref().filter(|(_, until)| now < *until) {
             return Err(why.clone());
         }
-        if notes.rest > Some(now) && matches!(surge, Surge::Over) {
+        if notes.retry_at > Some(now) && matches!(surge, SurgeProgress::Over) {
             return Ok(Next::Nothing);
         }
         let workload = pod.workload().map(|workload| workload.to_string());
-        let draining = workload.as_ref().map_or(0, |it| account.others_draining(it, pod));
+        let draining = workload.as_ref().map_or(0, |it| availability.others_draining(it, pod));
         let until = Time(after(now, grace.saturating_add(limits.replacement_timeout)));
-        let mut flight = InFlight { workload, ready_pods: None, fits_on: None, until };
-        self.used.check(BudgetKeys::of(suggestion, &flight), draining, limits)?;
-        flight.ready_pods = flight.workload.as_ref().map(|it| account.replaced_at(it, pod));
+        let mut in_flight = InFlight { workload, ready_pods: None, fits_on: None, until };
+        self.used.check(InFlightKeys::of(suggestion, &in_flight), draining, limits)?;
+        in_flight.ready_pods =
+            in_flight.workload.as_ref().map(|it| availability.replaced_at(it, pod));
         // A detached pod's replacement has taken its room already.
         if rule.is_some_and(|rule| rule.require_fit && !pod.is_detached())
             && let Some(seen) = notes.read.as_ref().and_then(|read| read.pod.as_ref())
@@ -286,26 +298,26 @@ impl ApprovalPass<'_> {
             let node = found.inspect_err(|why| {
                 notes.wait = Some((why.clone(), after(now, REFIT * self.size)));
             })?;
-            flight.fits_on = Some(node.into());
+            in_flight.fits_on = Some(node.into());
         }
-        self.used.take(BudgetKeys::of(suggestion, &flight));
-        if !matches!(surge, Surge::Over) {
+        self.used.take(InFlightKeys::of(suggestion, &in_flight));
+        if !matches!(surge, SurgeProgress::Over) {
             notes.surge_began.get_or_insert(now);
         }
         match surge {
-            Surge::Over => {}
-            Surge::Waiting(why) => return Err(why),
-            Surge::Detach if confirmed => return Ok(Next::Detach(Arc::clone(pod))),
-            Surge::Detach => return Ok(Next::ReadPod),
+            SurgeProgress::Over => {}
+            SurgeProgress::Waiting(why) => return Err(why),
+            SurgeProgress::Detach if confirmed => return Ok(Next::Detach(Arc::clone(pod))),
+            SurgeProgress::Detach => return Ok(Next::ReadPod),
         }
         self.used.this_minute += 1;
-        account.call(pod);
+        availability.note_removal(pod);
         if !confirmed {
             return Ok(Next::ReadPod);
         }
         let mut change = StatusChange::new(suggestion, Phase::Evicting, "evicting", now);
-        change.to.in_flight = Some(flight);
-        change.removal = Some(Removal { pod: pod.clone(), method, grace });
+        change.to.in_flight = Some(in_flight);
+        change.removal = Some(ApprovedRemoval { pod: pod.clone(), method, grace });
         Ok(change.into())
     }
 
@@ -315,7 +327,7 @@ impl ApprovalPass<'_> {
         StoreEntry { suggestion, notes }: &mut StoreEntry,
         next: Next,
     ) -> Option<ApprovalCall> {
-        if notes.busy || notes.rest > Some(self.now) {
+        if notes.busy || notes.retry_at > Some(self.now) {
             return None;
         }
         let call = match next {
@@ -332,11 +344,13 @@ impl ApprovalPass<'_> {
             Next::Wait(why) => {
                 let decided = suggestion.status.decision.is_some();
                 let phase = if decided { Phase::Approved } else { Phase::Pending };
-                let lately = notes.noted.is_some_and(|at| self.now < after(at, REWORD * self.size));
+                let lately = notes
+                    .message_written
+                    .is_some_and(|at| self.now < after(at, REWORD * self.size));
                 if suggestion.status.phase == phase && lately {
                     return None;
                 }
-                notes.noted = Some(self.now);
+                notes.message_written = Some(self.now);
                 let change =
                     StatusChange::new(suggestion, phase, &format!("waiting: {why}"), self.now);
                 ApprovalCall::Write(

@@ -15,15 +15,15 @@ use tokio::time::{Instant, sleep_until};
 use tracing::{info, warn};
 
 use super::calls;
-use super::ends::Ends;
 use super::entry::EvictionResult;
 use super::halt::{self, Halts};
-use super::plan::{ApprovalInputs, lack, plan};
+use super::plan::{ApprovalInputs, plan, stale_kind};
+use super::records::RecordedEnds;
 use super::store::{ApprovalResult, SuggestionStore};
 use crate::api::{APPROVAL_POLICY_NAME, ApprovalPolicy, Phase, PolicyError};
 use crate::cluster::{ObjectId, Suggestion};
-use crate::controller::Context;
-use crate::controller::account::Departures;
+use crate::controller::ControllerContext;
+use crate::controller::availability::Departures;
 use crate::controller::cache::{ClusterCache, PolicyName};
 use crate::model::{Uid, one_line};
 
@@ -31,8 +31,8 @@ use crate::model::{Uid, one_line};
 const TICK: Duration = Duration::from_secs(1);
 /// A pass costs in proportion to the active suggestions, and so does the rest after it. That keeps
 /// the cost of a burst linear, and a lone suggestion waits for nothing.
-const REST_PER_SUGGESTION: Duration = Duration::from_micros(50);
-const LONGEST_REST: Duration = Duration::from_millis(500);
+const SLEEP_PER_SUGGESTION: Duration = Duration::from_micros(50);
+const LONGEST_SLEEP: Duration = Duration::from_millis(500);
 /// Between attempts to give one pod back to its ReplicaSet.
 const REATTACH_EVERY: Duration = Duration::from_secs(15);
 const PRUNES_AT_ONCE: usize = 2;
@@ -47,10 +47,10 @@ enum Finished {
 }
 
 struct Reconciler<'a> {
-    context: &'a Context,
+    context: &'a ControllerContext,
     departures: &'a RefCell<Departures>,
     store: SuggestionStore,
-    ends: Ends,
+    ends: RecordedEnds,
     calls: FuturesUnordered<LocalBoxFuture<'a, Finished>>,
     pruning: usize,
     /// By pod: when it was last tried.
@@ -63,7 +63,7 @@ struct Reconciler<'a> {
 }
 
 pub async fn reconcile(
-    context: &Context,
+    context: &ControllerContext,
     mut cache: watch::Receiver<ClusterCache>,
     mut suggestions: mpsc::UnboundedReceiver<(ObjectId, Option<Suggestion>)>,
     departures: &RefCell<Departures>,
@@ -72,7 +72,7 @@ pub async fn reconcile(
         context,
         departures,
         store: SuggestionStore::default(),
-        ends: Ends::default(),
+        ends: RecordedEnds::default(),
         calls: FuturesUnordered::new(),
         pruning: 0,
         reattached: HashMap::new(),
@@ -80,20 +80,20 @@ pub async fn reconcile(
         policy_fault: None,
         paused: HashMap::new(),
     };
-    let (mut rested, mut changed) = (Instant::now(), false);
+    let (mut next_pass, mut changed) = (Instant::now(), false);
     loop {
         tokio::select! {
             biased;
             Some(done) = reconciler.calls.next() => reconciler.finish(done),
             Ok(()) = cache.changed(), if !changed => {}
-            () = sleep_until(if changed { rested } else { rested + TICK }) => {
+            () = sleep_until(if changed { next_pass } else { next_pass + TICK }) => {
                 // All of them, so that the store is as current as the cache says.
                 while let Ok((id, suggestion)) = suggestions.try_recv() {
                     reconciler.take_in(&id, suggestion, &cache.borrow());
                 }
                 reconciler.pass(&cache.borrow_and_update());
                 let active = reconciler.store.active.len().try_into().unwrap_or(u32::MAX);
-                rested = Instant::now() + (REST_PER_SUGGESTION * active).min(LONGEST_REST);
+                next_pass = Instant::now() + (SLEEP_PER_SUGGESTION * active).min(LONGEST_SLEEP);
                 changed = false;
                 continue;
             }
@@ -144,9 +144,11 @@ impl Reconciler<'_> {
 
     fn pass(&mut self, cache: &ClusterCache) {
         let context = self.context;
-        let lack = lack(cache);
-        context.health.beat(lack.map(|lack| format!("has not listed {}", lack.kind.plural())));
-        if lack.is_some() {
+        let stale_kind = stale_kind(cache);
+        context.probes.report_progress(
+            stale_kind.map(|stale_kind| format!("has not listed {}", stale_kind.kind.plural())),
+        );
+        if stale_kind.is_some() {
             return;
         }
         self.pause_bad_policies(cache);
@@ -173,8 +175,8 @@ impl Reconciler<'_> {
         }
         // The retention of a policy that cannot be read may be longer than the default.
         while self.pruning < PRUNES_AT_ONCE
-            && cache.rulebook.rules.is_ok()
-            && let Some(id) = self.store.next_to_prune(cache.rulebook.limits.retention, now)
+            && cache.approval_policy.rules.is_ok()
+            && let Some(id) = self.store.next_to_prune(cache.approval_policy.limits.retention, now)
         {
             self.pruning += 1;
             self.calls.push(Box::pin(async move {
@@ -189,7 +191,8 @@ impl Reconciler<'_> {
     fn pause_bad_policies(&mut self, cache: &ClusterCache) {
         let (context, now) = (self.context, Instant::now());
         self.paused.retain(|_, (epoch, until)| *epoch == cache.policies.epoch && now < *until);
-        for (policy, why) in halt::by_policy_change(cache, cache.rulebook.limits.halt_share) {
+        for (policy, why) in halt::by_policy_change(cache, cache.approval_policy.limits.halt_share)
+        {
             if !self.paused.contains_key(&policy) {
                 self.paused.insert(policy.clone(), (cache.policies.epoch, now + ONE_HALT_IN));
                 self.calls.push(Box::pin(async move {
@@ -201,7 +204,7 @@ impl Reconciler<'_> {
     }
 
     fn announce_changes(&mut self, cache: &ClusterCache, halts: Halts) {
-        let fault = cache.rulebook.rules.as_ref().err();
+        let fault = cache.approval_policy.rules.as_ref().err();
         if let Some(error) = fault.filter(|_| fault != self.policy_fault.as_ref()) {
             let message = format!("the ApprovalPolicy decides nothing: {error}");
             self.announce(cache, true, "InvalidPolicy", &message);
@@ -227,7 +230,7 @@ impl Reconciler<'_> {
         } else {
             info!("{}", one_line(message));
         }
-        let (name, uid) = (APPROVAL_POLICY_NAME.into(), cache.rulebook.uid.clone());
+        let (name, uid) = (APPROVAL_POLICY_NAME.into(), cache.approval_policy.uid.clone());
         let policy = ObjectId { namespace: String::new(), name, uid };
         self.context.note::<ApprovalPolicy>(&policy, warning, reason, message);
     }
@@ -246,6 +249,6 @@ impl Reconciler<'_> {
             .set(suggestions().filter(|suggestion| suggestion.status.in_flight.is_some()).count()
                 as f64);
         metrics.halted.set(self.halts.len() as f64);
-        metrics.policy_invalid.set(f64::from(cache.rulebook.rules.is_err()));
+        metrics.policy_invalid.set(f64::from(cache.approval_policy.rules.is_err()));
     }
 }

@@ -13,7 +13,7 @@ use crate::model::Uid;
 
 /// A minute, and the second that the API cuts off a timestamp.
 const MINUTE: Duration = Duration::from_secs(61);
-const REST: Duration = Duration::from_secs(5);
+const RETRY_AFTER: Duration = Duration::from_secs(5);
 
 /// How one of the planner's steps ended.
 #[derive(Debug)]
@@ -60,7 +60,7 @@ impl SuggestionStore {
             let claim = notes.claim.filter(|_| notes.busy);
             self.active.insert(
                 uid,
-                StoreEntry { suggestion, notes: LeaderNotes { rest: None, claim, ..notes } },
+                StoreEntry { suggestion, notes: LeaderNotes { retry_at: None, claim, ..notes } },
             );
         }
     }
@@ -95,7 +95,7 @@ impl SuggestionStore {
             }
             ApprovalResult::Outdated(version) if version < suggestion.version => {}
             ApprovalResult::Outdated(_) | ApprovalResult::Failed => {
-                notes.rest = Some(after(now, REST))
+                notes.retry_at = Some(after(now, RETRY_AFTER))
             }
         }
     }

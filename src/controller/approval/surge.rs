@@ -12,11 +12,11 @@ use k8s_openapi::jiff::Timestamp;
 use super::store::SuggestionStore;
 use super::{after, before};
 use crate::cluster::Suggestion;
-use crate::controller::account::{Account, has_timed_out};
-use crate::controller::cache::{ClusterCache, Health, Kind};
+use crate::controller::availability::{Availability, has_timed_out};
+use crate::controller::cache::{ClusterCache, PodHealth, WatchedKind};
 use crate::model::Pod;
 
-pub enum Surge {
+pub enum SurgeProgress {
     /// It cannot be had, or has been had, or there is no more time for it.
     Over,
     Detach,
@@ -29,28 +29,30 @@ pub fn next(
     pod: &Pod,
     began: Timestamp,
     cache: &ClusterCache,
-    account: &Account,
+    availability: &Availability,
     now: Timestamp,
-) -> Surge {
-    let timeout = after(began, cache.rulebook.limits.replacement_timeout);
+) -> SurgeProgress {
+    let timeout = after(began, cache.approval_policy.limits.replacement_timeout);
     let is_late = has_timed_out(cache, timeout, now)
         || last_moment(suggestion, pod).is_some_and(|moment| now >= moment);
     let workload = pod.workload().filter(|it| it.kind == "Deployment" && !is_late);
-    let Some(workload) = workload.map(|it| it.to_string()) else { return Surge::Over };
-    if let Some(lack) = cache.freshness.lack(&[Kind::Deployments]) {
-        return Surge::Waiting(lack.to_string());
+    let Some(workload) = workload.map(|it| it.to_string()) else { return SurgeProgress::Over };
+    if let Some(stale_kind) = cache.freshness.stale_kind(&[WatchedKind::Deployments]) {
+        return SurgeProgress::Waiting(stale_kind.to_string());
     }
-    let Some(deployment) = cache.workloads.deployments.get(&workload) else { return Surge::Over };
-    let stand_ins = cache.pods.of_workload(&workload).filter(|it| it.uid() != pod.uid());
-    let stand_ins =
-        stand_ins.filter(|it| !it.is_detached() && account.health(it) == Health::Serving);
-    let is_covered = stand_ins.count() >= deployment.replicas as usize;
-    if is_covered || deployment.recreates || account.health(pod) == Health::Down {
-        Surge::Over
+    let Some(deployment) = cache.workloads.deployments.get(&workload) else {
+        return SurgeProgress::Over;
+    };
+    let others = cache.pods.of_workload(&workload).filter(|it| it.uid() != pod.uid());
+    let others =
+        others.filter(|it| !it.is_detached() && availability.health(it) == PodHealth::Serving);
+    let is_covered = others.count() >= deployment.replicas as usize;
+    if is_covered || deployment.recreates || availability.health(pod) == PodHealth::Down {
+        SurgeProgress::Over
     } else if pod.is_detached() {
-        Surge::Waiting(format!("a Ready replacement in {workload}"))
+        SurgeProgress::Waiting(format!("a Ready replacement in {workload}"))
     } else {
-        Surge::Detach
+        SurgeProgress::Detach
     }
 }
 

@@ -16,7 +16,7 @@ const FRESH: Duration = Duration::from_secs(2);
 
 pub enum Validity {
     /// `confirmed` says that a fresh read agrees with the watch.
-    Stands {
+    Valid {
         pod: Arc<Pod>,
         confirmed: bool,
     },
@@ -55,7 +55,7 @@ pub fn validate(entry: &StoreEntry, cache: &ClusterCache, now: Timestamp) -> Val
     match (read, cached) {
         (Some(read), _) => confirm(spec, read, cached, cache),
         (None, Some(pod)) if objection(spec, pod, cache).is_none() => {
-            Validity::Stands { pod: pod.clone(), confirmed: false }
+            Validity::Valid { pod: pod.clone(), confirmed: false }
         }
         (None, _) => Validity::NeedsRead,
     }
@@ -85,7 +85,7 @@ fn confirm(
     };
     match objection(spec, &pod, cache) {
         Some((phase, why)) => Validity::Ends(phase, why),
-        None => Validity::Stands { pod: Arc::new(pod), confirmed: true },
+        None => Validity::Valid { pod: Arc::new(pod), confirmed: true },
     }
 }
 

@@ -12,9 +12,9 @@ pub struct BudgetEntry {
 
 /// By namespace and name.
 #[derive(Default)]
-pub struct Budgets(HashMap<String, BTreeMap<String, BudgetEntry>>);
+pub struct BudgetIndex(HashMap<String, BTreeMap<String, BudgetEntry>>);
 
-impl Budgets {
+impl BudgetIndex {
     pub fn set<'a>(
         &mut self,
         namespace: &str,

@@ -13,7 +13,7 @@ const OUTAGE: Duration = Duration::from_secs(10);
 const MOST_SPANS: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum WatchedKind {
     Pods,
     Nodes,
     Leases,
@@ -31,7 +31,7 @@ pub enum Kind {
     Volumes,
 }
 
-impl Kind {
+impl WatchedKind {
     pub const ALL: [Self; 15] = [
         Self::Pods,
         Self::Nodes,
@@ -73,7 +73,7 @@ impl Kind {
 
 /// What is known of the time before the watches began.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Start {
+pub enum CacheStart {
     /// No wait was under way, so times count as they are written.
     #[default]
     Fresh,
@@ -85,14 +85,14 @@ pub enum Start {
 
 /// A kind whose picture is incomplete or out of date.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Lack {
-    pub kind: Kind,
+pub struct StaleKind {
+    pub kind: WatchedKind,
     /// Without one, a list is under way.
     pub error: Option<String>,
     was_listed: bool,
 }
 
-impl fmt::Display for Lack {
+impl fmt::Display for StaleKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.error {
             Some(error) => write!(f, "cannot watch {}: {error}", self.kind.plural()),
@@ -103,9 +103,9 @@ impl fmt::Display for Lack {
 
 #[derive(Default)]
 pub struct Freshness {
-    start: Start,
+    start: CacheStart,
     began: Timestamp,
-    lacks: BTreeMap<Kind, Lack>,
+    stale_kinds: BTreeMap<WatchedKind, StaleKind>,
     /// The spans without current pods and nodes, oldest first.
     unseen: VecDeque<(Timestamp, Timestamp)>,
     unseen_since: Option<Timestamp>,
@@ -113,32 +113,34 @@ pub struct Freshness {
 }
 
 impl Freshness {
-    pub(super) fn unlisted(kinds: &[Kind], start: Start, now: Timestamp) -> Self {
-        let lack = |&kind| (kind, Lack { kind, error: None, was_listed: false });
+    pub(super) fn unlisted(kinds: &[WatchedKind], start: CacheStart, now: Timestamp) -> Self {
+        let stale_kind = |&kind| (kind, StaleKind { kind, error: None, was_listed: false });
         Self {
             start,
             began: now,
-            lacks: kinds.iter().map(lack).collect(),
-            unseen_since: Some(if start == Start::Fresh { now } else { Timestamp::MIN }),
+            stale_kinds: kinds.iter().map(stale_kind).collect(),
+            unseen_since: Some(if start == CacheStart::Fresh { now } else { Timestamp::MIN }),
             ..Self::default()
         }
     }
 
-    pub(super) fn set_stale(&mut self, kind: Kind, error: Option<String>, since: Timestamp) {
-        self.lacks.entry(kind).or_insert(Lack { kind, error: None, was_listed: true }).error =
-            error;
-        if matches!(kind, Kind::Pods | Kind::Nodes) {
+    pub(super) fn set_stale(&mut self, kind: WatchedKind, error: Option<String>, since: Timestamp) {
+        self.stale_kinds
+            .entry(kind)
+            .or_insert(StaleKind { kind, error: None, was_listed: true })
+            .error = error;
+        if matches!(kind, WatchedKind::Pods | WatchedKind::Nodes) {
             let last_end = self.unseen.back().map_or(Timestamp::MIN, |(_, end)| *end);
             self.unseen_since.get_or_insert(since.max(last_end));
         }
     }
 
-    pub(super) fn set_current(&mut self, kind: Kind, now: Timestamp) {
-        self.lacks.remove(&kind);
-        let sees = self.lack(&[Kind::Pods, Kind::Nodes]).is_none();
+    pub(super) fn set_current(&mut self, kind: WatchedKind, now: Timestamp) {
+        self.stale_kinds.remove(&kind);
+        let sees = self.stale_kind(&[WatchedKind::Pods, WatchedKind::Nodes]).is_none();
         let Some(since) = self.unseen_since.take_if(|_| sees) else { return };
         let was_outage = match self.unseen.is_empty() && since == Timestamp::MIN {
-            true => self.start == Start::AfterOutage || now >= after(self.began, OUTAGE),
+            true => self.start == CacheStart::AfterOutage || now >= after(self.began, OUTAGE),
             false => now >= after(since, OUTAGE),
         };
         self.outage_ended = was_outage.then_some(now).or(self.outage_ended);
@@ -151,28 +153,28 @@ impl Freshness {
         }
     }
 
-    pub fn is_current(&self, kind: Kind) -> bool {
-        !self.lacks.contains_key(&kind)
+    pub fn is_current(&self, kind: WatchedKind) -> bool {
+        !self.stale_kinds.contains_key(&kind)
     }
 
-    pub fn was_listed(&self, kind: Kind) -> bool {
-        self.lacks.get(&kind).is_none_or(|lack| lack.was_listed)
+    pub fn was_listed(&self, kind: WatchedKind) -> bool {
+        self.stale_kinds.get(&kind).is_none_or(|stale_kind| stale_kind.was_listed)
     }
 
     /// One of the kinds that is not current. One that fails comes before one that is being listed.
-    pub fn lack(&self, kinds: &[Kind]) -> Option<&Lack> {
-        let lacks = kinds.iter().filter_map(|kind| self.lacks.get(kind));
-        lacks.min_by_key(|lack| lack.error.is_none())
+    pub fn stale_kind(&self, kinds: &[WatchedKind]) -> Option<&StaleKind> {
+        let stale_kinds = kinds.iter().filter_map(|kind| self.stale_kinds.get(kind));
+        stale_kinds.min_by_key(|stale_kind| stale_kind.error.is_none())
     }
 
     /// For kinds that work can do without: one whose first list has neither ended nor failed.
-    pub fn first_list(&self, kinds: &[Kind]) -> Option<&Lack> {
-        let mut lacks = kinds.iter().filter_map(|kind| self.lacks.get(kind));
-        lacks.find(|lack| !lack.was_listed && lack.error.is_none())
+    pub fn first_list(&self, kinds: &[WatchedKind]) -> Option<&StaleKind> {
+        let mut stale_kinds = kinds.iter().filter_map(|kind| self.stale_kinds.get(kind));
+        stale_kinds.find(|stale_kind| !stale_kind.was_listed && stale_kind.error.is_none())
     }
 
-    pub(super) fn lists_after_outage(&self, kind: Kind) -> bool {
-        self.start == Start::AfterOutage && !self.was_listed(kind)
+    pub(super) fn lists_after_outage(&self, kind: WatchedKind) -> bool {
+        self.start == CacheStart::AfterOutage && !self.was_listed(kind)
     }
 
     pub(super) fn outage_ended(&self) -> Option<Timestamp> {
@@ -210,21 +212,21 @@ mod tests {
     #[test]
     fn only_the_time_with_pods_and_nodes_in_sight_counts() {
         let mut freshness = Freshness::default();
-        freshness.set_stale(Kind::Volumes, None, at(0));
-        freshness.set_stale(Kind::Pods, None, at(100));
-        freshness.set_stale(Kind::Nodes, None, at(101));
-        freshness.set_current(Kind::Pods, at(150));
+        freshness.set_stale(WatchedKind::Volumes, None, at(0));
+        freshness.set_stale(WatchedKind::Pods, None, at(100));
+        freshness.set_stale(WatchedKind::Nodes, None, at(101));
+        freshness.set_current(WatchedKind::Pods, at(150));
         assert_eq!(end_of_a_minute_from(&freshness, 90), None);
-        freshness.set_current(Kind::Nodes, at(200));
+        freshness.set_current(WatchedKind::Nodes, at(200));
         let ends = [0, 90, 120, 300].map(|from| end_of_a_minute_from(&freshness, from));
         assert_eq!(ends, [60, 250, 260, 360].map(Some));
     }
 
     #[test]
     fn a_new_leader_begins_every_wait_anew() {
-        for (start, end) in [(Start::NewLeader, 1061), (Start::Fresh, 60)] {
-            let mut freshness = Freshness::unlisted(&[Kind::Pods], start, at(1000));
-            freshness.set_current(Kind::Pods, at(1001));
+        for (start, end) in [(CacheStart::NewLeader, 1061), (CacheStart::Fresh, 60)] {
+            let mut freshness = Freshness::unlisted(&[WatchedKind::Pods], start, at(1000));
+            freshness.set_current(WatchedKind::Pods, at(1001));
             assert_eq!(end_of_a_minute_from(&freshness, 0), Some(end));
         }
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{ClusterCache, Kind};
+use super::{ClusterCache, WatchedKind};
 use crate::api::{InFlight, Turn};
 use crate::cluster::Suggestion;
 use crate::controller::after;
@@ -22,7 +22,7 @@ const MARKED_FOR: Duration = Duration::from_mins(5);
 
 /// Whether a kubelet is in touch with the API server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Contact {
+pub enum KubeletContact {
     /// So the statuses of the node and of its pods hold.
     Steady,
     InDoubt,
@@ -31,7 +31,7 @@ pub enum Contact {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Health {
+pub enum PodHealth {
     Serving,
     /// It counts as serving where it is to be evicted, and as down where another pod relies on it.
     InDoubt,
@@ -46,7 +46,7 @@ pub struct Departure {
     pub replica: Option<(String, u32)>,
     pub until: Option<Timestamp>,
     /// A call to remove it may have been made, though the watch does not show it.
-    pub called: bool,
+    pub removal_sent: bool,
 }
 
 impl Departure {
@@ -55,33 +55,33 @@ impl Departure {
             pod: turn.pod_uid.as_str().into(),
             replica: Some((turn.workload.clone(), turn.ready_pods)),
             until: turn.until.as_ref().map(|time| time.0),
-            called: false,
+            removal_sent: false,
         }
     }
 
-    pub fn of_flight(suggestion: &Suggestion, flight: &InFlight) -> Option<Self> {
+    pub fn of_approval(suggestion: &Suggestion, in_flight: &InFlight) -> Option<Self> {
         Some(Self {
             pod: suggestion.pod()?.uid,
-            replica: flight.workload.clone().zip(flight.ready_pods),
-            until: Some(flight.until.0),
-            called: true,
+            replica: in_flight.workload.clone().zip(in_flight.ready_pods),
+            until: Some(in_flight.until.0),
+            removal_sent: true,
         })
     }
 
-    pub fn of_call(pod: &Uid) -> Self {
-        Self { pod: pod.clone(), replica: None, until: None, called: true }
+    pub fn of_sent_removal(pod: &Uid) -> Self {
+        Self { pod: pod.clone(), replica: None, until: None, removal_sent: true }
     }
 }
 
 impl ClusterCache {
-    pub fn contact(&self, name: &str, now: Timestamp) -> Contact {
+    pub fn contact(&self, name: &str, now: Timestamp) -> KubeletContact {
         let unknown_since = self.node(name).and_then(|node| node.unknown_since);
-        if self.freshness.is_current(Kind::Leases) {
+        if self.freshness.is_current(WatchedKind::Leases) {
             return match self.heartbeats.contact(name, now) {
-                Some(Contact::Steady) if unknown_since.is_some() => Contact::InDoubt,
+                Some(KubeletContact::Steady) if unknown_since.is_some() => KubeletContact::InDoubt,
                 Some(contact) => contact,
                 // It has no kubelet that could say otherwise.
-                None => Contact::Steady,
+                None => KubeletContact::Steady,
             };
         }
         let outage_ended = self.freshness.outage_ended();
@@ -90,36 +90,38 @@ impl ClusterCache {
         let was_overdue =
             now < after(last_seen, UNKNOWN_FOR) && self.heartbeats.is_overdue(name, last_seen);
         match unknown_since {
-            None if was_overdue => Contact::InDoubt,
-            Some(since) if self.freshness.has_waited(since, UNKNOWN_FOR, now) => Contact::Silent,
-            None if outage_ended.is_none_or(|end| now >= after(end, REPORTED_AFTER)) => {
-                Contact::Steady
+            None if was_overdue => KubeletContact::InDoubt,
+            Some(since) if self.freshness.has_waited(since, UNKNOWN_FOR, now) => {
+                KubeletContact::Silent
             }
-            _ => Contact::InDoubt,
+            None if outage_ended.is_none_or(|end| now >= after(end, REPORTED_AFTER)) => {
+                KubeletContact::Steady
+            }
+            _ => KubeletContact::InDoubt,
         }
     }
 
     /// Whether Kubernetes takes the node for unreachable, and our own watch agrees.
     pub fn is_unreachable(&self, name: &str, now: Timestamp) -> bool {
         self.node(name).is_some_and(|node| node.unknown_since.is_some())
-            && self.contact(name, now) != Contact::InDoubt
+            && self.contact(name, now) != KubeletContact::InDoubt
     }
 
-    pub fn health(&self, pod: &Pod, now: Timestamp) -> Health {
+    pub fn health(&self, pod: &Pod, now: Timestamp) -> PodHealth {
         if !pod.is_staying() || pod.node_name.is_empty() {
-            return Health::Down;
+            return PodHealth::Down;
         }
         let awaits_kubelet = |since| {
             !self.is_unreachable(&pod.node_name, now)
                 && !self.freshness.has_waited(since, MARKED_FOR, now)
         };
         match self.contact(&pod.node_name, now) {
-            Contact::Steady if pod.ready => Health::Serving,
+            KubeletContact::Steady if pod.ready => PodHealth::Serving,
             // The API server counts it against its budget until Kubernetes, too, gives the node up.
-            Contact::Silent if pod.ready => Health::InDoubt,
-            Contact::InDoubt => Health::InDoubt,
-            _ if pod.marked_unready.is_some_and(awaits_kubelet) => Health::InDoubt,
-            _ => Health::Down,
+            KubeletContact::Silent if pod.ready => PodHealth::InDoubt,
+            KubeletContact::InDoubt => PodHealth::InDoubt,
+            _ if pod.marked_unready.is_some_and(awaits_kubelet) => PodHealth::InDoubt,
+            _ => PodHealth::Down,
         }
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::jiff::Timestamp;
 
-use super::Contact;
+use super::KubeletContact;
 use crate::controller::{after, before};
 
 /// A kubelet renews its Lease, and sends the statuses that it owes, every 10 s. After two renewals
@@ -17,14 +17,14 @@ const DEFAULT_DURATION: Duration = Duration::from_secs(40);
 const LONGEST_UNNOTICED: Duration = Duration::from_secs(75);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct LeaseView {
+pub struct NodeLeaseView {
     /// By the node's clock.
     pub renewed: Timestamp,
     /// Four times the period of its renewals.
     pub duration: Duration,
 }
 
-impl LeaseView {
+impl NodeLeaseView {
     pub fn read(lease: Lease) -> Option<Self> {
         let spec = lease.spec?;
         let seconds = spec.lease_duration_seconds.and_then(|seconds| seconds.try_into().ok());
@@ -33,14 +33,14 @@ impl LeaseView {
     }
 }
 
-struct Heartbeat {
-    lease: LeaseView,
+struct KubeletHeartbeat {
+    lease: NodeLeaseView,
     renewed: Timestamp,
     /// The first renewal after the last one that was missed.
     steady_since: Timestamp,
 }
 
-impl Heartbeat {
+impl KubeletHeartbeat {
     fn is_overdue(&self, now: Timestamp) -> bool {
         now > after(self.renewed, self.lease.duration / 2)
     }
@@ -48,7 +48,7 @@ impl Heartbeat {
 
 #[derive(Default)]
 pub struct Heartbeats {
-    by_node: HashMap<String, Heartbeat>,
+    by_node: HashMap<String, KubeletHeartbeat>,
     pub watched_since: Timestamp,
     pub unwatched_since: Timestamp,
     last_renewal: Timestamp,
@@ -58,7 +58,7 @@ impl Heartbeats {
     pub fn set(
         &mut self,
         node: &str,
-        lease: Option<LeaseView>,
+        lease: Option<NodeLeaseView>,
         after_outage: bool,
         now: Timestamp,
     ) {
@@ -74,7 +74,7 @@ impl Heartbeats {
             (Some(lease), None) => {
                 let renewed = lease.renewed.min(now);
                 let steady_since = if after_outage { now } else { Timestamp::MIN };
-                self.by_node.insert(node.into(), Heartbeat { lease, renewed, steady_since });
+                self.by_node.insert(node.into(), KubeletHeartbeat { lease, renewed, steady_since });
             }
         }
     }
@@ -84,14 +84,14 @@ impl Heartbeats {
     }
 
     /// `None` for a node that has no Lease.
-    pub fn contact(&self, node: &str, now: Timestamp) -> Option<Contact> {
+    pub fn contact(&self, node: &str, now: Timestamp) -> Option<KubeletContact> {
         let beat = self.by_node.get(node)?;
         Some(if now >= after(beat.renewed.max(self.watched_since), beat.lease.duration) {
-            Contact::Silent
+            KubeletContact::Silent
         } else if beat.is_overdue(now) || beat.renewed < after(beat.steady_since, STATUS_PERIOD) {
-            Contact::InDoubt
+            KubeletContact::InDoubt
         } else {
-            Contact::Steady
+            KubeletContact::Steady
         })
     }
 

@@ -1,14 +1,14 @@
 //! The cluster as the watches have shown it, and how far that picture can be trusted.
 
+mod approval_policy;
 mod budgets;
 mod freshness;
 mod health;
 mod heartbeats;
+mod maintenance_request;
 mod nodes;
 mod pods;
 mod policies;
-mod request;
-mod rulebook;
 mod window;
 mod workloads;
 
@@ -20,17 +20,17 @@ use serde_json::Value;
 
 use crate::cluster::{ObjectId, Suggestion};
 use crate::model::{Budget, Pod, Pods, PressureCause, Uid};
+pub use approval_policy::{ApprovalLimits, EffectiveApprovalPolicy, Rule, RuleDecision, RuleInput};
 pub use budgets::BudgetEntry;
-use budgets::Budgets;
-pub use freshness::{Freshness, Kind, Lack, Start};
-pub use health::{Contact, Departure, Health};
+use budgets::BudgetIndex;
+pub use freshness::{CacheStart, Freshness, StaleKind, WatchedKind};
+pub use health::{Departure, KubeletContact, PodHealth};
 use heartbeats::Heartbeats;
-pub use heartbeats::LeaseView;
+pub use heartbeats::NodeLeaseView;
+pub use maintenance_request::{DrainSettings, MaintenanceRequest};
 pub use nodes::{Amounts, Labels, Lifecycle, LifecycleCondition, NodeView};
 use pods::PodIndex;
-pub use policies::{Policies, PolicyName};
-pub use request::{Request, Settings};
-pub use rulebook::{ApprovalLimits, Rule, RuleDecision, Rulebook, Subject};
+pub use policies::{PolicyIndex, PolicyName};
 pub use workloads::{DeploymentView, Workloads};
 
 /// By default every kind is current, and all is taken at face value.
@@ -40,14 +40,14 @@ pub struct ClusterCache {
     pub freshness: Freshness,
     pub pods: PodIndex,
     pub namespaces: HashMap<String, Labels>,
-    pub policies: Policies,
-    pub rulebook: Rulebook,
-    pub maintenances: BTreeMap<String, Arc<Request>>,
+    pub policies: PolicyIndex,
+    pub approval_policy: EffectiveApprovalPolicy,
+    pub maintenances: BTreeMap<String, Arc<MaintenanceRequest>>,
     pub workloads: Workloads,
     /// By the suggestion's UID: the approved evictions that are in flight.
-    pub flights: HashMap<Uid, Departure>,
+    pub approvals_in_flight: HashMap<Uid, Departure>,
 
-    budgets: Budgets,
+    budgets: BudgetIndex,
     heartbeats: Heartbeats,
     nodes: BTreeMap<String, NodeView>,
     pressure: HashMap<String, PressureCause>,
@@ -59,20 +59,25 @@ impl ClusterCache {
     }
 
     /// A cache whose `kinds` have yet to be listed.
-    pub fn unlisted(own_namespace: &str, kinds: &[Kind], start: Start, now: Timestamp) -> Self {
+    pub fn unlisted(
+        own_namespace: &str,
+        kinds: &[WatchedKind],
+        start: CacheStart,
+        now: Timestamp,
+    ) -> Self {
         let freshness = Freshness::unlisted(kinds, start, now);
         Self { freshness, ..Self::new(own_namespace) }
     }
 
-    pub fn set_current(&mut self, kind: Kind, now: Timestamp) {
-        if kind == Kind::Leases && !self.freshness.is_current(kind) {
+    pub fn set_current(&mut self, kind: WatchedKind, now: Timestamp) {
+        if kind == WatchedKind::Leases && !self.freshness.is_current(kind) {
             self.heartbeats.watched_since = now;
         }
         self.freshness.set_current(kind, now);
     }
 
-    pub fn set_stale(&mut self, kind: Kind, error: Option<String>, now: Timestamp) {
-        if kind == Kind::Leases && self.freshness.is_current(kind) {
+    pub fn set_stale(&mut self, kind: WatchedKind, error: Option<String>, now: Timestamp) {
+        if kind == WatchedKind::Leases && self.freshness.is_current(kind) {
             self.heartbeats.unwatched_since = now;
         }
         self.freshness.set_stale(kind, error, self.heartbeats.last_sign_of_life(now));
@@ -99,7 +104,7 @@ impl ClusterCache {
             Some(cause) => self.pressure.insert(name.into(), cause),
             None => self.pressure.remove(name),
         };
-        let keeps_last_good = self.freshness.was_listed(Kind::Policies);
+        let keeps_last_good = self.freshness.was_listed(WatchedKind::Policies);
         self.policies.assign(name, node.as_ref().map(|node| &node.labels), keeps_last_good);
         match node {
             Some(node) => self.nodes.insert(name.into(), node),
@@ -107,8 +112,8 @@ impl ClusterCache {
         };
     }
 
-    pub fn set_lease(&mut self, node: &str, lease: Option<LeaseView>, now: Timestamp) {
-        let after_outage = self.freshness.lists_after_outage(Kind::Leases);
+    pub fn set_lease(&mut self, node: &str, lease: Option<NodeLeaseView>, now: Timestamp) {
+        let after_outage = self.freshness.lists_after_outage(WatchedKind::Leases);
         self.heartbeats.set(node, lease, after_outage, now);
     }
 
@@ -125,13 +130,13 @@ impl ClusterCache {
 
     fn assign_policies(&mut self) {
         // Half way through the first list, a runner-up wins that has never been in force.
-        let keeps_last_good = self.freshness.was_listed(Kind::Policies);
+        let keeps_last_good = self.freshness.was_listed(WatchedKind::Policies);
         for (name, node) in &self.nodes {
             self.policies.assign(name, Some(&node.labels), keeps_last_good);
         }
     }
 
-    pub fn set_maintenance(&mut self, name: &str, request: Option<Request>) {
+    pub fn set_maintenance(&mut self, name: &str, request: Option<MaintenanceRequest>) {
         match request {
             Some(request) => self.maintenances.insert(name.into(), Arc::new(request)),
             None => self.maintenances.remove(name),
@@ -139,10 +144,10 @@ impl ClusterCache {
     }
 
     pub fn set_suggestion(&mut self, id: &ObjectId, suggestion: Option<&Suggestion>) {
-        let flight = |it: &Suggestion| Departure::of_flight(it, it.status.in_flight.as_ref()?);
-        match suggestion.and_then(flight) {
-            Some(departure) => self.flights.insert(id.uid.clone(), departure),
-            None => self.flights.remove(&id.uid),
+        let in_flight = |it: &Suggestion| Departure::of_approval(it, it.status.in_flight.as_ref()?);
+        match suggestion.and_then(in_flight) {
+            Some(departure) => self.approvals_in_flight.insert(id.uid.clone(), departure),
+            None => self.approvals_in_flight.remove(&id.uid),
         };
     }
 

@@ -18,7 +18,7 @@ struct NodePolicy {
 }
 
 #[derive(Default)]
-pub struct Policies {
+pub struct PolicyIndex {
     /// Counts the changes to EvictionPolicies.
     pub epoch: u64,
     raw: BTreeMap<String, Value>,
@@ -29,7 +29,7 @@ pub struct Policies {
     node_counts: HashMap<PolicyName, u64>,
 }
 
-impl Policies {
+impl PolicyIndex {
     /// Whether that changed anything.
     pub(super) fn set_policy(&mut self, name: &str, policy: Option<Value>) -> bool {
         if self.raw.get(name).map(|it| &it["spec"]) == policy.as_ref().map(|it| &it["spec"]) {

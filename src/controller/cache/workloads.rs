@@ -11,7 +11,7 @@ use crate::cluster::ObjectId;
 use crate::model::Workload;
 
 /// A namespace and a name.
-pub type Key = (String, String);
+pub type NamespacedName = (String, String);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct DeploymentView {
@@ -27,15 +27,15 @@ pub struct DeploymentView {
 
 #[derive(Default)]
 pub struct Workloads {
-    pub daemon_sets: BTreeSet<Key>,
+    pub daemon_sets: BTreeSet<NamespacedName>,
     /// By the name that a turn has for it, such as `Deployment shop/web`.
     pub deployments: HashMap<String, DeploymentView>,
     /// The Deployment that each HorizontalPodAutoscaler scales.
-    pub autoscalers: BTreeMap<Key, String>,
+    pub autoscalers: BTreeMap<NamespacedName, String>,
     /// The node and the PersistentVolume of each VolumeAttachment.
     pub attachments: BTreeMap<String, (String, String)>,
     /// The claim of each PersistentVolume.
-    pub claims: HashMap<String, Key>,
+    pub claims: HashMap<String, NamespacedName>,
 }
 
 fn text(value: &Value) -> Option<String> {

@@ -2,19 +2,19 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::Request;
+use super::MaintenanceRequest;
 use super::cordons::Cordon;
 use super::filters::DrainContext;
-use super::plan::{Planner, lack};
+use super::plan::{Planner, stale_kind};
 use super::stage::{Stage, stored_micros};
 use crate::api::{Mode, NodeMaintenanceStatus};
-use crate::controller::cache::{Kind, NodeView};
+use crate::controller::cache::{NodeView, WatchedKind};
 
 const KARPENTER_TAINTS: [&str; 2] = ["karpenter.sh/disrupted", "karpenter.sh/disruption"];
 
 /// The node, or why the request does not apply to the one of that name.
 fn own_node<'a>(
-    request: &Request,
+    request: &MaintenanceRequest,
     status: &NodeMaintenanceStatus,
     node: Option<&'a NodeView>,
 ) -> Result<&'a NodeView, String> {
@@ -34,16 +34,16 @@ impl<'a> Planner<'a> {
     /// The drain and when it started, or why there is none.
     pub(super) fn admit(
         &mut self,
-        request: &'a Request,
+        request: &'a MaintenanceRequest,
         status: &mut NodeMaintenanceStatus,
         amended: bool,
         cordon: &Cordon,
     ) -> Result<(DrainContext<'a>, Timestamp), (Stage, String)> {
-        let Self { cache, account, filters, now, .. } = *self;
+        let Self { cache, availability, filters, now, .. } = *self;
         let name = request.node.as_str();
         let node = own_node(request, status, cache.node(name)).map_err(|why| {
-            if let Some(lack) = cache.freshness.lack(&[Kind::Nodes]) {
-                return (Stage::Queued, lack.to_string());
+            if let Some(stale_kind) = cache.freshness.stale_kind(&[WatchedKind::Nodes]) {
+                return (Stage::Queued, stale_kind.to_string());
             }
             release(status);
             (Stage::NodeNotFound, why)
@@ -56,7 +56,7 @@ impl<'a> Planner<'a> {
         }
         let settings =
             request.settings.as_ref().map_err(|error| (Stage::Invalid, error.to_string()))?;
-        let drain = DrainContext { cache, account, node: name, settings, filters, now };
+        let drain = DrainContext { cache, availability, node: name, settings, filters, now };
         if settings.options.enabled == Some(false) {
             (status.holds_cordon, status.started_at, status.ahead_of_queue) = (true, None, false);
             let done = (Stage::Cordoned, "cordoned; no drain was asked for".into());
@@ -75,10 +75,10 @@ impl<'a> Planner<'a> {
                     && (drain.classify_all().iter())
                         .any(|it| it.counts() && drain.is_out_of_time(it.pod))
             };
-            let lack = lack(cache, request, settings)
-                .or_else(|| cache.freshness.lack(&[Kind::ApprovalPolicies]));
+            let stale_kind = stale_kind(cache, request, settings)
+                .or_else(|| cache.freshness.stale_kind(&[WatchedKind::ApprovalPolicies]));
             let obstacle =
-                lack.map(ToString::to_string).or_else(|| self.queue.obstacle(name, node));
+                stale_kind.map(ToString::to_string).or_else(|| self.queue.obstacle(name, node));
             status.ahead_of_queue = match obstacle.filter(|_| !request.interruption) {
                 Some(why) if is_new && !is_due() => return Err((Stage::Queued, why)),
                 Some(_) => true,
@@ -106,7 +106,7 @@ impl<'a> Planner<'a> {
         }
         // Where no policy could be read, the agent that filed the notice has read it.
         let policy = policies.in_force(name).interruptions.as_ref();
-        if self.cache.freshness.was_listed(Kind::Policies)
+        if self.cache.freshness.was_listed(WatchedKind::Policies)
             && policy.is_none_or(|it| it.mode != Mode::Enforce)
         {
             release(status);

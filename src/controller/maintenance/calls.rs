@@ -9,47 +9,47 @@ use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 use tracing::{info, warn};
 
-use super::Request;
+use super::MaintenanceRequest;
 use super::conditions::{self, ConditionChanges};
-use super::removal::Removal;
-use super::surge::{Mark, Scaling};
+use super::removal::DrainRemoval;
+use super::surge::{DeletionCostPatch, Scaling};
 use crate::api::{
     CORDON_ANNOTATION, MAINTENANCE_FINALIZER, NodeMaintenance, NodeMaintenanceStatus,
 };
-use crate::cluster::{Answer, CallError, Remover, rehearse, remove, timed, untyped};
+use crate::cluster::{CallError, RemovalAnswer, Remover, dry_run_removal, remove, timed, untyped};
 use crate::model::Uid;
 
 pub async fn write_status(
     client: &Client,
-    request: &Request,
+    request: &MaintenanceRequest,
     status: NodeMaintenanceStatus,
-) -> Result<Request, CallError> {
+) -> Result<MaintenanceRequest, CallError> {
     let kind = ApiResource::erase::<NodeMaintenance>(&());
     let mut object = DynamicObject::new(&request.id.name, &kind).data(json!({"status": status}));
     object.metadata.resource_version = Some(request.version.to_string());
     let api = untyped::<NodeMaintenance>(client);
     let written =
         timed(api.replace_status(&request.id.name, &PostParams::default(), &object)).await?;
-    Ok(Request::from(&written))
+    Ok(MaintenanceRequest::from(&written))
 }
 
 /// Adds or removes our finalizer.
-pub async fn guard(
+pub async fn set_finalizer(
     client: &Client,
-    request: &Request,
-    guarded: bool,
-) -> Result<Option<Request>, CallError> {
+    request: &MaintenanceRequest,
+    is_wanted: bool,
+) -> Result<Option<MaintenanceRequest>, CallError> {
     let others =
         request.finalizers.iter().map(String::as_str).filter(|it| *it != MAINTENANCE_FINALIZER);
-    let finalizers: Vec<_> = others.chain(guarded.then_some(MAINTENANCE_FINALIZER)).collect();
+    let finalizers: Vec<_> = others.chain(is_wanted.then_some(MAINTENANCE_FINALIZER)).collect();
     let patch = json!({"metadata": {"resourceVersion": request.version.to_string(), "finalizers": finalizers}});
     let api = untyped::<NodeMaintenance>(client);
     let written =
         timed(api.patch(&request.id.name, &PatchParams::default(), &Patch::Merge(patch))).await?;
-    Ok(guarded.then(|| Request::from(&written)))
+    Ok(is_wanted.then(|| MaintenanceRequest::from(&written)))
 }
 
-pub async fn delete(client: &Client, request: &Request) -> Result<(), CallError> {
+pub async fn delete(client: &Client, request: &MaintenanceRequest) -> Result<(), CallError> {
     let params = request.id.only_this();
     timed(untyped::<NodeMaintenance>(client).delete(&request.id.name, &params)).await.map(drop)
 }
@@ -70,16 +70,6 @@ pub async fn cordon(
     timed(nodes.patch_metadata(node, &PatchParams::default(), &Patch::Merge(patch))).await.map(drop)
 }
 
-/// Asks what the API server would answer to a cordon, and changes nothing.
-pub async fn rehearse_cordon(client: &Client, node: &str) -> Result<(), CallError> {
-    let patch = json!({
-        "metadata": {"annotations": {CORDON_ANNOTATION: "true"}},
-        "spec": {"unschedulable": true},
-    });
-    let (nodes, params) = (Api::<Node>::all(client.clone()), PatchParams::default().dry_run());
-    timed(nodes.patch_metadata(node, &params, &Patch::Merge(patch))).await.map(drop)
-}
-
 pub async fn set_conditions(
     client: &Client,
     node: &str,
@@ -98,26 +88,26 @@ pub async fn list_pods(client: &Client, node: &str) -> Result<Vec<Uid>, CallErro
 }
 
 /// A pod that leaves with a scale-down must first pass budgets and admission, as a dry run.
-pub async fn remove_pod(client: &Client, removal: &Removal, why: &str) -> Answer {
-    let Removal { pod, method, grace, scale_down } = removal;
+pub async fn remove_pod(client: &Client, removal: &DrainRemoval, why: &str) -> RemovalAnswer {
+    let DrainRemoval { pod, method, grace, scale_down } = removal;
     let Some(scaling) = scale_down else {
         return remove(client, Remover::Other, &pod.id, *method, *grace, why).await;
     };
-    match rehearse(client, &pod.id, *method).await {
-        Answer::Accepted => {
-            scale(client, scaling).await.map_or_else(Answer::of, |()| Answer::Accepted)
-        }
+    match dry_run_removal(client, &pod.id, *method).await {
+        RemovalAnswer::Accepted => scale(client, scaling)
+            .await
+            .map_or_else(RemovalAnswer::of, |()| RemovalAnswer::Accepted),
         answer => answer,
     }
 }
 
 pub async fn scale(client: &Client, scaling: &Scaling) -> Result<(), CallError> {
-    let Scaling { surge, mark, replicas, version } = scaling;
-    if let Some(mark) = mark {
-        match annotate(client, mark).await {
+    let Scaling { surge, cost_patch, replicas, version } = scaling;
+    if let Some(cost_patch) = cost_patch {
+        match annotate(client, cost_patch).await {
             // Without the mark, the pod is evicted as usual.
             Err(error) if !error.is_transient() => {
-                warn!(pod = %mark.pod, %error, "cannot annotate")
+                warn!(pod = %cost_patch.pod, %error, "cannot annotate")
             }
             result => result?,
         }
@@ -132,7 +122,10 @@ pub async fn scale(client: &Client, scaling: &Scaling) -> Result<(), CallError> 
 }
 
 /// Through the status, which takes annotations and needs no right to change what the pod runs.
-async fn annotate(client: &Client, Mark { pod, annotations }: &Mark) -> Result<(), CallError> {
+async fn annotate(
+    client: &Client,
+    DeletionCostPatch { pod, annotations }: &DeletionCostPatch,
+) -> Result<(), CallError> {
     let annotations: Value = annotations.iter().cloned().collect();
     // A UID cannot change, so this fails on a namesake.
     let patch = Patch::Merge(json!({"metadata": {"uid": pod.uid, "annotations": annotations}}));

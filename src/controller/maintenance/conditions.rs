@@ -1,5 +1,6 @@
 //! Works out a node's maintenance conditions from its NodeMaintenances.
 
+use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
@@ -62,4 +63,10 @@ pub fn patch(version: &str, changes: &ConditionChanges, now: Timestamp) -> Value
     };
     let conditions: Vec<_> = changes.iter().map(condition).collect();
     json!({"metadata": {"resourceVersion": version}, "status": {"conditions": conditions}})
+}
+
+/// The changes that remove all of our conditions from a node.
+pub fn removal_of_conditions(node: &Node) -> ConditionChanges {
+    let view = serde_json::from_value(json!(node)).map(|object| NodeView::from(&object));
+    changes(&view.unwrap_or_default(), &[])
 }

@@ -1,7 +1,7 @@
 //! Keeps a node cordoned while a NodeMaintenance holds it, and undoes only our own cordons.
 
 use super::node_patches::NodePatches;
-use super::{Request, Stage};
+use super::{MaintenanceRequest, Stage};
 use crate::controller::cache::{ClusterCache, NodeView};
 
 /// Whether a node is cordoned and staying so.
@@ -45,7 +45,7 @@ pub enum CordonChange {
 }
 
 impl CordonChange {
-    pub fn needed(node: &NodeView, holder: Option<&Request>) -> Option<Self> {
+    pub fn needed(node: &NodeView, holder: Option<&MaintenanceRequest>) -> Option<Self> {
         let Some(holder) = holder else { return node.cordon_is_ours.then_some(Self::Uncordon) };
         let was_cordoned =
             node.cordon_is_ours || Stage::of(&holder.status).is_some_and(Stage::implies_cordon);

@@ -8,18 +8,18 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::conditions::{self, ConditionChanges};
 use super::cordons::{Cordon, CordonChange};
-use super::memory::DrainMemory;
 use super::node_patches::{NodePatch, NodePatches};
 use super::pacing::Pacing;
 use super::plan::Planner;
-use super::removal::Removal;
+use super::removal::DrainRemoval;
+use super::state::DrainState;
 use super::surge::Scaling;
-use super::{Request, Stage};
+use super::{MaintenanceRequest, Stage};
 use crate::api::{NodeMaintenanceStatus, Turn};
-use crate::cluster::{Answer, CallError};
-use crate::controller::account::Account;
+use crate::cluster::{CallError, RemovalAnswer};
 use crate::controller::after;
-use crate::controller::cache::{ClusterCache, Departure, Kind};
+use crate::controller::availability::Availability;
+use crate::controller::cache::{ClusterCache, Departure, WatchedKind};
 use crate::model::Uid;
 
 /// Between two writes of a status that differ only in progress, and after a write that failed.
@@ -28,20 +28,20 @@ const WRITES_AT_ONCE: usize = 32;
 
 /// A write to a NodeMaintenance.
 #[derive(Debug)]
-pub enum Write {
+pub enum MaintenanceWrite {
     /// Add or remove our finalizer.
-    Guard(bool),
+    Finalizer(bool),
     Status(Box<NodeMaintenanceStatus>),
     Delete,
 }
 
 #[derive(Debug)]
 pub enum DrainCall {
-    Write(Arc<Request>, Write),
-    Remove(Arc<Request>, Removal),
-    Scale(Arc<Request>, Scaling),
+    Write(Arc<MaintenanceRequest>, MaintenanceWrite),
+    Remove(Arc<MaintenanceRequest>, DrainRemoval),
+    Scale(Arc<MaintenanceRequest>, Scaling),
     /// With the time of the pass that asks.
-    ListPods(Arc<Request>, Timestamp),
+    ListPods(Arc<MaintenanceRequest>, Timestamp),
     Cordon(NodePatch<CordonChange>),
     Conditions(NodePatch<ConditionChanges>),
 }
@@ -49,8 +49,8 @@ pub enum DrainCall {
 /// Each begins with the UID of the NodeMaintenance, or with the name of the node.
 pub enum DrainResult {
     /// The new version, if the call gave one.
-    Written(Uid, Option<Box<Request>>),
-    Removed(Uid, Uid, Answer),
+    Written(Uid, Option<Box<MaintenanceRequest>>),
+    Removed(Uid, Uid, RemovalAnswer),
     /// With a warning, if it failed.
     Scaled(Uid, Option<String>),
     Listed(Uid, Timestamp, Result<Vec<Uid>, String>),
@@ -58,10 +58,10 @@ pub enum DrainResult {
     ConditionsSet(String, Result<(), CallError>),
 }
 
-struct Entry {
+struct DrainEntry {
     /// The latest version, from the watch or from our own write.
-    request: Arc<Request>,
-    memory: DrainMemory,
+    request: Arc<MaintenanceRequest>,
+    state: DrainState,
     awaits_status: bool,
     writing: bool,
     wrote_at: Option<Timestamp>,
@@ -70,7 +70,7 @@ struct Entry {
 
 #[derive(Default)]
 pub struct Drains {
-    entries: HashMap<Uid, Entry>,
+    entries: HashMap<Uid, DrainEntry>,
     /// Of NodeMaintenances that are gone, while the replacements are not Ready.
     left_over: Vec<Turn>,
     cordons: NodePatches,
@@ -86,23 +86,26 @@ impl Drains {
         approvals: &[Departure],
         now: Timestamp,
     ) -> Vec<DrainCall> {
-        if ![Kind::Maintenances, Kind::Nodes].iter().all(|kind| cache.freshness.was_listed(*kind)) {
+        if ![WatchedKind::Maintenances, WatchedKind::Nodes]
+            .iter()
+            .all(|kind| cache.freshness.was_listed(*kind))
+        {
             return Vec::new();
         }
         self.take_in(cache);
-        let others = cache.flights.values().chain(approvals).cloned();
-        let account = Account::new(cache, others.chain(self.departures(cache, now)), now);
+        let others = cache.approvals_in_flight.values().chain(approvals).cloned();
+        let availability = Availability::new(cache, others.chain(self.departures(cache, now)), now);
         let left_over = std::mem::take(&mut self.left_over);
-        self.left_over = Pacing::new(cache, &account, left_over, now).finish();
+        self.left_over = Pacing::new(cache, &availability, left_over, now).finish();
         let requests = self.requests();
-        let statuses = self.entries.values().map(|it| (&*it.request, &it.memory.status));
-        let mut planner = Planner::new(cache, &account, &[], statuses, now);
+        let statuses = self.entries.values().map(|it| (&*it.request, &it.state.status));
+        let mut planner = Planner::new(cache, &availability, &[], statuses, now);
         let mut calls = Vec::new();
         for request in &requests {
             let Some(entry) = self.entries.get_mut(&request.id.uid) else { continue };
             let cordon = Cordon::of(cache, &self.cordons, &request.node);
-            let plan = planner.plan(request, &mut entry.memory, cordon);
-            entry.memory.begin(&plan, now);
+            let plan = planner.plan(request, &mut entry.state, cordon);
+            entry.state.begin(&plan, now);
             entry.awaits_status = plan.awaits_status;
             let request = || Arc::clone(request);
             calls.extend(plan.removals.into_iter().map(|it| DrainCall::Remove(request(), it)));
@@ -118,12 +121,12 @@ impl Drains {
 
     /// What the drains have begun.
     pub fn departures(&self, cache: &ClusterCache, now: Timestamp) -> Vec<Departure> {
-        let open = self.entries.values().flat_map(|entry| entry.memory.departures(cache, now));
+        let open = self.entries.values().flat_map(|entry| entry.state.departures(cache, now));
         open.chain(self.left_over.iter().map(Departure::of_turn)).collect()
     }
 
     /// The latest version of each, oldest first.
-    pub fn requests(&self) -> Vec<Arc<Request>> {
+    pub fn requests(&self) -> Vec<Arc<MaintenanceRequest>> {
         let mut all: Vec<_> = self.entries.values().map(|it| Arc::clone(&it.request)).collect();
         all.sort_by(|a, b| (a.created, &a.id.name).cmp(&(b.created, &b.id.name)));
         all
@@ -132,11 +135,11 @@ impl Drains {
     fn take_in(&mut self, cache: &ClusterCache) {
         let watched: HashSet<_> = cache.maintenances.values().map(|it| &it.id.uid).collect();
         let gone = self.entries.extract_if(|uid, _| !watched.contains(uid));
-        self.left_over.extend(gone.flat_map(|(_, entry)| entry.memory.status.turns));
+        self.left_over.extend(gone.flat_map(|(_, entry)| entry.state.status.turns));
         for request in cache.maintenances.values() {
-            let entry = self.entries.entry(request.id.uid.clone()).or_insert_with(|| Entry {
+            let entry = self.entries.entry(request.id.uid.clone()).or_insert_with(|| DrainEntry {
                 request: Arc::clone(request),
-                memory: DrainMemory::of(request),
+                state: DrainState::of(request),
                 awaits_status: false,
                 writing: false,
                 wrote_at: None,
@@ -152,14 +155,14 @@ impl Drains {
     fn patch_nodes<'r>(
         &mut self,
         cache: &ClusterCache,
-        requests: &'r [Arc<Request>],
+        requests: &'r [Arc<MaintenanceRequest>],
         now: Timestamp,
         calls: &mut Vec<DrainCall>,
     ) -> HashSet<&'r str> {
         let (mut holders, mut reported) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
         for request in requests {
             let Some(entry) = self.entries.get(&request.id.uid) else { continue };
-            let (node, status) = (request.node.as_str(), &entry.memory.status);
+            let (node, status) = (request.node.as_str(), &entry.state.status);
             if status.holds_cordon && request.status.holds_cordon {
                 holders.entry(node).or_insert(&**request);
             }
@@ -168,7 +171,7 @@ impl Drains {
             }
         }
         // A NodeMaintenance that the watch has missed may hold the node.
-        let may_release = cache.freshness.is_current(Kind::Maintenances);
+        let may_release = cache.freshness.is_current(WatchedKind::Maintenances);
         let cordons = self.cordons.next(cache, now, |name, node| {
             let change = CordonChange::needed(node, holders.get(name).copied());
             change.filter(|change| may_release || *change != CordonChange::Uncordon)
@@ -191,54 +194,56 @@ impl Drains {
     fn write(
         &mut self,
         cache: &ClusterCache,
-        request: &Arc<Request>,
+        request: &Arc<MaintenanceRequest>,
         is_held: bool,
         now: Timestamp,
     ) -> Option<DrainCall> {
         let (entry, name) = (self.entries.get_mut(&request.id.uid)?, &request.node);
-        let rested = entry.wrote_at.is_none_or(|at| now >= after(at, WRITE_EVERY) || now < at);
-        if entry.writing || self.writes >= WRITES_AT_ONCE || (entry.failed && !rested) {
+        let is_time_to_write =
+            entry.wrote_at.is_none_or(|at| now >= after(at, WRITE_EVERY) || now < at);
+        if entry.writing || self.writes >= WRITES_AT_ONCE || (entry.failed && !is_time_to_write) {
             return None;
         }
-        let (status, stored) = (&entry.memory.status, &request.status);
+        let (status, stored) = (&entry.state.status, &request.status);
         // Whoever waits for the NodeMaintenance may read the node next.
-        let node_lags = cache.freshness.is_current(Kind::Nodes)
+        let node_lags = cache.freshness.is_current(WatchedKind::Nodes)
             && self.conditions.is_pending(cache, name)
             && self.conditions.fault(name).is_none();
         let write = if request.deleting {
             let is_uncordoned = cache
                 .node(name)
                 .is_none_or(|node| !node.cordon_is_ours && !self.cordons.is_pending(cache, name));
-            let is_settled = status.surges.is_empty() && !entry.memory.awaits_watch(cache, now);
+            let is_settled = status.surges.is_empty() && !entry.state.awaits_watch(cache, now);
             let is_released = (is_held || is_uncordoned) && is_settled && !node_lags;
-            (request.guarded() && is_released).then_some(Write::Guard(false))?
+            (request.has_finalizer() && is_released)
+                .then_some(MaintenanceWrite::Finalizer(false))?
         } else if request.interruption && Stage::of(status) == Some(Stage::NodeNotFound) {
-            Write::Delete
-        } else if !request.guarded() {
-            Write::Guard(true)
+            MaintenanceWrite::Delete
+        } else if !request.has_finalizer() {
+            MaintenanceWrite::Finalizer(true)
         } else {
             let ends = status.phase != stored.phase && status.phase.is_end();
-            let is_due = rested || entry.awaits_status || is_pressing(stored, status);
+            let is_due = is_time_to_write || entry.awaits_status || is_pressing(stored, status);
             (status != stored && is_due && !(ends && node_lags))
-                .then(|| Write::Status(status.clone().into()))?
+                .then(|| MaintenanceWrite::Status(status.clone().into()))?
         };
         (entry.writing, self.writes) = (true, self.writes + 1);
         Some(DrainCall::Write(Arc::clone(request), write))
     }
 
     pub fn finish(&mut self, result: DrainResult, now: Timestamp) {
-        let mut memory = |uid: &Uid, note: &mut dyn FnMut(&mut DrainMemory)| {
-            self.entries.get_mut(uid).into_iter().for_each(|entry| note(&mut entry.memory));
+        let mut state = |uid: &Uid, note: &mut dyn FnMut(&mut DrainState)| {
+            self.entries.get_mut(uid).into_iter().for_each(|entry| note(&mut entry.state));
         };
         match result {
             DrainResult::Removed(uid, pod, answer) => {
-                memory(&uid, &mut |it| it.answered(&pod, answer.clone(), now));
+                state(&uid, &mut |it| it.answered(&pod, answer.clone(), now));
             }
             DrainResult::Scaled(uid, warning) => {
-                memory(&uid, &mut |it| warning.iter().for_each(|warning| it.warn(warning)));
+                state(&uid, &mut |it| warning.iter().for_each(|warning| it.warn(warning)));
             }
             DrainResult::Listed(uid, asked, pods) => {
-                memory(&uid, &mut |it| it.listed(asked, pods.clone(), now));
+                state(&uid, &mut |it| it.listed(asked, pods.clone(), now));
             }
             DrainResult::Written(uid, written) => {
                 self.writes -= 1;

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use tracing::info;
 
 use super::cordons::CordonChange;
-use super::removal::Removal;
-use super::{Request, Stage};
+use super::removal::DrainRemoval;
+use super::{MaintenanceRequest, Stage};
 use crate::api::{DrainProgress, MaintenancePhase, Method, NodeMaintenance, PodState};
-use crate::cluster::{About, Answer, Note};
-use crate::controller::Context;
+use crate::cluster::{About, Note, RemovalAnswer};
+use crate::controller::ControllerContext;
 
-pub fn written(context: &Context, from: &Request, to: &Request) {
+pub fn written(context: &ControllerContext, from: &MaintenanceRequest, to: &MaintenanceRequest) {
     let stage = Stage::of(&to.status);
     if stage == Stage::of(&from.status) {
         return;
@@ -28,10 +28,15 @@ pub fn written(context: &Context, from: &Request, to: &Request) {
     context.note::<NodeMaintenance>(&to.id, warning, reason, message);
 }
 
-pub fn answered(context: &Context, removal: &Removal, answer: &Answer, message: String) {
-    let Removal { pod, method, grace, scale_down } = removal;
+pub fn answered(
+    context: &ControllerContext,
+    removal: &DrainRemoval,
+    answer: &RemovalAnswer,
+    message: String,
+) {
+    let DrainRemoval { pod, method, grace, scale_down } = removal;
     context.metrics.removals.with_label_values(&[answer.name()]).inc();
-    if *answer == Answer::Accepted && !pod.terminating {
+    if *answer == RemovalAnswer::Accepted && !pod.terminating {
         info!(pod = %pod.id, ?method, grace = grace.as_secs(), "{message}");
         let is_evicted = *method == Method::Evict && scale_down.is_none();
         let reason = if is_evicted { "Evicted" } else { "Deleted" };
@@ -39,7 +44,7 @@ pub fn answered(context: &Context, removal: &Removal, answer: &Answer, message: 
     }
 }
 
-pub fn cordoned(context: &Context, node: &str, change: &CordonChange) {
+pub fn cordoned(context: &ControllerContext, node: &str, change: &CordonChange) {
     let (warning, reason, message) = match change {
         CordonChange::Cordon(by) => {
             (false, "Cordoned", format!("cordoned for NodeMaintenance {by}"))
@@ -61,14 +66,14 @@ pub fn cordoned(context: &Context, node: &str, change: &CordonChange) {
     context.events.record(Note { about: About::node(node), warning, reason, message });
 }
 
-pub fn publish(context: &Context, requests: &[Arc<Request>]) {
+pub fn publish(context: &ControllerContext, requests: &[Arc<MaintenanceRequest>]) {
     let metrics = &context.metrics;
     for phase in MaintenancePhase::ALL {
         let count = requests.iter().filter(|it| it.status.phase == phase).count();
         metrics.maintenances.with_label_values(&[format!("{phase:?}")]).set(count as f64);
     }
     metrics.drain_pods.reset();
-    for Request { node, status, .. } in
+    for MaintenanceRequest { node, status, .. } in
         requests.iter().map(|it| &**it).filter(|it| it.status.holds_cordon)
     {
         let DrainProgress { total, gone } = status.progress;

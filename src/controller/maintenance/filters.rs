@@ -6,11 +6,11 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use kube::core::SelectorExt;
 
-use super::{Settings, markers};
+use super::{DrainSettings, opt_outs};
 use crate::api::DrainBehavior;
-use crate::controller::account::Account;
 use crate::controller::after;
-use crate::controller::cache::{ClusterCache, Contact, Kind, Labels};
+use crate::controller::availability::Availability;
+use crate::controller::cache::{ClusterCache, KubeletContact, Labels, WatchedKind};
 use crate::model::{CRITICAL_PRIORITY, Component, Pod};
 
 /// Time for a kubelet to end a pod whose grace has run out, and for a quick finalizer.
@@ -30,13 +30,13 @@ pub enum Objection {
 pub type Filter<'a> = Box<dyn Fn(&Pod) -> Option<Objection> + Send + Sync + 'a>;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Obstacle {
+pub struct DrainObstacle {
     pub why: String,
     /// The field of the spec that lifts it.
     pub option: Option<&'static str>,
 }
 
-impl Obstacle {
+impl DrainObstacle {
     pub fn new(why: impl Into<String>, option: &'static str) -> Self {
         Self { why: why.into(), option: Some(option) }
     }
@@ -51,11 +51,11 @@ pub enum PodDisposition {
     /// It is waited for, and not evicted.
     Awaited(String),
     /// It holds the drain open, but other pods leave.
-    OptedOut(Obstacle),
+    OptedOut(DrainObstacle),
     /// The same, and no deadline helps: a finalizer holds it, or it would only come back.
-    Stuck(Obstacle),
+    Stuck(DrainObstacle),
     /// As under kubectl, no pod leaves the node while there is one of these.
-    Refused(Vec<Obstacle>),
+    Refused(Vec<DrainObstacle>),
 }
 
 /// A wave is gone before the next one leaves.
@@ -97,9 +97,9 @@ impl ClassifiedPod<'_> {
 #[derive(Clone, Copy)]
 pub struct DrainContext<'a> {
     pub cache: &'a ClusterCache,
-    pub account: &'a Account<'a>,
+    pub availability: &'a Availability<'a>,
     pub node: &'a str,
-    pub settings: &'a Settings,
+    pub settings: &'a DrainSettings,
     pub filters: &'a [Filter<'a>],
     pub now: Timestamp,
 }
@@ -116,8 +116,8 @@ impl<'a> DrainContext<'a> {
         let unknown = Labels::new();
         let namespace = self.cache.namespaces.get(&pod.id.namespace).unwrap_or(&unknown);
         let rule = self.settings.rule_for(&pod.labels, namespace);
-        let asked = (markers::behavior(pod))
-            .map(|behavior| (behavior, format!("its label {}", markers::CLUSTER_API)))
+        let asked = (opt_outs::behavior(pod))
+            .map(|behavior| (behavior, format!("its label {}", opt_outs::CLUSTER_API)))
             .or_else(|| {
                 rule.as_ref().map(|it| (it.behavior, format!("drain.rules[{}]", it.index)))
             });
@@ -157,7 +157,7 @@ impl<'a> DrainContext<'a> {
             .filter(|_| !pod.finished)
             .map(|owner| (pod.id.namespace.clone(), owner.name.clone()));
         // Where that cannot be seen, a DaemonSet is taken to exist, which leaves its pod alone.
-        let unseen = !self.cache.freshness.is_current(Kind::DaemonSets);
+        let unseen = !self.cache.freshness.is_current(WatchedKind::DaemonSets);
         let live = daemon_set.map(|key| unseen || self.cache.workloads.daemon_sets.contains(&key));
         // A deadline lifts the refusal, but evicting such a pod would only bring it back.
         if live == Some(true)
@@ -180,7 +180,7 @@ impl<'a> DrainContext<'a> {
         match self.filters.iter().find_map(|filter| filter(pod)) {
             Some(Objection::Skip(why)) => return PodDisposition::Stays(why),
             Some(Objection::Wait(why)) => awaited = Some(why),
-            Some(Objection::Refuse(why)) => refusals.push(Obstacle { why, option: None }),
+            Some(Objection::Refuse(why)) => refusals.push(DrainObstacle { why, option: None }),
             None => {}
         }
         if self.is_controller(pod) && !pod.terminating && !self.controller_can_move() {
@@ -190,7 +190,7 @@ impl<'a> DrainContext<'a> {
             );
         }
         if live == Some(true) {
-            return PodDisposition::Refused(vec![Obstacle::new(
+            return PodDisposition::Refused(vec![DrainObstacle::new(
                 "DaemonSet pod",
                 IGNORE_DAEMON_SETS,
             )]);
@@ -205,7 +205,7 @@ impl<'a> DrainContext<'a> {
             for (_, allowed, loss) in losses.into_iter().filter(|(applies, ..)| *applies) {
                 match allowed {
                     true => warnings.push(loss.warning),
-                    false => refusals.push(Obstacle::new(loss.why, loss.option)),
+                    false => refusals.push(DrainObstacle::new(loss.why, loss.option)),
                 }
             }
         }
@@ -216,12 +216,17 @@ impl<'a> DrainContext<'a> {
         if !pod.finalizers.is_empty() && self.is_overdue(pod, TIME_TO_END) {
             let names = pod.finalizers.join(", ");
             let why = format!("its grace has run out, and it still has the finalizer {names}");
-            return PodDisposition::Stuck(Obstacle::new(why, "drain.skipWaitForDeleteTimeout"));
+            return PodDisposition::Stuck(DrainObstacle::new(
+                why,
+                "drain.skipWaitForDeleteTimeout",
+            ));
         }
-        let marker = markers::opt_out(pod, self.now).filter(|_| !pod.finished && !pod.terminating);
+        let marker = opt_outs::opt_out(pod, self.now).filter(|_| !pod.finished && !pod.terminating);
         match (awaited, marker) {
             (Some(why), _) => PodDisposition::Awaited(why),
-            (None, Some(marker)) => PodDisposition::OptedOut(Obstacle::new(marker, "deadline")),
+            (None, Some(marker)) => {
+                PodDisposition::OptedOut(DrainObstacle::new(marker, "deadline"))
+            }
             (None, None) => PodDisposition::Leaves,
         }
     }
@@ -231,7 +236,7 @@ impl<'a> DrainContext<'a> {
         let length = self.settings.grace(pod).saturating_add(extra);
         let has_passed = |due| self.cache.freshness.has_passed(after(due, extra), length, self.now);
         pod.deletes_at.is_some_and(has_passed)
-            && self.cache.contact(self.node, self.now) != Contact::InDoubt
+            && self.cache.contact(self.node, self.now) != KubeletContact::InDoubt
     }
 
     fn given_up(&self, pod: &Pod) -> Option<&'static str> {

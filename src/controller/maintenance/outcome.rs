@@ -8,7 +8,7 @@ use super::filters::DrainContext;
 use super::stage::Stage;
 use crate::api::{NodeMaintenanceStatus, PodState};
 use crate::controller::after;
-use crate::controller::cache::Kind;
+use crate::controller::cache::WatchedKind;
 use crate::model::some_of;
 
 /// Longer than the six minutes after which Kubernetes detaches a volume by force.
@@ -42,10 +42,13 @@ pub fn remaining(
 fn attached(drain: &DrainContext) -> Option<String> {
     let (cache, workloads) = (drain.cache, &drain.cache.workloads);
     let here = || workloads.attachments.values().filter(|(node, _)| node == drain.node);
-    if let Some(lack) = cache.freshness.lack(&[Kind::Attachments, Kind::Volumes]) {
+    if let Some(stale_kind) =
+        cache.freshness.stale_kind(&[WatchedKind::Attachments, WatchedKind::Volumes])
+    {
         let has_volumes = cache.node(drain.node).is_some_and(|node| node.has_volumes);
-        return (has_volumes || (lack.kind == Kind::Volumes && here().next().is_some()))
-            .then(|| format!("unknown ({lack})"));
+        return (has_volumes
+            || (stale_kind.kind == WatchedKind::Volumes && here().next().is_some()))
+        .then(|| format!("unknown ({stale_kind})"));
     }
     let in_use = |(namespace, claim): &(String, String)| {
         (cache.pods.on_node(drain.node))
@@ -59,7 +62,11 @@ fn attached(drain: &DrainContext) -> Option<String> {
 
 /// The pods are gone; their volumes may not be.
 pub fn finished(drain: &DrainContext, status: &NodeMaintenanceStatus) -> (Stage, String) {
-    let is_unseen = drain.cache.freshness.lack(&[Kind::Attachments, Kind::Volumes]).is_some();
+    let is_unseen = drain
+        .cache
+        .freshness
+        .stale_kind(&[WatchedKind::Attachments, WatchedKind::Volumes])
+        .is_some();
     let was_drained = Stage::of(status).is_some_and(Stage::is_drained);
     if let Some(volumes) = attached(drain).filter(|_| !(was_drained && is_unseen)) {
         let since = status.conditions.first().map_or(drain.now, |it| it.last_transition_time.0);

@@ -4,8 +4,8 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::stage::stored;
 use crate::api::{MAX_LISTED, Turn};
-use crate::controller::account::{Account, has_timed_out};
-use crate::controller::cache::{ClusterCache, Health};
+use crate::controller::availability::{Availability, has_timed_out};
+use crate::controller::cache::{ClusterCache, PodHealth};
 use crate::controller::{after, before};
 use crate::model::Pod;
 
@@ -18,7 +18,7 @@ pub fn replicated(pod: &Pod) -> Option<String> {
 /// One drain's turns during one pass.
 pub struct Pacing<'a> {
     cache: &'a ClusterCache,
-    account: &'a Account<'a>,
+    availability: &'a Availability<'a>,
     now: Timestamp,
     turns: Vec<Turn>,
 }
@@ -28,30 +28,30 @@ impl<'a> Pacing<'a> {
     /// pod takes it again in this pass.
     pub fn new(
         cache: &'a ClusterCache,
-        account: &'a Account<'a>,
+        availability: &'a Availability<'a>,
         mut turns: Vec<Turn>,
         now: Timestamp,
     ) -> Self {
         turns.retain_mut(|turn| {
             let pod = cache.pods.get(&turn.pod_uid);
             if let Some(pod) = pod.filter(|pod| pod.is_staying()) {
-                return account.is_called(pod);
+                return availability.is_being_removed(pod);
             }
             let gone_by = pod.and_then(|pod| pod.deletes_at).unwrap_or(now).max(now);
-            let limit = stored(after(gone_by, cache.rulebook.limits.replacement_timeout));
+            let limit = stored(after(gone_by, cache.approval_policy.limits.replacement_timeout));
             let until = turn.until.get_or_insert(limit).0;
             !has_timed_out(cache, until, now)
-                && !account.is_replaced(&turn.workload, turn.ready_pods)
+                && !availability.is_replaced(&turn.workload, turn.ready_pods)
         });
-        Self { cache, account, now, turns }
+        Self { cache, availability, now, turns }
     }
 
     /// What a pod waits for, where replicas leave one at a time. `filed` and `started` are the drain's.
     pub fn obstacle(&self, pod: &Pod, filed: Timestamp, started: Timestamp) -> Option<String> {
         // Not the account's view: a pod may have become Ready since a call about it was lost.
-        let is_down = self.cache.health(pod, self.now) == Health::Down;
+        let is_down = self.cache.health(pod, self.now) == PodHealth::Down;
         let workload = replicated(pod).filter(|_| !is_down)?;
-        let patience = self.cache.rulebook.limits.replacement_timeout;
+        let patience = self.cache.approval_policy.limits.replacement_timeout;
         // Such as the last one from a node that was handed back already. Replicas that keep coming
         // cannot hold a drain for ever.
         let is_starting = |other: &Pod| {
@@ -59,11 +59,11 @@ impl<'a> Pacing<'a> {
             let created = other.created.filter(|created| recent.contains(created));
             other.is_staying()
                 && other.uid() != pod.uid()
-                && self.account.health(other) != Health::Serving
+                && self.availability.health(other) != PodHealth::Serving
                 && created
                     .is_some_and(|at| !self.cache.freshness.has_waited(at, patience, self.now))
         };
-        let waits = self.account.others_in_flight(&workload, pod) > 0
+        let waits = self.availability.others_in_flight(&workload, pod) > 0
             || self.cache.pods.of_workload(&workload).any(|other| is_starting(other));
         waits.then(|| {
             format!("waits until the previous replica of {workload} has a Ready replacement")
@@ -76,8 +76,9 @@ impl<'a> Pacing<'a> {
         if let Some(held) = self.turns.iter().position(|turn| turn.pod_uid == **pod.uid()) {
             return self.turns.get(held);
         }
-        let ready_pods = Some(self.account.replaced_at(&workload, pod)).filter(|it| *it > 1)?;
-        self.account.await_replacement(pod.uid(), workload.clone(), ready_pods);
+        let ready_pods =
+            Some(self.availability.replaced_at(&workload, pod)).filter(|it| *it > 1)?;
+        self.availability.await_replacement(pod.uid(), workload.clone(), ready_pods);
         self.turns.push(Turn { workload, pod_uid: pod.uid().to_string(), ready_pods, until: None });
         self.turns.last()
     }

@@ -6,8 +6,8 @@ use super::filters::{
     ClassifiedPod, DISABLE_EVICTION, DrainContext, FORCE, Filter, PodDisposition, Tier,
 };
 use super::pacing::replicated;
-use super::{Settings, surge};
-use crate::controller::account::Account;
+use super::{DrainSettings, surge};
+use crate::controller::availability::Availability;
 use crate::controller::cache::ClusterCache;
 use crate::model::{Pod, PodRef};
 
@@ -72,7 +72,7 @@ impl Forecast {
 pub fn preview(
     cache: &ClusterCache,
     node: &str,
-    settings: &Settings,
+    settings: &DrainSettings,
     filters: &[Filter],
     now: k8s_openapi::jiff::Timestamp,
 ) -> Vec<Forecast> {
@@ -83,13 +83,13 @@ pub fn preview(
 pub(super) fn preview_with(
     cache: &ClusterCache,
     node: &str,
-    settings: &Settings,
+    settings: &DrainSettings,
     filters: &[Filter],
     now: k8s_openapi::jiff::Timestamp,
     mut no_room: impl FnMut(&Pod) -> Option<String>,
 ) -> Vec<Forecast> {
-    let account = &Account::new(cache, [], now);
-    let drain = DrainContext { cache, account, node, settings, filters, now };
+    let availability = &Availability::new(cache, [], now);
+    let drain = DrainContext { cache, availability, node, settings, filters, now };
     let pods = drain.classify_all();
     let foresee = |it| forecast(&drain, it, &pods, moves(it).then(|| no_room(it.pod)).flatten());
     let mut all: Vec<_> = pods.iter().map(foresee).collect();
@@ -204,7 +204,7 @@ fn how_it_leaves(
         Some(it) => format!("{} {} replaces it on another node", it.kind, it.name),
         None => LOST.into(),
     }];
-    let several = replicated(pod).is_some_and(|it| drain.account.serving(&it) > 1);
+    let several = replicated(pod).is_some_and(|it| drain.availability.serving(&it) > 1);
     let is_budgeted = drain.cache.budgets_of(pod).next().is_some();
     let notes = [
         (is_budgeted && pod.is_staying() && !drain.budgeted(pod), "its PDB is ignored"),
@@ -225,7 +225,7 @@ fn outage(drain: &DrainContext, pod: &Pod, all: &[ClassifiedPod]) -> Option<Stri
     let Some(workload) = replicated(pod) else {
         return (serves(pod) && pod.owner.is_none()).then(|| format!("Pod {}", pod.id));
     };
-    let ready = drain.account.serving(&workload);
+    let ready = drain.availability.serving(&workload);
     let here = all.iter().filter(|it| {
         it.counts() && serves(it.pod) && replicated(it.pod).as_ref() == Some(&workload)
     });

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use k8s_openapi::jiff::Timestamp;
 
 use crate::api::CountOrShare;
-use crate::controller::cache::{ClusterCache, Contact, NodeView};
+use crate::controller::cache::{ClusterCache, KubeletContact, NodeView};
 use crate::model::some_of;
 
 const DEFAULT_SHARE: CountOrShare = CountOrShare::Share { per_million: 100_000 };
@@ -13,7 +13,7 @@ const CONTROL_PLANE: [&str; 2] =
     ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Group<'a> {
+enum NodeGroup<'a> {
     /// By the value of `perLabel`.
     Labelled(Option<&'a str>),
     ControlPlane,
@@ -28,23 +28,23 @@ struct Members<'a> {
     unavailable: BTreeSet<&'a str>,
 }
 
-pub struct Queue<'a> {
+pub struct DrainQueue<'a> {
     cache: &'a ClusterCache,
-    groups: HashMap<Group<'a>, Members<'a>>,
+    groups: HashMap<NodeGroup<'a>, Members<'a>>,
     /// The nodes that do not queue: they are known to be down, or are being drained.
     admitted: HashSet<&'a str>,
 }
 
-impl<'a> Queue<'a> {
+impl<'a> DrainQueue<'a> {
     pub fn new(cache: &'a ClusterCache, draining: &HashSet<&str>, now: Timestamp) -> Self {
         let mut queue = Self { cache, groups: HashMap::new(), admitted: HashSet::new() };
         for (name, node) in cache.nodes() {
             let (contact, is_draining) =
                 (cache.contact(name, now), draining.contains(name.as_str()));
-            if is_draining || (!node.ready && contact != Contact::InDoubt) {
+            if is_draining || (!node.ready && contact != KubeletContact::InDoubt) {
                 queue.admitted.insert(name);
             }
-            let down = is_draining || !node.ready || contact != Contact::Steady;
+            let down = is_draining || !node.ready || contact != KubeletContact::Steady;
             for group in queue.groups_of(node) {
                 let members = queue.groups.entry(group).or_default();
                 members.size += 1;
@@ -55,24 +55,26 @@ impl<'a> Queue<'a> {
         queue
     }
 
-    fn groups_of(&self, node: &'a NodeView) -> impl Iterator<Item = Group<'a>> + use<'a> {
-        let key = self.cache.rulebook.maintenance.per_label.as_ref();
+    fn groups_of(&self, node: &'a NodeView) -> impl Iterator<Item = NodeGroup<'a>> + use<'a> {
+        let key = self.cache.approval_policy.maintenance.per_label.as_ref();
         let value = key.and_then(|key| node.labels.get(key)).map(String::as_str);
         let leads = CONTROL_PLANE.iter().any(|role| node.labels.contains_key(*role));
-        leads.then_some(Group::ControlPlane).into_iter().chain([Group::Labelled(value)])
+        leads.then_some(NodeGroup::ControlPlane).into_iter().chain([NodeGroup::Labelled(value)])
     }
 
     /// Why the node's drain may not start yet.
     pub fn obstacle(&self, name: &str, node: &'a NodeView) -> Option<String> {
-        let share = self.cache.rulebook.maintenance.max_unavailable.unwrap_or(DEFAULT_SHARE);
+        let share = self.cache.approval_policy.maintenance.max_unavailable.unwrap_or(DEFAULT_SHARE);
         self.groups_of(node).find_map(|group| {
             let members = self.groups.get(&group).filter(|_| !self.admitted.contains(name))?;
             // Nodes that were cordoned together would otherwise wait for each other for ever.
             let all = if node.cordoned { &members.down } else { &members.unavailable };
             let others: Vec<_> = all.iter().filter(|other| **other != name).collect();
             let (allowed, rule) = match group {
-                Group::ControlPlane => (1, "the control plane"),
-                Group::Labelled(_) => (share.of(members.size).max(1), "maintenance.maxUnavailable"),
+                NodeGroup::ControlPlane => (1, "the control plane"),
+                NodeGroup::Labelled(_) => {
+                    (share.of(members.size).max(1), "maintenance.maxUnavailable")
+                }
             };
             (others.len() as u64 >= allowed).then(|| {
                 let names = some_of(others.iter());

@@ -11,26 +11,26 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
 use super::cordons::CordonChange;
-use super::drains::{DrainCall, DrainResult, Drains, Write};
+use super::drains::{DrainCall, DrainResult, Drains, MaintenanceWrite};
 use super::node_patches::NodePatch;
 use super::{calls, events};
 use crate::cluster::CallError;
-use crate::controller::Context;
-use crate::controller::account::Departures;
+use crate::controller::ControllerContext;
+use crate::controller::availability::Departures;
 use crate::controller::cache::ClusterCache;
 
 /// Timeouts and deadlines are noticed within this.
 pub const TICK: Duration = Duration::from_millis(500);
 /// The least rest between two passes. A long pass is followed by a longer one.
-pub const REST: Duration = Duration::from_millis(10);
+pub const LEAST_SLEEP: Duration = Duration::from_millis(10);
 
 pub(in crate::controller) async fn reconcile(
-    context: &Context,
+    context: &ControllerContext,
     mut cache: watch::Receiver<ClusterCache>,
     departures: &RefCell<Departures>,
 ) -> Infallible {
     let (mut drains, mut calls) = (Drains::default(), FuturesUnordered::new());
-    let (mut rested, mut changed) = (Instant::now(), false);
+    let (mut next_pass, mut changed) = (Instant::now(), false);
     loop {
         tokio::select! {
             biased;
@@ -39,20 +39,20 @@ pub(in crate::controller) async fn reconcile(
                 changed = true;
             }
             Ok(()) = cache.changed(), if !changed => changed = !cache.borrow().maintenances.is_empty(),
-            () = sleep_until(if changed { rested } else { rested + TICK }) => {
+            () = sleep_until(if changed { next_pass } else { next_pass + TICK }) => {
                 let (began, now) = (Instant::now(), Timestamp::now());
                 let (cache, mut departures) = (cache.borrow_and_update(), departures.borrow_mut());
                 let planned = drains.pass(&cache, &departures.by_approvals, now);
                 calls.extend(planned.into_iter().map(|call| make(context, call)));
                 departures.by_drains = drains.departures(&cache, now);
                 events::publish(context, &drains.requests());
-                (rested, changed) = (Instant::now() + (began.elapsed() * 9).clamp(REST, TICK), false);
+                (next_pass, changed) = (Instant::now() + (began.elapsed() * 9).clamp(LEAST_SLEEP, TICK), false);
             }
         }
     }
 }
 
-async fn make(context: &Context, call: DrainCall) -> DrainResult {
+async fn make(context: &ControllerContext, call: DrainCall) -> DrainResult {
     let client = &context.client;
     // An object that has changed or gone is no fault: the watch is about to show it.
     let report = |doing: &str, error: Option<&CallError>| {
@@ -63,11 +63,15 @@ async fn make(context: &Context, call: DrainCall) -> DrainResult {
     match call {
         DrainCall::Write(request, write) => {
             let result = match write {
-                Write::Guard(guarded) => calls::guard(client, &request, guarded).await,
-                Write::Delete => calls::delete(client, &request).await.map(|()| None),
-                Write::Status(status) => (calls::write_status(client, &request, *status).await)
-                    .inspect(|written| events::written(context, &request, written))
-                    .map(Some),
+                MaintenanceWrite::Finalizer(is_wanted) => {
+                    calls::set_finalizer(client, &request, is_wanted).await
+                }
+                MaintenanceWrite::Delete => calls::delete(client, &request).await.map(|()| None),
+                MaintenanceWrite::Status(status) => {
+                    (calls::write_status(client, &request, *status).await)
+                        .inspect(|written| events::written(context, &request, written))
+                        .map(Some)
+                }
             };
             report("write a NodeMaintenance", result.as_ref().err());
             DrainResult::Written(request.id.uid.clone(), result.ok().flatten().map(Box::new))

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::filters::{DISABLE_EVICTION, DrainContext, Obstacle};
+use super::filters::{DISABLE_EVICTION, DrainContext, DrainObstacle};
 use super::surge::Scaling;
 use crate::api::Method;
-use crate::cluster::Answer;
+use crate::cluster::RemovalAnswer;
 use crate::controller::cache::ClusterCache;
 use crate::controller::{after, before};
 use crate::model::{Pod, grace_within};
@@ -20,7 +20,7 @@ const SECOND: Duration = Duration::from_secs(1);
 pub const UNSEEN_EFFECT: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Removal {
+pub struct DrainRemoval {
     pub pod: Arc<Pod>,
     pub method: Method,
     pub grace: Duration,
@@ -35,7 +35,7 @@ pub struct Attempt {
     pub method: Method,
     pub by_scaling: bool,
     /// `None` while it is under way.
-    pub answer: Option<Answer>,
+    pub answer: Option<RemovalAnswer>,
 }
 
 impl Attempt {
@@ -47,7 +47,7 @@ impl Attempt {
     /// The same, or a call that got no answer may still take effect.
     pub fn may_land(&self, cache: &ClusterCache, now: Timestamp) -> bool {
         self.may_have_worked()
-            || (matches!(self.answer, Some(Answer::Unavailable(_)))
+            || (matches!(self.answer, Some(RemovalAnswer::Unavailable(_)))
                 && !cache.freshness.has_waited(self.at, UNSEEN_EFFECT, now))
     }
 
@@ -57,15 +57,15 @@ impl Attempt {
             && cache.freshness.has_waited(self.at, UNSEEN_EFFECT, now)
     }
 
-    pub fn rests(&self, now: Timestamp) -> bool {
-        let pause = self.answer.as_ref().and_then(Answer::retry_in);
+    pub fn awaits_retry(&self, now: Timestamp) -> bool {
+        let pause = self.answer.as_ref().and_then(RemovalAnswer::retry_in);
         pause.is_none_or(|pause| now < after(self.at, pause))
     }
 
-    pub fn obstacle(&self) -> Option<Obstacle> {
+    pub fn obstacle(&self) -> Option<DrainObstacle> {
         let answer = self.answer.as_ref()?;
-        let option = (!matches!(answer, Answer::Forbidden(_))).then_some(DISABLE_EVICTION);
-        Some(Obstacle { why: answer.blocker()?, option })
+        let option = (!matches!(answer, RemovalAnswer::Forbidden(_))).then_some(DISABLE_EVICTION);
+        Some(DrainObstacle { why: answer.blocker()?, option })
     }
 }
 
@@ -89,11 +89,11 @@ impl DrainContext<'_> {
     }
 
     /// With the pod's grace, or the time that is left.
-    pub fn removal(&self, pod: &Arc<Pod>, delete: bool) -> Removal {
+    pub fn removal(&self, pod: &Arc<Pod>, delete: bool) -> DrainRemoval {
         let left = (self.settings.deadline)
             .map(|deadline| deadline.duration_since(self.now).try_into().unwrap_or_default());
         let delete = delete || self.settings.allowed(pod).disable_eviction;
-        Removal {
+        DrainRemoval {
             pod: Arc::clone(pod),
             method: if delete { Method::Delete } else { Method::Evict },
             grace: grace_within(self.settings.grace(pod), left),
@@ -106,11 +106,11 @@ impl DrainContext<'_> {
         !self.settings.allowed(pod).disable_eviction && self.cache.budgets_of(pod).next().is_some()
     }
 
-    pub fn budget_obstacle(&self, pod: &Pod) -> Option<Obstacle> {
+    pub fn budget_obstacle(&self, pod: &Pod) -> Option<DrainObstacle> {
         if self.settings.allowed(pod).disable_eviction {
             return None;
         }
-        let why = self.account.budget_refusal(pod)?;
-        Some(Obstacle::new(why, DISABLE_EVICTION))
+        let why = self.availability.budget_refusal(pod)?;
+        Some(DrainObstacle::new(why, DISABLE_EVICTION))
     }
 }

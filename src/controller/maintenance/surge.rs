@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::filters::{DrainContext, Obstacle};
+use super::filters::{DrainContext, DrainObstacle};
 use crate::api::Surge;
 use crate::controller::after;
-use crate::controller::cache::{ClusterCache, DeploymentView, Health, Kind};
+use crate::controller::cache::{ClusterCache, DeploymentView, PodHealth, WatchedKind};
 use crate::model::{Pod, PodRef, Uid, Workload};
 
 /// How long a call that got no answer may still take effect.
@@ -25,13 +25,13 @@ pub type Scaled = HashMap<String, (Scaling, Timestamp)>;
 
 /// A change to the annotations of a surge's old pod.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Mark {
+pub struct DeletionCostPatch {
     pub pod: PodRef,
     /// `None` removes one.
     pub annotations: [(&'static str, Option<String>); 2],
 }
 
-impl Mark {
+impl DeletionCostPatch {
     pub fn is_on(annotations: &BTreeMap<String, String>) -> bool {
         annotations.contains_key(OWN_DELETION_COST)
     }
@@ -58,7 +58,7 @@ impl Mark {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scaling {
     pub surge: Surge,
-    pub mark: Option<Mark>,
+    pub cost_patch: Option<DeletionCostPatch>,
     pub replicas: Option<u32>,
     /// The count is not written if the Deployment has changed since.
     pub version: String,
@@ -69,7 +69,7 @@ pub enum SurgeStep {
     /// Why it cannot be done. The pod leaves as it would without `surge`.
     Declined(String),
     Waiting(String),
-    Blocked(Obstacle),
+    Blocked(DrainObstacle),
     /// The second replica is Ready. Without a scaling that would remove the pod, it is evicted.
     Covered(Option<Box<Scaling>>),
 }
@@ -98,13 +98,15 @@ pub fn candidate<'a>(
 ) -> Option<Result<(Workload, &'a DeploymentView), String>> {
     let (cache, options) = (drain.cache, &drain.settings.options);
     let workload = pod.workload().filter(|it| options.surge && it.kind == "Deployment")?;
-    if let Some(lack) = cache.freshness.lack(&[Kind::Deployments, Kind::Autoscalers]) {
-        return Some(Err(format!("{workload} cannot be surged yet: {lack}")));
+    if let Some(stale_kind) =
+        cache.freshness.stale_kind(&[WatchedKind::Deployments, WatchedKind::Autoscalers])
+    {
+        return Some(Err(format!("{workload} cannot be surged yet: {stale_kind}")));
     }
     let deployment = cache.workloads.deployment(&workload.namespace, &workload.name)?;
     let budgets: Vec<_> = cache.budgets_of(pod).filter(|_| drain.budgeted(pod)).collect();
     let could_leave = budgets.len() <= 1 && budgets.iter().all(|it| it.budget.tolerates_surge);
-    let serves = cache.health(pod, drain.now) != Health::Down;
+    let serves = cache.health(pod, drain.now) != PodHealth::Down;
     (deployment.replicas == 1 && serves && could_leave).then(|| {
         match cache.workloads.autoscaler(&workload.namespace, &workload.name) {
             Some(name) => {
@@ -151,12 +153,12 @@ impl<'a> Surges<'a> {
         &mut self,
         surge: &Surge,
         of: &DeploymentView,
-        mark: Option<Mark>,
+        cost_patch: Option<DeletionCostPatch>,
         replicas: Option<u32>,
     ) {
         if self.unsettled(of).is_none() {
             let (surge, version) = (surge.clone(), of.version.clone());
-            self.scalings.push(Scaling { surge, mark, replicas, version });
+            self.scalings.push(Scaling { surge, cost_patch, replicas, version });
         }
     }
 
@@ -173,13 +175,16 @@ impl<'a> Surges<'a> {
         let Some(workload) = pod.workload().filter(|it| wanted && it.kind == "Deployment") else {
             return SurgeStep::NotNeeded;
         };
-        if let Some(lack) = cache.freshness.lack(&[Kind::Deployments, Kind::Autoscalers]) {
+        if let Some(stale_kind) =
+            cache.freshness.stale_kind(&[WatchedKind::Deployments, WatchedKind::Autoscalers])
+        {
             self.keep(pod);
-            return SurgeStep::Waiting(lack.to_string());
+            return SurgeStep::Waiting(stale_kind.to_string());
         }
         let waiting =
             || SurgeStep::Waiting(format!("waits for a second Ready replica of {workload}"));
-        let is_covered = siblings(cache, pod).any(|it| drain.account.health(it) == Health::Serving);
+        let is_covered =
+            siblings(cache, pod).any(|it| drain.availability.health(it) == PodHealth::Serving);
         let open = self.idle.iter().find(|surge| surge.pod_uid == **pod.uid()).cloned();
         if let Some((deployment, surge)) =
             open.and_then(|it| Some((deployment_of(cache, &it)?, it)))
@@ -187,7 +192,7 @@ impl<'a> Surges<'a> {
             let step = match (deployment.generation - surge.generation, deployment.replicas) {
                 (..=0, _) => {
                     if self.stored.contains(&surge) {
-                        self.scale(&surge, deployment, Some(Mark::set(pod)), Some(2));
+                        self.scale(&surge, deployment, Some(DeletionCostPatch::set(pod)), Some(2));
                     }
                     Some(waiting())
                 }
@@ -195,9 +200,10 @@ impl<'a> Surges<'a> {
                 (_, 2) if is_covered && deployment.available > u32::from(pod.ready) => {
                     let one_replica_set = siblings(cache, pod).all(|it| it.owner == pod.owner);
                     let version = deployment.version.clone();
-                    let back = Scaling { surge, mark: None, replicas: Some(1), version };
+                    let back = Scaling { surge, cost_patch: None, replicas: Some(1), version };
                     Some(SurgeStep::Covered(
-                        (Mark::is_on(&pod.annotations) && one_replica_set).then(|| back.into()),
+                        (DeletionCostPatch::is_on(&pod.annotations) && one_replica_set)
+                            .then(|| back.into()),
                     ))
                 }
                 (_, 2) => Some(waiting()),
@@ -206,14 +212,14 @@ impl<'a> Surges<'a> {
                 }
                 // Our scale-down took the new pod, which had failed at that moment. So once more.
                 (2.., 1) if self.was_scaled_back(&surge) => None,
-                (2.., 1) if cache.health(pod, self.now) != Health::Down => {
-                    if Mark::is_on(&pod.annotations) {
-                        let mark = Mark::clear(pod.id.clone(), &pod.annotations);
-                        self.scale(&surge, deployment, Some(mark), None);
+                (2.., 1) if cache.health(pod, self.now) != PodHealth::Down => {
+                    if DeletionCostPatch::is_on(&pod.annotations) {
+                        let cost_patch = DeletionCostPatch::clear(pod.id.clone(), &pod.annotations);
+                        self.scale(&surge, deployment, Some(cost_patch), None);
                     }
                     let why =
                         format!("{workload} was scaled back to one replica and kept this pod");
-                    Some(SurgeStep::Blocked(Obstacle { why, option: None }))
+                    Some(SurgeStep::Blocked(DrainObstacle { why, option: None }))
                 }
                 // It changed before we could scale it, or its count is someone else's now.
                 _ => None,
@@ -254,7 +260,8 @@ impl<'a> Surges<'a> {
 
     /// Undoes the surges that nobody asked for: the mark, and the count if it is still ours.
     pub fn finish(mut self) -> (Vec<Surge>, Vec<Scaling>) {
-        if self.cache.freshness.lack(&[Kind::Deployments, Kind::Pods]).is_some() {
+        if self.cache.freshness.stale_kind(&[WatchedKind::Deployments, WatchedKind::Pods]).is_some()
+        {
             self.kept.append(&mut self.idle);
         }
         for surge in std::mem::take(&mut self.idle) {
@@ -262,10 +269,11 @@ impl<'a> Surges<'a> {
             let is_ours = surge.is_in_force(deployment.generation, deployment.replicas.into());
             let pod = self.cache.pods.get(&surge.pod_uid).filter(|pod| pod.is_staying());
             // The watch may not show the mark yet, so it goes whenever the count does.
-            let marked = pod.filter(|pod| is_ours || Mark::is_on(&pod.annotations));
-            let mark = marked.map(|pod| Mark::clear(pod.id.clone(), &pod.annotations));
-            if is_ours || mark.is_some() {
-                self.scale(&surge, deployment, mark, is_ours.then_some(1));
+            let marked = pod.filter(|pod| is_ours || DeletionCostPatch::is_on(&pod.annotations));
+            let cost_patch =
+                marked.map(|pod| DeletionCostPatch::clear(pod.id.clone(), &pod.annotations));
+            if is_ours || cost_patch.is_some() {
+                self.scale(&surge, deployment, cost_patch, is_ours.then_some(1));
             } else if self.unsettled(deployment).is_none_or(|call| call.replicas.is_none()) {
                 continue;
             }

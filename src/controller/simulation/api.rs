@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::judge::Judge;
 use super::objects::*;
 use crate::api::{EvictionSuggestionStatus, NodeMaintenanceStatus};
-use crate::cluster::Answer;
+use crate::cluster::RemovalAnswer;
 
 /// What is so of a pod, whatever its status says.
 #[derive(Clone, Copy, Default)]
@@ -167,26 +167,32 @@ impl Cluster {
     }
 
     /// The Eviction API's rule, from the statuses. `Ok` says whether it takes from the budget.
-    fn check_budget(&self, pod: &PodObject) -> Result<bool, Answer> {
+    fn check_budget(&self, pod: &PodObject) -> Result<bool, RemovalAnswer> {
         match self.budget_of(pod.workload).filter(|_| pod.is_staying() && !pod.pending) {
             None => Ok(false),
             Some(budget) if !pod.ready && budget.healthy >= budget.needed => Ok(false),
             Some(budget) if budget.allowed > 0 => Ok(true),
-            Some(_) => Err(Answer::Budget("the budget allows no disruption".into())),
+            Some(_) => Err(RemovalAnswer::Budget("the budget allows no disruption".into())),
         }
     }
 
-    pub fn rehearse_eviction(&self, index: usize) -> Answer {
+    pub fn rehearse_eviction(&self, index: usize) -> RemovalAnswer {
         match self.pods[index].0 {
-            pod if pod.is_gone => Answer::Gone,
-            pod => self.check_budget(&pod).err().unwrap_or(Answer::Accepted),
+            pod if pod.is_gone => RemovalAnswer::Gone,
+            pod => self.check_budget(&pod).err().unwrap_or(RemovalAnswer::Accepted),
         }
     }
 
-    pub fn remove_pod(&mut self, index: usize, evicts: bool, grace: i64, caller: Caller) -> Answer {
+    pub fn remove_pod(
+        &mut self,
+        index: usize,
+        evicts: bool,
+        grace: i64,
+        caller: Caller,
+    ) -> RemovalAnswer {
         let pod = self.pods[index].0;
         match if evicts { self.check_budget(&pod) } else { Ok(false) } {
-            _ if pod.is_gone => return Answer::Gone,
+            _ if pod.is_gone => return RemovalAnswer::Gone,
             Err(refusal) => return refusal,
             Ok(false) => {}
             Ok(true) => {
@@ -198,7 +204,7 @@ impl Cluster {
         }
         self.judge_removal(index, caller);
         self.terminate(index, grace);
-        Answer::Accepted
+        RemovalAnswer::Accepted
     }
 
     pub fn scale(&mut self, workload: usize, version: u64, replicas: u32) -> Result<(), Conflict> {

@@ -7,18 +7,18 @@ use super::api::{Caller, Cluster, Conflict};
 use super::objects::*;
 use super::views::{self, NAMESPACE, index_of, node_name, workload_name};
 use crate::api::Method;
-use crate::cluster::{Answer, CallError, Suggestion};
-use crate::controller::account::Departures;
+use crate::cluster::{CallError, RemovalAnswer, Suggestion};
 use crate::controller::approval::{
     self, ApprovalCall, ApprovalInputs, ApprovalResult, EvictionResult, LivePod, PodRead,
     SuggestionStore,
 };
+use crate::controller::availability::Departures;
 use crate::controller::cache::{
-    ClusterCache, DeploymentView, Kind, LeaseView, Lifecycle, LifecycleCondition, NodeView,
-    Request, Rulebook, Start,
+    CacheStart, ClusterCache, DeploymentView, EffectiveApprovalPolicy, Lifecycle,
+    LifecycleCondition, MaintenanceRequest, NodeLeaseView, NodeView, WatchedKind,
 };
 use crate::controller::maintenance::{
-    CordonChange, DrainCall, DrainResult, Drains, Removal, Scaling, Write,
+    CordonChange, DrainCall, DrainRemoval, DrainResult, Drains, MaintenanceWrite, Scaling,
 };
 use crate::model::{Budget, Pod, Uid};
 
@@ -42,23 +42,23 @@ pub enum CallResult {
     Approval(Uid, Box<ApprovalResult>),
 }
 
-fn kind(watch: Watch) -> Kind {
+fn kind(watch: Watch) -> WatchedKind {
     match watch {
-        Watch::Pods => Kind::Pods,
-        Watch::Nodes => Kind::Nodes,
-        Watch::Leases => Kind::Leases,
-        Watch::Budgets => Kind::Budgets,
-        Watch::Workloads => Kind::Deployments,
-        Watch::Maintenances => Kind::Maintenances,
-        Watch::Suggestions => Kind::Suggestions,
-        Watch::Volumes => Kind::Volumes,
+        Watch::Pods => WatchedKind::Pods,
+        Watch::Nodes => WatchedKind::Nodes,
+        Watch::Leases => WatchedKind::Leases,
+        Watch::Budgets => WatchedKind::Budgets,
+        Watch::Workloads => WatchedKind::Deployments,
+        Watch::Maintenances => WatchedKind::Maintenances,
+        Watch::Suggestions => WatchedKind::Suggestions,
+        Watch::Volumes => WatchedKind::Volumes,
     }
 }
 
-fn request(known: Option<&Request>, it: &MaintenanceObject) -> Request {
-    let known = known.cloned().unwrap_or_else(|| Request::from(&views::maintenance(it)));
+fn request(known: Option<&MaintenanceRequest>, it: &MaintenanceObject) -> MaintenanceRequest {
+    let known = known.cloned().unwrap_or_else(|| MaintenanceRequest::from(&views::maintenance(it)));
     let (finalizers, status) = (views::finalizers(it), (*it.status).clone());
-    Request { version: it.version, deleting: it.deleting, finalizers, status, ..known }
+    MaintenanceRequest { version: it.version, deleting: it.deleting, finalizers, status, ..known }
 }
 
 fn suggestion(it: &SuggestionObject) -> Suggestion {
@@ -68,9 +68,9 @@ fn suggestion(it: &SuggestionObject) -> Suggestion {
 
 impl Leader {
     pub fn elected(now: i64, after_outage: bool, hides_marks: bool) -> Self {
-        let start = if after_outage { Start::AfterOutage } else { Start::NewLeader };
+        let start = if after_outage { CacheStart::AfterOutage } else { CacheStart::NewLeader };
         let mut cache = ClusterCache::unlisted("", &Watch::ALL.map(kind), start, at(now));
-        cache.rulebook = Rulebook::read(&views::approval_policy());
+        cache.approval_policy = EffectiveApprovalPolicy::read(&views::approval_policy());
         cache.set_policy("all", Some(views::eviction_policy()));
         cache.namespaces.insert(NAMESPACE.into(), Default::default());
         let (drains, store, departures) = Default::default();
@@ -122,7 +122,8 @@ impl Leader {
                 cache.set_node(&node_name(it.index), Some(node));
             }
             Object::Lease(node, renewed) => {
-                let lease = LeaseView { renewed: at(*renewed), duration: Duration::from_secs(40) };
+                let lease =
+                    NodeLeaseView { renewed: at(*renewed), duration: Duration::from_secs(40) };
                 cache.set_lease(
                     &node_name(*node),
                     Some(lease).filter(|_| !self.hides_marks),
@@ -185,14 +186,14 @@ impl Leader {
         let (cache, now) = (&self.cache, at(now));
         let for_drains = self.drains.pass(cache, &self.departures.by_approvals, now);
         let mut calls: Vec<_> = for_drains.into_iter().map(Call::Drain).collect();
-        if approval::lack(cache).is_none() && !self.store.active.is_empty() {
+        if approval::stale_kind(cache).is_none() && !self.store.active.is_empty() {
             self.departures.by_drains = self.drains.departures(cache, now);
             let inputs =
                 ApprovalInputs { cache, drains: &self.departures.by_drains, me: "controller" };
             let plan = approval::plan(&mut self.store, &inputs, now);
             self.departures.by_approvals = plan.departures;
             calls.extend(plan.calls.into_iter().map(Call::Approval));
-        } else if approval::lack(cache).is_none() {
+        } else if approval::stale_kind(cache).is_none() {
             self.departures.by_approvals.clear();
         }
         calls
@@ -211,7 +212,7 @@ fn conflict(_: Conflict) -> CallError {
 }
 
 fn scale(cluster: &mut Cluster, scaling: &Scaling) -> Result<(), CallError> {
-    if let Some(mark) = &scaling.mark {
+    if let Some(mark) = &scaling.cost_patch {
         let is_set =
             mark.annotations.iter().any(|(key, value)| *key == SURGE_MARK && value.is_some());
         cluster.update_pod(index_of(&mark.pod.name), |pod| pod.goes_first = is_set);
@@ -221,15 +222,15 @@ fn scale(cluster: &mut Cluster, scaling: &Scaling) -> Result<(), CallError> {
     cluster.scale(index_of(&scaling.surge.name), version, replicas).map_err(conflict)
 }
 
-fn remove(cluster: &mut Cluster, removal: &Removal, caller: Caller) -> Answer {
+fn remove(cluster: &mut Cluster, removal: &DrainRemoval, caller: Caller) -> RemovalAnswer {
     let (pod, grace) = (index_of(&removal.pod.id.name), removal.grace.as_secs() as i64);
     let Some(scaling) = &removal.scale_down else {
         return cluster.remove_pod(pod, removal.method == Method::Evict, grace, caller);
     };
     match cluster.rehearse_eviction(pod) {
-        Answer::Accepted => scale(cluster, scaling).map_or_else(Answer::of, |()| {
+        RemovalAnswer::Accepted => scale(cluster, scaling).map_or_else(RemovalAnswer::of, |()| {
             cluster.judge_removal(pod, caller);
-            Answer::Accepted
+            RemovalAnswer::Accepted
         }),
         refusal => refusal,
     }
@@ -271,11 +272,13 @@ fn serve_drain(call: DrainCall, mut delivery: Delivery) -> DrainResult {
             let index = index_of(&known.id.name);
             let written = delivery.call(|cluster| {
                 match write {
-                    Write::Guard(guarded) => cluster.guard(index, known.version, guarded),
-                    Write::Status(status) => {
+                    MaintenanceWrite::Finalizer(guarded) => {
+                        cluster.guard(index, known.version, guarded)
+                    }
+                    MaintenanceWrite::Status(status) => {
                         cluster.write_maintenance(index, known.version, *status)
                     }
-                    Write::Delete => unreachable!("no node is deleted here"),
+                    MaintenanceWrite::Delete => unreachable!("no node is deleted here"),
                 }
                 .map_err(conflict)
             });
@@ -287,7 +290,11 @@ fn serve_drain(call: DrainCall, mut delivery: Delivery) -> DrainResult {
             let caller = Caller::Drain(index_of(&request.id.name));
             let answer = delivery.call(|cluster| Ok(remove(cluster, &removal, caller)));
             let pod = removal.pod.uid().clone();
-            DrainResult::Removed(request.id.uid.clone(), pod, answer.unwrap_or_else(Answer::of))
+            DrainResult::Removed(
+                request.id.uid.clone(),
+                pod,
+                answer.unwrap_or_else(RemovalAnswer::of),
+            )
         }
         DrainCall::Scale(request, scaling) => {
             let fault = delivery.call(|cluster| scale(cluster, &scaling)).err();
@@ -358,8 +365,8 @@ fn serve_approval(
             let pod = index_of(&removal.pod.id.name);
             let result =
                 match delivery.call(|it| Ok(it.remove_pod(pod, true, GRACE, Caller::Approval))) {
-                    Ok(Answer::Accepted) => EvictionResult::Accepted,
-                    Ok(Answer::Gone) => EvictionResult::Missed,
+                    Ok(RemovalAnswer::Accepted) => EvictionResult::Accepted,
+                    Ok(RemovalAnswer::Gone) => EvictionResult::Missed,
                     Ok(refusal) => EvictionResult::Refused(refusal.blocker().unwrap_or_default()),
                     Err(error) => EvictionResult::Unclear(error.to_string()),
                 };

@@ -1,11 +1,8 @@
 //! A climb towards a limit, with what the policy says of its pod.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use crate::api::{
-    ContainerLimitsPolicy, EffectivePolicy, Level, Mode, Signal, Unit, show_duration,
-};
+use crate::api::{ContainerLimitsPolicy, EffectivePolicy, Level, Mode, Signal, Unit, show_rounded_duration};
 use crate::decide::detect::climb::Climb;
 use crate::decide::history::LimitHistory;
 use crate::decide::limit_policy::{method, mode};
@@ -91,7 +88,7 @@ impl<'a> Near<'a> {
         let who = self.past.subject();
         let [held, limit, gained] = [self.past.held, self.past.limit, self.climb.gained as u64]
             .map(|bytes| Unit::Bytes.show(bytes));
-        let [lasted, left] = [self.climb.lasted, self.climb.time_left].map(rounded);
+        let [lasted, left] = [self.climb.lasted, self.climb.time_left].map(show_rounded_duration);
         format!(
             "{who} holds {held} of its memory limit of {limit}. It has grown evenly by {gained} in \
              {lasted}, and will reach the limit in about {left}"
@@ -99,8 +96,3 @@ impl<'a> Near<'a> {
     }
 }
 
-/// To seconds, or to minutes from ten of them.
-fn rounded(span: Duration) -> String {
-    let unit = if span < Duration::from_mins(10) { 1 } else { 60 };
-    show_duration(Duration::from_secs((span.as_secs_f64() / unit as f64).round() as u64 * unit))
-}

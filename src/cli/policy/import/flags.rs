@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, bail};
 
-use super::settings::{BySignal, Setting, Settings};
+use super::settings::{BySignal, KubeletSettings, Setting};
 use crate::model::clipped;
 
 /// Flags that are given together.
@@ -94,9 +94,9 @@ fn split_value(text: &str) -> Option<(&str, &str)> {
 
 /// As in the kubelet, a flag replaces the file's whole map, and a repeat of it adds to that.
 pub fn apply(
-    mut settings: Settings,
+    mut settings: KubeletSettings,
     flags: impl IntoIterator<Item = (Setting, String)>,
-) -> anyhow::Result<Settings> {
+) -> anyhow::Result<KubeletSettings> {
     let mut seen = BTreeSet::new();
     for (flag, value) in flags {
         let first = seen.insert(flag);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 
-use super::settings::{BySignal, Settings};
+use super::settings::{BySignal, KubeletSettings};
 use crate::api::{PolicyError, Signal, Threshold, WHOLE_SHARE, parse_duration, parse_quantity};
 
 const DEFAULT_HARD: [(Signal, Threshold); 5] = [
@@ -19,7 +19,7 @@ const DEFAULT_TRANSITION: Duration = Duration::from_secs(300);
 /// The kubelet copies these from nodefs or imagefs, over whatever was written.
 pub const DERIVED: [Signal; 2] = [Signal::ContainerfsBytes, Signal::ContainerfsInodes];
 
-pub struct Kubelet {
+pub struct KubeletEviction {
     pub hard: BTreeMap<Signal, Threshold>,
     /// With how long each must stay crossed.
     pub soft: BTreeMap<Signal, (Threshold, Duration)>,
@@ -31,8 +31,8 @@ pub struct Kubelet {
     pub warnings: Vec<String>,
 }
 
-impl Kubelet {
-    pub fn new(settings: Settings) -> anyhow::Result<Self> {
+impl KubeletEviction {
+    pub fn new(settings: KubeletSettings) -> anyhow::Result<Self> {
         let mut warnings = settings.warnings;
         let mut thresholds = |field, map: &Option<BySignal>| {
             read_map(field, map, |signal, text| threshold(field, signal, text, &mut warnings))

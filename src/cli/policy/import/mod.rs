@@ -15,16 +15,17 @@ use std::path::PathBuf;
 use anyhow::{Context, bail};
 use kube::Client;
 
-pub use self::kubelet::Kubelet;
-use self::settings::{Setting, Settings};
+pub use self::kubelet::KubeletEviction;
+use self::settings::{KubeletSettings, Setting};
 use crate::api::{NameKind, decode_text, parse_policies};
+use crate::cli::connection::ConnectionFlags;
 use crate::cli::output::print_text;
-use crate::cluster::{Connection, kubelet_configuration};
+use crate::cluster::get_bytes;
 use crate::model::clipped;
 
 #[derive(clap::Args)]
 #[command(arg_required_else_help = true)]
-pub struct Args {
+pub struct PolicyImportArgs {
     /// Any file that holds a kubelet's configuration or its flags; - is standard input. Flags given
     /// here override it.
     file: Option<PathBuf>,
@@ -50,19 +51,19 @@ pub struct Args {
     #[arg(long, value_name = "DURATION")]
     eviction_pressure_transition_period: Vec<String>,
     #[command(flatten)]
-    connection: Connection,
+    connection: ConnectionFlags,
     #[arg(short, long, hide = true)]
     namespace: Option<String>,
 }
 
-impl Args {
+impl PolicyImportArgs {
     pub async fn run(self) -> anyhow::Result<()> {
         let settings = match (&self.file, &self.node) {
             (None, Some(node)) => from_node(&self.connection.connect().await?, node).await?,
             (Some(path), _) => {
                 from_file(&super::read_bounded(path)?).with_context(|| super::source_name(path))?
             }
-            (None, None) => Settings::default(),
+            (None, None) => KubeletSettings::default(),
         };
         let given = [
             (Setting::Hard, self.eviction_hard),
@@ -86,24 +87,26 @@ impl Args {
 }
 
 /// What a node's kubelet goes by.
-pub async fn running_kubelet(client: &Client, node: &str) -> anyhow::Result<Kubelet> {
-    Kubelet::new(from_node(client, node).await?)
+pub async fn running_kubelet(client: &Client, node: &str) -> anyhow::Result<KubeletEviction> {
+    KubeletEviction::new(from_node(client, node).await?)
 }
 
-async fn from_node(client: &Client, node: &str) -> anyhow::Result<Settings> {
+async fn from_node(client: &Client, node: &str) -> anyhow::Result<KubeletSettings> {
     NameKind::Object.check("--node", node)?;
-    let configuration = kubelet_configuration(client, node).await;
-    let configuration =
-        configuration.with_context(|| format!("cannot ask the kubelet of {node}"))?;
+    // The kubelet's file and flags combined, as it has read them.
+    let body = get_bytes(client, &format!("/api/v1/nodes/{node}/proxy/configz")).await;
+    let body = body.with_context(|| format!("cannot ask the kubelet of {node}"))?;
+    let answer: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
+    let configuration = &answer["kubeletconfig"];
     anyhow::ensure!(configuration.is_object(), "the kubelet of {node} gave no configuration");
-    Ok(Settings::read(&configuration)?)
+    Ok(KubeletSettings::read(configuration)?)
 }
 
-fn from_file(bytes: &[u8]) -> anyhow::Result<Settings> {
+fn from_file(bytes: &[u8]) -> anyhow::Result<KubeletSettings> {
     let text = decode_text(bytes)?;
-    let search::Found { configurations, flag_lists, mut warnings } = search::search(&text)?;
+    let search::FoundSettings { configurations, flag_lists, mut warnings } = search::search(&text)?;
     let as_settings = |(place, list): &(String, flags::FlagList)| {
-        let settings = flags::apply(Settings::default(), list.clone());
+        let settings = flags::apply(KubeletSettings::default(), list.clone());
         anyhow::Ok((place.clone(), settings.with_context(|| place.clone())?))
     };
     only_answer(flag_lists.iter().map(as_settings).collect::<Result<_, _>>()?)?;
@@ -117,7 +120,7 @@ fn from_file(bytes: &[u8]) -> anyhow::Result<Settings> {
             if text.contains("--config") {
                 warnings.push("the file named by the kubelet's --config was not read".to_owned());
             }
-            flags::apply(Settings::default(), list)?
+            flags::apply(KubeletSettings::default(), list)?
         }
         (Some((file, settings)), Some((place, list))) => {
             warnings.extend((place != file).then(|| format!(
@@ -130,7 +133,9 @@ fn from_file(bytes: &[u8]) -> anyhow::Result<Settings> {
     Ok(settings)
 }
 
-fn only_answer(answers: Vec<(String, Settings)>) -> anyhow::Result<Option<(String, Settings)>> {
+fn only_answer(
+    answers: Vec<(String, KubeletSettings)>,
+) -> anyhow::Result<Option<(String, KubeletSettings)>> {
     let mut answers = answers.into_iter();
     let Some(first) = answers.next() else { return Ok(None) };
     let Some(other) = answers.find(|(_, it)| *it != first.1) else { return Ok(Some(first)) };
@@ -139,8 +144,8 @@ fn only_answer(answers: Vec<(String, Settings)>) -> anyhow::Result<Option<(Strin
     bail!("holds two different answers, at {first} and at {other}; import one at a time")
 }
 
-fn convert(settings: Settings) -> anyhow::Result<render::Imported> {
-    let imported = render::policy(Kubelet::new(settings)?);
+fn convert(settings: KubeletSettings) -> anyhow::Result<render::Imported> {
+    let imported = render::policy(KubeletEviction::new(settings)?);
     parse_policies(imported.yaml.as_bytes()).context("these settings make no valid policy")?;
     Ok(imported)
 }

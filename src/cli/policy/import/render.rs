@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::kubelet::{DERIVED, Kubelet};
+use super::kubelet::{DERIVED, KubeletEviction};
 use crate::api::{Resource, Signal, Threshold, Unit, WHOLE_SHARE, show_duration, show_percentage};
 
 /// Takes the kubelet's default of 100Mi to bailiff's 300Mi.
@@ -30,7 +30,7 @@ pub struct Imported {
     pub warnings: Vec<String>,
 }
 
-pub fn policy(mut kubelet: Kubelet) -> Imported {
+pub fn policy(mut kubelet: KubeletEviction) -> Imported {
     let mut warnings = std::mem::take(&mut kubelet.warnings);
     let mut signals = String::new();
     for signal in Signal::ALL.into_iter().filter(|signal| !DERIVED.contains(signal)) {
@@ -46,7 +46,11 @@ pub fn policy(mut kubelet: Kubelet) -> Imported {
     Imported { yaml, warnings }
 }
 
-fn signal_lines(kubelet: &Kubelet, signal: Signal, warnings: &mut Vec<String>) -> Vec<String> {
+fn signal_lines(
+    kubelet: &KubeletEviction,
+    signal: Signal,
+    warnings: &mut Vec<String>,
+) -> Vec<String> {
     let hard = kubelet.hard.get(&signal).copied();
     let mut soft = kubelet.soft.get(&signal).copied();
     let copies_hard = signal == Signal::AllocatableMemory && kubelet.guards_allocatable;

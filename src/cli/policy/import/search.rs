@@ -6,7 +6,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value};
 
 use super::flags::FlagList;
-use super::settings::{Setting, Settings, letters};
+use super::settings::{KubeletSettings, Setting, letters};
 use super::{flags, fragments};
 use crate::api::{Signal, parse_documents};
 use crate::model::{clipped, one_line};
@@ -19,8 +19,8 @@ const PASSED_OVER: [&str; 2] =
 
 /// Each answer comes with the place where it stands.
 #[derive(Default)]
-pub struct Found {
-    pub configurations: Vec<(String, Settings)>,
+pub struct FoundSettings {
+    pub configurations: Vec<(String, KubeletSettings)>,
     pub flag_lists: Vec<(String, FlagList)>,
     pub warnings: Vec<String>,
 }
@@ -44,8 +44,8 @@ impl Place {
     }
 }
 
-pub fn search(text: &str) -> anyhow::Result<Found> {
-    let (mut found, top) = (Found::default(), Place { path: String::new(), nesting: 0 });
+pub fn search(text: &str) -> anyhow::Result<FoundSettings> {
+    let (mut found, top) = (FoundSettings::default(), Place { path: String::new(), nesting: 0 });
     let commands = found.in_text(text, &top)?;
     found.add_commands(commands, &top);
     Ok(found)
@@ -68,7 +68,7 @@ fn decoded(text: &str) -> Option<String> {
     String::from_utf8(BASE64_STANDARD.decode(encoded.replace(['\r', '\n'], "")).ok()?).ok()
 }
 
-impl Found {
+impl FoundSettings {
     /// Returns the flags of each command in a text that is no document.
     fn in_text(&mut self, text: &str, place: &Place) -> anyhow::Result<Vec<FlagList>> {
         let decoded = decoded(text);
@@ -207,7 +207,7 @@ impl Found {
     }
 
     fn add_configuration(&mut self, fields: &Value, place: &Place) -> anyhow::Result<()> {
-        let mut settings = Settings::read(fields).with_context(|| place.name())?;
+        let mut settings = KubeletSettings::read(fields).with_context(|| place.name())?;
         self.warnings.append(&mut settings.warnings);
         self.configurations.push((place.name(), settings));
         Ok(())

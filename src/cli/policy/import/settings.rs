@@ -77,7 +77,7 @@ pub fn letters(name: &str) -> String {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "a KubeletConfiguration")]
-pub struct Settings {
+pub struct KubeletSettings {
     pub eviction_hard: Option<BySignal>,
     pub eviction_soft: Option<BySignal>,
     pub eviction_soft_grace_period: Option<BySignal>,
@@ -90,7 +90,7 @@ pub struct Settings {
     pub warnings: Vec<String>,
 }
 
-impl Settings {
+impl KubeletSettings {
     /// From a KubeletConfiguration, in which the kubelet takes each name only as it is spelt.
     pub fn read(configuration: &Value) -> Result<Self, PolicyError> {
         let mut settings: Self = read_strictly(configuration)?;
@@ -112,7 +112,7 @@ impl Settings {
 }
 
 /// Only what is set.
-impl std::fmt::Display for Settings {
+impl std::fmt::Display for KubeletSettings {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let all = serde_json::json!(self);
         let set = all.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());

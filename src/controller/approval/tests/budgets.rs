@@ -1,6 +1,6 @@
 use super::*;
 use crate::api::Level;
-use crate::controller::cache::Kind;
+use crate::controller::cache::WatchedKind;
 use crate::model::Budget;
 
 fn limited(fields: Value) -> Cluster {
@@ -165,7 +165,7 @@ fn a_replica_that_a_drain_has_taken_counts_against_the_workload() {
     let mut cluster = limited(json!({}));
     cluster.put(Pod { terminating: true, ..pod("web-1", "n1") });
     let replica = Some(("StatefulSet shop/web".into(), 2));
-    cluster.drains.push(Departure { pod: "web-1".into(), replica, until: None, called: true });
+    cluster.drains.push(Departure { pod: "web-1".into(), replica, until: None, removal_sent: true });
     cluster.suggest("web-2", "n2");
     assert_eq!(cluster.settle(), NOBODY);
     assert!(cluster.status("web-2").1.ends_with("StatefulSet shop/web, counting a drain"));
@@ -181,9 +181,9 @@ fn time_without_sight_does_not_count_towards_the_replacement_timeout() {
     cluster.settle();
     cluster.remove("web-1");
     cluster.after(30);
-    cluster.cache.set_stale(Kind::Pods, None, cluster.now);
+    cluster.cache.set_stale(WatchedKind::Pods, None, cluster.now);
     cluster.now += Duration::from_secs(600);
-    cluster.cache.set_current(Kind::Pods, cluster.now);
+    cluster.cache.set_current(WatchedKind::Pods, cluster.now);
     assert_eq!(cluster.after(69), ["web-1"]);
     assert_eq!(cluster.after(1), ["web-1", "web-2"]);
 }

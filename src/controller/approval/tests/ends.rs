@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::api::RecordedAction;
-use crate::controller::approval::ends::Ends;
+use crate::controller::approval::records::RecordedEnds;
 
 fn denied() -> Cluster {
     let mut cluster = Cluster::new(json!({"rules": [{"name": "never", "action": "Deny"}]}));
@@ -13,7 +13,7 @@ fn denied() -> Cluster {
 
 #[test]
 fn an_end_is_recorded_once_with_its_rule_and_workload() {
-    let (Cluster { stored, cache, now, .. }, mut ends) = (denied(), Ends::default());
+    let (Cluster { stored, cache, now, .. }, mut ends) = (denied(), RecordedEnds::default());
     let spec = ends.seen(&stored["web-1"], &cache, now).unwrap().spec;
     assert_eq!(spec.action, RecordedAction::Denied);
     assert_eq!(spec.suggestion.unwrap().rule.as_deref(), Some("never"));
@@ -27,7 +27,7 @@ fn a_new_leader_makes_up_only_for_recent_ends() {
     let Cluster { stored, cache, now, .. } = denied();
     let recorded_after = |minutes| {
         let later = now + Duration::from_mins(minutes);
-        Ends::default().seen(&stored["web-1"], &cache, later).map(|it| it.spec.time.0)
+        RecordedEnds::default().seen(&stored["web-1"], &cache, later).map(|it| it.spec.time.0)
     };
     assert!(recorded_after(5).is_some_and(|time| time <= now));
     assert_eq!(recorded_after(60), None);
@@ -44,7 +44,7 @@ fn a_suggestion_that_is_deleted_before_its_end_keeps_its_decision() {
     ] {
         let mut open = cluster.stored["web-1"].clone();
         open.status.decision = decision;
-        let mut ends = Ends::default();
+        let mut ends = RecordedEnds::default();
         assert!(ends.seen(&open, &cluster.cache, cluster.now).is_none());
         let spec =
             ends.deleted(&open.id.uid, Some(&open), &cluster.cache, cluster.now).unwrap().spec;

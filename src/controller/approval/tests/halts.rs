@@ -26,7 +26,7 @@ fn fleet(size: usize, affected: usize, cause: PressureCause) -> Cluster {
 fn a_halt_takes_more_than_three_nodes_and_more_than_the_share() {
     for (size, affected, halted) in [(3, 3, false), (4, 4, true), (20, 6, false), (20, 7, true)] {
         let pauses = |cluster: &Cluster| {
-            by_policy_change(&cluster.cache, cluster.cache.rulebook.limits.halt_share).len()
+            by_policy_change(&cluster.cache, cluster.cache.approval_policy.limits.halt_share).len()
         };
         assert_eq!(
             pauses(&fleet(size, affected, PressureCause::PolicyChange)),

@@ -17,13 +17,15 @@ use k8s_openapi::api::core::v1::PodSpec;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::change::{ApprovalCall, Removal};
+use super::change::{ApprovalCall, ApprovedRemoval};
 use super::entry::{EvictionResult, LivePod, PodRead};
 use super::plan::{ApprovalInputs, plan};
 use super::store::{ApprovalResult, SuggestionStore};
 use crate::api::{Decision, EvictionSuggestionSpec, EvictionSuggestionStatus, Phase};
 use crate::cluster::{ObjectId, Suggestion};
-use crate::controller::cache::{Amounts, ClusterCache, Departure, Labels, NodeView, Rulebook};
+use crate::controller::cache::{
+    Amounts, ClusterCache, Departure, EffectiveApprovalPolicy, Labels, NodeView,
+};
 use crate::model::{DETACHED_TEMPLATE_HASH, Owner, Pod, PodRef, TEMPLATE_HASH, Uid};
 
 /// A suggestion has its pod's name and UID, unless a test says otherwise.
@@ -38,7 +40,7 @@ struct Cluster {
     specs: HashMap<String, PodSpec>,
     version: u64,
     answers: HashMap<String, EvictionResult>,
-    removals: Vec<Removal>,
+    removals: Vec<ApprovedRemoval>,
     calls: usize,
 }
 
@@ -80,7 +82,7 @@ fn pod(name: &str, node: &str) -> Pod {
 impl Cluster {
     fn new(policy: Value) -> Self {
         let mut cache = ClusterCache::new("bailiff-system");
-        cache.rulebook = Rulebook::read(&policy);
+        cache.approval_policy = EffectiveApprovalPolicy::read(&policy);
         Self {
             now: "2027-01-04T12:00:00Z".parse().unwrap(),
             cache,

@@ -126,7 +126,7 @@ fn an_automatic_approval_does_not_outlive_its_rule() {
     cluster.settle();
     assert_eq!(cluster.status("a"), (Phase::Approved, "waiting: a webhook says no"));
     cluster.answers.clear();
-    cluster.cache.rulebook = Rulebook::default();
+    cluster.cache.approval_policy = EffectiveApprovalPolicy::default();
     assert_eq!(cluster.after(60), NOBODY);
     assert_eq!(cluster.status("a").0, Phase::Expired);
 }

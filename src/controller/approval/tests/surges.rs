@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::controller::approval::surge::abandoned;
-use crate::controller::cache::{DeploymentView, Kind};
+use crate::controller::cache::{DeploymentView, WatchedKind};
 
 fn replica(name: &str) -> Pod {
     let owner = Owner { kind: "ReplicaSet".into(), name: "web-5d".into(), ..Owner::default() };
@@ -37,7 +37,7 @@ fn the_most_urgent_replica_goes_first() {
 #[test]
 fn leaks_on_many_nodes_do_not_halt_approval() {
     let mut cluster = leaking(false, &[("a", 90), ("b", 70), ("c", 80), ("d", 95), ("e", 99)]);
-    cluster.cache.rulebook.limits.halt_share = crate::api::CountOrShare::Count(1);
+    cluster.cache.approval_policy.limits.halt_share = crate::api::CountOrShare::Count(1);
     assert_eq!(cluster.settle(), ["b"]);
 }
 
@@ -72,7 +72,7 @@ fn a_replacement_is_awaited_only_while_the_pod_has_time_and_until_the_timeout() 
 fn a_pod_waits_for_the_list_of_deployments_while_it_has_time() {
     let mut cluster = leaking(true, &[("a", 90)]);
     cluster.cache.workloads.deployments.clear();
-    cluster.cache.set_stale(Kind::Deployments, Some("forbidden".into()), cluster.now);
+    cluster.cache.set_stale(WatchedKind::Deployments, Some("forbidden".into()), cluster.now);
     assert_eq!(cluster.after(59), NOBODY);
     assert_eq!(cluster.after(2), ["a"]);
 }

@@ -21,7 +21,7 @@ impl Cluster {
     }
 }
 
-fn guarded() -> Cluster {
+fn has_finalizer() -> Cluster {
     let mut cluster = Cluster::of([Pod { grace: Duration::from_secs(60), ..pod("web") }]);
     cluster.budget("web", 1, 1);
     cluster.node("b", |node| node.cordoned = true);
@@ -30,7 +30,7 @@ fn guarded() -> Cluster {
 
 #[test]
 fn a_budget_holds_until_only_the_grace_is_left_and_the_override_is_recorded() {
-    let mut cluster = guarded();
+    let mut cluster = has_finalizer();
     assert_eq!(cluster.policy("Enforce", "Enforce", true).notice("a", 120).after(0), NOBODY);
     cluster.expect(Stage::Blocked, "PDB web");
     assert_eq!(cluster.after(57), NOBODY);
@@ -45,7 +45,7 @@ fn a_budget_holds_until_only_the_grace_is_left_and_the_override_is_recorded() {
 
 #[test]
 fn a_policy_can_keep_budgets_in_force() {
-    let mut cluster = guarded();
+    let mut cluster = has_finalizer();
     cluster.policy("Enforce", "Enforce", false).notice("a", 120).after(0);
     assert_eq!(cluster.after(200), NOBODY);
     cluster.budget("web", 0, 1);
@@ -55,7 +55,7 @@ fn a_policy_can_keep_budgets_in_force() {
 #[test]
 fn a_short_notice_tries_an_eviction_before_a_deletion() {
     let mut cluster = Cluster::of([pod("web")]);
-    cluster.refusals.insert("web", Answer::Forbidden("a webhook says no".into()));
+    cluster.refusals.insert("web", RemovalAnswer::Forbidden("a webhook says no".into()));
     assert_eq!(cluster.policy("Enforce", "Enforce", true).notice("a", 20).after(0), ["web"]);
     assert_eq!(
         cluster.calls.iter().map(|it| it.method).collect::<Vec<_>>(),
@@ -114,7 +114,7 @@ fn a_long_grace_that_has_begun_is_shortened_once() {
 
 #[test]
 fn a_deadline_takes_a_queued_drain_out_of_the_queue_in_time() {
-    let mut cluster = guarded();
+    let mut cluster = has_finalizer();
     cluster.file(json!({}), json!({"nodeName": "a", "deadline": at(600).to_string()})).after(537);
     cluster.expect(Stage::Queued, "");
     assert_eq!(cluster.after(1), ["web"]);
@@ -122,7 +122,7 @@ fn a_deadline_takes_a_queued_drain_out_of_the_queue_in_time() {
 
 #[test]
 fn fifty_notices_start_together_and_one_blocked_node_delays_no_other() {
-    let mut cluster = guarded();
+    let mut cluster = has_finalizer();
     cluster.policy("Enforce", "Enforce", true).notice("a", 120);
     for node in (0..49).map(|index| format!("spot{index}")) {
         cluster.node(&node, |_| ());
@@ -157,7 +157,7 @@ fn one_pod_that_cannot_wait_takes_no_other_past_the_queue() {
 
 #[test]
 fn a_policy_that_cannot_be_read_gives_no_doomed_node_back() {
-    let mut cluster = guarded();
+    let mut cluster = has_finalizer();
     cluster.policy("Enforce", "Enforce", true).notice("a", 120).after(0);
     cluster.cache.set_policy("spot", None);
     assert_eq!(cluster.policy("Enfroce", "Enforce", true).crash().after(200), NOBODY);
@@ -169,7 +169,7 @@ fn a_policy_that_cannot_be_read_gives_no_doomed_node_back() {
 fn the_preview_tells_what_a_deadline_overrides() {
     use crate::controller::maintenance::{Outcome, preview};
     let outcomes = |seconds| {
-        let mut cluster = guarded();
+        let mut cluster = has_finalizer();
         cluster.put(Pod { owner: None, ..pod("bare") });
         cluster.file(json!({}), json!({"nodeName": "a", "deadline": at(seconds).to_string()}));
         let settings = cluster.requests[0].0.settings.as_ref().unwrap();

@@ -1,6 +1,6 @@
 //! Which pods leave, stay and block.
 
-use super::super::{Filter, Objection, Outcome, outlook, preview};
+use super::super::{Filter, Objection, Outcome, preview, preview_in_cluster};
 use super::*;
 use crate::model::CRITICAL_PRIORITY;
 
@@ -215,7 +215,7 @@ fn the_outlook_counts_the_room_that_each_replacement_takes_and_knows_the_queue()
     cluster.drain("a", json!({"force": true}));
     let placements = ["api", "web", "bare"].map(|uid| (uid.into(), Default::default())).into();
     let settings = cluster.requests[0].0.settings.as_ref().unwrap();
-    let seen = outlook(&cluster.cache, "a", settings, &placements, at(0));
+    let seen = preview_in_cluster(&cluster.cache, "a", settings, &placements, at(0));
     let pods: Vec<_> =
         seen.pods.iter().map(|it| (&*it.name, it.lost, it.no_room.is_some())).collect();
     assert_eq!(pods, [("api", false, false), ("bare", true, false), ("web", false, true)]);

@@ -17,14 +17,14 @@ use kube::api::DynamicObject;
 use serde_json::{Value, json};
 
 use super::cordons::Cordon;
-use super::memory::DrainMemory;
 use super::plan::Planner;
-use super::removal::Removal;
+use super::removal::DrainRemoval;
+use super::state::DrainState;
 use super::surge::Scaling;
-use super::{Request, Stage};
+use super::{MaintenanceRequest, Stage};
 use crate::api::{Method, NodeMaintenanceStatus};
-use crate::cluster::Answer;
-use crate::controller::account::Account;
+use crate::cluster::RemovalAnswer;
+use crate::controller::availability::Availability;
 use crate::controller::cache::{ClusterCache, DeploymentView, NodeView};
 use crate::model::{Budget, Owner, Pod, PodRef};
 
@@ -70,12 +70,12 @@ fn at(seconds: i64) -> Timestamp {
 struct Cluster {
     cache: ClusterCache,
     now: i64,
-    requests: Vec<(Request, DrainMemory)>,
+    requests: Vec<(MaintenanceRequest, DrainState)>,
     /// With false, no status reaches the API server.
     stores: bool,
     /// By pod. Any other call is accepted.
-    refusals: HashMap<&'static str, Answer>,
-    calls: Vec<Removal>,
+    refusals: HashMap<&'static str, RemovalAnswer>,
+    calls: Vec<DrainRemoval>,
     /// Pods on the drained node that the watch has not shown.
     unseen: Vec<&'static str>,
 }
@@ -140,9 +140,9 @@ impl Cluster {
     }
 
     fn apply(&mut self, scaling: &Scaling) {
-        if let Some(mark) = &scaling.mark {
-            let mut pod = Pod::clone(self.cache.pods.get(&mark.pod.uid).unwrap());
-            for (key, value) in mark.annotations.clone() {
+        if let Some(cost_patch) = &scaling.cost_patch {
+            let mut pod = Pod::clone(self.cache.pods.get(&cost_patch.pod.uid).unwrap());
+            for (key, value) in cost_patch.annotations.clone() {
                 pod.annotations.remove(key);
                 pod.annotations.extend(value.map(|value| (key.into(), value)));
             }
@@ -162,7 +162,7 @@ impl Cluster {
         let metadata = json!({"name": name, "uid": name, "generation": 1, "labels": labels, "creationTimestamp": at(self.now).to_string()});
         let object: DynamicObject =
             serde_json::from_value(json!({"metadata": metadata, "spec": spec})).unwrap();
-        self.requests.push((Request::from(&object), DrainMemory::default()));
+        self.requests.push((MaintenanceRequest::from(&object), DrainState::default()));
         self
     }
 
@@ -172,7 +172,7 @@ impl Cluster {
 
     /// A new leader knows only what is stored.
     fn crash(&mut self) -> &mut Self {
-        self.requests.iter_mut().for_each(|(request, memory)| *memory = DrainMemory::of(request));
+        self.requests.iter_mut().for_each(|(request, state)| *state = DrainState::of(request));
         self
     }
 
@@ -184,29 +184,36 @@ impl Cluster {
 
     fn pass(&mut self) -> Vec<String> {
         let (now, mut all) = (at(self.now), std::mem::take(&mut self.requests));
-        let own = all.iter().flat_map(|(_, memory)| memory.departures(&self.cache, now));
-        let account =
-            Account::new(&self.cache, own.chain(self.cache.flights.values().cloned()), now);
+        let own = all.iter().flat_map(|(_, state)| state.departures(&self.cache, now));
+        let availability = Availability::new(
+            &self.cache,
+            own.chain(self.cache.approvals_in_flight.values().cloned()),
+            now,
+        );
         let mut planner = Planner::new(
             &self.cache,
-            &account,
+            &availability,
             &[],
-            all.iter().map(|(it, memory)| (it, &memory.status)),
+            all.iter().map(|(it, state)| (it, &state.status)),
             now,
         );
         let plans: Vec<_> = (all.iter_mut())
-            .map(|(request, memory)| {
+            .map(|(request, state)| {
                 let cordoned = self.cache.node(&request.node).is_some_and(|node| node.cordoned);
-                planner.plan(request, memory, if cordoned { Cordon::Done } else { Cordon::Pending })
+                planner.plan(request, state, if cordoned { Cordon::Done } else { Cordon::Pending })
             })
             .collect();
         let mut removed = Vec::new();
-        for ((request, memory), plan) in all.iter_mut().zip(plans) {
-            memory.begin(&plan, now);
+        for ((request, state), plan) in all.iter_mut().zip(plans) {
+            state.begin(&plan, now);
             for call in plan.removals {
                 let refusal =
                     self.refusals.get(&*call.pod.id.name).filter(|_| call.method == Method::Evict);
-                memory.answered(call.pod.uid(), refusal.cloned().unwrap_or(Answer::Accepted), now);
+                state.answered(
+                    call.pod.uid(),
+                    refusal.cloned().unwrap_or(RemovalAnswer::Accepted),
+                    now,
+                );
                 if refusal.is_none() {
                     call.scale_down.iter().for_each(|scaling| self.apply(scaling));
                     let own = call.scale_down.as_ref().map(|_| call.pod.grace);
@@ -220,13 +227,13 @@ impl Cluster {
             if plan.lists_pods {
                 let known = self.cache.pods.on_node(&request.node).map(|pod| pod.uid().clone());
                 let unseen = self.unseen.iter().map(|name| (*name).into());
-                memory.listed(now, Ok(known.chain(unseen).collect()), now);
+                state.listed(now, Ok(known.chain(unseen).collect()), now);
             }
-            if request.status.holds_cordon && memory.status.holds_cordon {
+            if request.status.holds_cordon && state.status.holds_cordon {
                 self.node(&request.node, |node| node.cordoned = true);
             }
             if self.stores {
-                request.status = memory.status.clone();
+                request.status = state.status.clone();
             }
         }
         self.requests = all;

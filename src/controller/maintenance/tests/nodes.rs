@@ -43,12 +43,12 @@ fn nodes_that_were_cordoned_together_still_take_turns() {
 #[test]
 fn the_limit_holds_per_label_and_never_admits_two_of_the_control_plane() {
     let mut zones = Cluster::of([]);
-    zones.cache.rulebook.maintenance.per_label = Some("zone".into());
+    zones.cache.approval_policy.maintenance.per_label = Some("zone".into());
     zones.node("c", |node| node.labels = labels(&[("zone", "2")]));
     assert_eq!(drain_all(&mut zones), [Drained, Queued, Drained]);
 
     let mut leaders = Cluster::of([]);
-    leaders.cache.rulebook.maintenance.max_unavailable = Some(CountOrShare::Count(3));
+    leaders.cache.approval_policy.maintenance.max_unavailable = Some(CountOrShare::Count(3));
     for name in ["a", "b"] {
         leaders.node(name, |node| {
             node.labels = labels(&[("node-role.kubernetes.io/control-plane", "")])

@@ -36,7 +36,7 @@ fn a_turn_is_stored_before_it_is_taken() {
 #[test]
 fn two_drains_share_the_turns_and_a_later_one_waits_for_the_last_replacement() {
     let mut cluster = Cluster::of([pod("web-1"), on("b", pod("web-2"))]);
-    cluster.cache.rulebook.maintenance.max_unavailable = Some(CountOrShare::Count(2));
+    cluster.cache.approval_policy.maintenance.max_unavailable = Some(CountOrShare::Count(2));
     assert_eq!(cluster.drain("a", json!({})).drain("b", json!({})).after(0), ["web-1"]);
     cluster.put(Pod { ready: false, created: Some(at(0)), ..on("c", pod("web-3")) });
     cluster.requests.remove(0);
@@ -78,7 +78,7 @@ fn a_hopeless_budget_is_named_and_a_timeout_stops_evictions_until_the_spec_chang
 #[test]
 fn a_refused_pod_is_tried_again_after_a_rest_and_its_namesake_elsewhere_never() {
     let mut cluster = Cluster::of([owned_by("StatefulSet", "db-0")]);
-    cluster.refusals.insert("db-0", Answer::Budget("needs 1 healthy pod".into()));
+    cluster.refusals.insert("db-0", RemovalAnswer::Budget("needs 1 healthy pod".into()));
     cluster.drain("a", json!({})).after(0);
     cluster.expect(Stage::Blocked, "needs 1 healthy pod");
     cluster.after(5);
@@ -95,7 +95,7 @@ fn a_refused_pod_is_tried_again_after_a_rest_and_its_namesake_elsewhere_never() 
 #[test]
 fn a_replica_that_admission_refuses_holds_up_no_other() {
     let mut cluster = Cluster::of([pod("db-0"), pod("db-1")]);
-    cluster.refusals.insert("db-0", Answer::Forbidden("a webhook says no".into()));
+    cluster.refusals.insert("db-0", RemovalAnswer::Forbidden("a webhook says no".into()));
     assert_eq!(cluster.drain("a", json!({})).after(0), ["db-1"]);
 }
 
@@ -139,8 +139,8 @@ fn the_preview_and_the_drain_agree_on_pods_that_are_not_ready() {
 fn a_replica_that_an_approval_has_taken_holds_up_the_next() {
     let mut cluster = Cluster::of([pod("web-1"), on("b", pod("web-2"))]);
     let replica = Some(("Deployment shop/web".into(), 2));
-    let flight = Departure { pod: "web-2".into(), replica, until: Some(at(330)), called: true };
-    cluster.cache.flights.insert("suggestion".into(), flight);
+    let flight = Departure { pod: "web-2".into(), replica, until: Some(at(330)), removal_sent: true };
+    cluster.cache.approvals_in_flight.insert("suggestion".into(), flight);
     assert_eq!(cluster.drain("a", json!({})).after(0), NOBODY);
     cluster.bury("web-2");
     assert_eq!(cluster.after(60), NOBODY);

@@ -1,11 +1,11 @@
 //! Outages, relists and watches that fail.
 
 use super::*;
-use crate::controller::cache::{Kind, LeaseView};
+use crate::controller::cache::{NodeLeaseView, WatchedKind};
 
 impl Cluster {
     fn renew(&mut self, nodes: &[&str]) {
-        let lease = LeaseView { renewed: at(self.now), duration: Duration::from_secs(40) };
+        let lease = NodeLeaseView { renewed: at(self.now), duration: Duration::from_secs(40) };
         nodes.iter().for_each(|node| self.cache.set_lease(node, Some(lease), at(self.now)));
     }
 
@@ -19,12 +19,12 @@ impl Cluster {
     }
 
     fn outage(&mut self, seconds: i64) {
-        Kind::ALL.into_iter().for_each(|kind| self.fail(kind));
+        WatchedKind::ALL.into_iter().for_each(|kind| self.fail(kind));
         self.now += seconds;
-        Kind::ALL.into_iter().for_each(|kind| self.cache.set_current(kind, at(self.now)));
+        WatchedKind::ALL.into_iter().for_each(|kind| self.cache.set_current(kind, at(self.now)));
     }
 
-    fn fail(&mut self, kind: Kind) {
+    fn fail(&mut self, kind: WatchedKind) {
         self.cache.set_stale(kind, Some("no".into()), at(self.now));
     }
 
@@ -100,13 +100,13 @@ fn a_node_that_only_looks_down_does_not_skip_the_queue() {
 fn during_a_relist_only_a_deadline_acts_and_nothing_is_called_drained() {
     let mut cluster = Cluster::of([pod("web")]);
     cluster.file(json!({}), json!({"nodeName": "a", "deadline": at(100).to_string()})).pass();
-    cluster.cache.set_stale(Kind::Pods, None, at(0));
+    cluster.cache.set_stale(WatchedKind::Pods, None, at(0));
     assert_eq!(cluster.after(67), NOBODY);
     assert_eq!(cluster.after(1), ["web"]);
     cluster.bury("web");
     cluster.after(1);
     cluster.expect(Stage::Draining, "");
-    cluster.cache.set_current(Kind::Pods, at(cluster.now));
+    cluster.cache.set_current(WatchedKind::Pods, at(cluster.now));
     cluster.after(1);
     cluster.expect(Stage::Drained, "");
 }
@@ -125,8 +125,8 @@ fn a_pod_that_the_watch_has_missed_keeps_the_node_from_being_drained() {
 
 #[test]
 fn a_failing_watch_stops_only_the_drains_that_need_it_and_is_named() {
-    use Kind::*;
-    for kind in Kind::ALL {
+    use WatchedKind::*;
+    for kind in WatchedKind::ALL {
         let (mut ordinary, mut spot) = (Cluster::of([pod("web")]), Cluster::of([pod("web")]));
         ordinary.drain("a", json!({})).fail(kind);
         let is_needed =
