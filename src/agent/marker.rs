@@ -10,7 +10,7 @@ use kube::{Api, Client, ResourceExt};
 use tokio::sync::watch;
 
 use super::metrics::Metrics;
-use crate::cluster::{CallError, Marks, retry_on_conflict, mark_node, timed};
+use crate::cluster::{CallError, Marks, mark_node, retry_on_conflict, timed};
 use crate::service::changed;
 
 /// With jitter, since an outage fails every node's agent at the same moment.

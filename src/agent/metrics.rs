@@ -166,7 +166,7 @@ impl Metrics {
         {
             metrics.no_victims.with_label_values(&[signal.name(), level.name()]);
         }
-        for answer in Answer::NAMES {
+        for answer in RemovalAnswer::NAMES {
             metrics.answers.with_label_values(&[answer]);
         }
         for operation in OPERATIONS {

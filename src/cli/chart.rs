@@ -25,7 +25,7 @@ pub fn one_row(columns: &[Option<u64>], top: u64) -> String {
     columns.iter().map(|it| EIGHTHS[it.map_or(0, |it| filled(it, top, 8)) as usize]).collect()
 }
 
-/// A level. It covers the curve, except at the curve's edge.
+/// A threshold, as a horizontal line. It is drawn over the curve, except in the curve's top cell.
 pub struct ChartLine {
     pub name: &'static str,
     pub stroke: char,

@@ -1,4 +1,5 @@
-//! The command line: one module per command.
+//! The command line. There is one module for each command. They share `arguments`, `chart`,
+//! `connection`, `global_flags`, `input`, `install`, `logging` and `output`.
 
 mod agent;
 mod agent_program;

@@ -1,4 +1,4 @@
-//! `bailiff pause` and `bailiff resume`: the stop button.
+//! `bailiff pause` and `bailiff resume`: stop all evictions, and allow them again.
 
 use std::collections::BTreeMap;
 use std::process::ExitCode;

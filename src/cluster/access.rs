@@ -44,7 +44,7 @@ pub async fn is_allowed(
     Ok(review.status.is_some_and(|status| status.allowed))
 }
 
-/// The same for this client.
+/// Whether the user of this client may do that.
 pub async fn am_i_allowed(client: &Client, action: ResourceAttributes) -> Result<bool, CallError> {
     let spec =
         SelfSubjectAccessReviewSpec { resource_attributes: Some(action), ..Default::default() };

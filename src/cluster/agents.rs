@@ -21,7 +21,7 @@ use super::calls::LONGEST_ANSWER;
 use super::{CallError, each_listed, get_bytes, in_namespace_or_all, timed};
 use crate::model::{Component, Report};
 
-/// A firewall drops the proxy's packets without a word, so the other route is tried after this long.
+/// A firewall drops the proxy's packets silently, so the other route is tried after this long.
 const PROXY_HEAD_START: Duration = Duration::from_secs(1);
 const NOT_FOUND: &str = "404 Not Found";
 
@@ -55,7 +55,7 @@ pub enum ReportError {
     NoRecording,
 }
 
-/// By node, and one for each: during a rollout, the newer.
+/// Sorted by node. Where a node has two agents, as during a rollout, only the newer is returned.
 pub async fn find_agents(
     client: &Client,
     namespace: Option<&str>,
@@ -87,7 +87,7 @@ impl Agent {
         Ok(self.ask_for_report(client, "/explain").await?.0)
     }
 
-    /// With the disk figures that the agent has, which spares the node a walk of its pods' folders.
+    /// The report with the agent's last disk figures, so that the node need not scan its pods' folders.
     pub async fn report_without_walk(
         &self,
         client: &Client,

@@ -76,7 +76,7 @@ pub async fn who_am_i(client: &Client) -> Result<String, CallError> {
     Ok(answer.status.and_then(|status| status.user_info?.username).unwrap_or_default())
 }
 
-/// Gives up on a call after ten seconds, or `--request-timeout`: a connection can die without a word.
+/// Gives up on a call after ten seconds, or `--request-timeout`: a connection can die silently.
 pub async fn timed<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, CallError> {
     Ok(tokio::time::timeout(call_timeout(), call).await.map_err(|_| CallError::TimedOut)??)
 }

@@ -27,7 +27,7 @@ pub struct UserDecision<'a> {
 }
 
 impl UserDecision<'_> {
-    /// With `uid`, only on the suggestion that the person was shown.
+    /// Writes the decision. With `uid`, it fails if another suggestion now has that name.
     pub async fn write(
         &self,
         client: &Client,

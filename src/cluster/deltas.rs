@@ -24,7 +24,7 @@ pub struct ObjectId {
 }
 
 impl ObjectId {
-    /// For a deletion that spares a namesake.
+    /// Options for a deletion that fails if another object now has this name.
     pub fn only_this(&self) -> DeleteParams {
         let uid = Some(self.uid.to_string());
         DeleteParams::default().preconditions(Preconditions { uid, resource_version: None })
@@ -40,11 +40,12 @@ impl ObjectId {
 }
 
 pub enum Delta<K> {
-    /// The object as it is now, or `None` if it is gone. A namesake follows the end of its forerunner.
+    /// The object as it is now, or `None` if it is gone. If another object has taken its name, the
+    /// old one is reported as gone first.
     Object(ObjectId, Option<K>),
-    /// What has been told is complete.
+    /// Every object has now been reported.
     Listed,
-    /// What has been told may be out of date until the next `Listed`. With no error, the watch
+    /// What has been reported may be out of date until the next `Listed`. With no error, the watch
     /// has merely expired.
     Unlisted(Option<CallError>),
 }
@@ -84,7 +85,7 @@ struct Deltas<K, F> {
     /// By namespace and name: the UID, and the last list that held it.
     known: HashMap<(String, String), (Uid, u64)>,
     list: u64,
-    /// The kind is not installed, which was told as a complete list.
+    /// The kind is not installed, which was reported as an empty list.
     is_missing: bool,
 }
 

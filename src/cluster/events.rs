@@ -58,7 +58,7 @@ impl About {
         }
     }
 
-    /// The name stands for the UID, as in the kubelet's Events, which `kubectl describe` looks for.
+    /// The UID is the node's name, as in the kubelet's Events. `kubectl describe` looks for that.
     pub fn node(name: &str) -> Self {
         Self::object("v1", "Node", None, name, name)
     }
@@ -93,7 +93,7 @@ pub struct Note {
 pub struct Events(WriteQueue<(Note, Timestamp)>);
 
 impl Events {
-    /// `on_error` hears of each Event that is lost.
+    /// `on_error` is called for each Event that is lost.
     pub fn start(
         client: Client,
         source: EventSource,

@@ -71,7 +71,7 @@ impl Observer {
     }
 }
 
-/// One process's candidacy.
+/// One process's part in the election.
 pub struct Election {
     leases: Api<Lease>,
     name: String,
@@ -89,7 +89,7 @@ impl Election {
         Self { leases, name: name.into(), identity, observer: Observer::default() }
     }
 
-    /// Waits until the lease is ours. `on_try` hears whether each try reached the Lease.
+    /// Waits until the lease is ours. `on_try` is told whether each try reached the Lease.
     pub async fn campaign(&mut self, mut on_try: impl FnMut(Result<(), &LeaseError>)) -> Tenure {
         loop {
             let outcome = self.try_hold(false).await;

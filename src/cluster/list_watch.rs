@@ -1,4 +1,4 @@
-//! The one loop that lists a kind, watches it, and says when what it has told may be out of date.
+//! The one loop that lists a kind, watches it, and reports when its view may be out of date.
 //!
 //! kube's `watcher` is not used, because it gives no sign that a watch has resumed.
 
@@ -36,11 +36,11 @@ impl From<CallError> for WatchError {
     }
 }
 
-/// One kind of object, and whoever wants to know about it.
+/// One kind of object, and the receiver of its changes.
 pub trait WatchSource {
     type Event;
 
-    /// Tells all objects, and returns the resourceVersion of the list.
+    /// Passes on all objects, and returns the resourceVersion of the list.
     async fn list(&mut self, params: ListParams) -> Result<String, WatchError>;
     fn watch(
         &self,
@@ -52,7 +52,7 @@ pub trait WatchSource {
             WatchError,
         >,
     > + use<Self>;
-    /// Tells one event, and returns its resourceVersion.
+    /// Passes on one event, and returns its resourceVersion.
     fn apply(&mut self, event: Self::Event) -> Result<String, WatchError>;
     /// With no error, the watch has merely expired.
     fn became_stale(&mut self, error: Option<CallError>);

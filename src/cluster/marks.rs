@@ -1,4 +1,4 @@
-//! Brings bailiff's taints and conditions on a node in line, and touches nobody else's.
+//! Sets and removes bailiff's taints and conditions on a node, and touches nobody else's.
 
 use std::collections::BTreeSet;
 

@@ -1,4 +1,5 @@
-//! The Kubernetes client: watches, Events, node marks and the one eviction routine.
+//! Talks to the API server: watches, the Lease, Events, records, a node's taints and conditions, and
+//! the one routine that removes a pod.
 
 mod access;
 mod agents;

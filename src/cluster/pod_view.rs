@@ -1,4 +1,4 @@
-//! Boils a Pod down to the model's view, with the kubelet's request arithmetic.
+//! Turns a Pod into the model's `Pod`. Requests are added up as the kubelet does it.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -163,11 +163,11 @@ fn tolerates_cordon(toleration: &wire::Toleration) -> bool {
 enum RequestSpan {
     /// The most that the pod needs at any time, which the scheduler sets aside.
     Lifetime,
-    /// What the containers need whose turn it is.
+    /// What the containers that run at this stage need.
     Now,
 }
 
-/// An init container that failed is run again, so its turn is not over.
+/// An init container that failed is run again, so only success ends its stage.
 fn has_succeeded(pod: &wire::PodMessage, init: &ContainerMessage) -> bool {
     let status = pod.status.init_container_statuses.iter().find(|status| status.name == init.name);
     status.and_then(|status| status.state.terminated.as_ref()).is_some_and(|end| end.exit_code == 0)

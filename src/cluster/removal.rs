@@ -61,7 +61,7 @@ impl RemovalAnswer {
         }
     }
 
-    /// Why this pod cannot go, where the obstacle is the pod's and not the API server's.
+    /// Why the pod cannot be removed, if a PDB, RBAC or admission refuses it.
     pub fn blocker(&self) -> Option<String> {
         match self {
             Self::Budget(why) | Self::Forbidden(why) => Some(why.clone()),
@@ -73,7 +73,7 @@ impl RemovalAnswer {
         }
     }
 
-    /// Why the API server has not dealt with the call, where the obstacle is not the pod's.
+    /// Why the API server has not dealt with the call, if it is unavailable or busy.
     pub fn delay(&self) -> Option<String> {
         match self {
             Self::Unavailable(why) => Some(why.clone()),
@@ -145,7 +145,7 @@ pub async fn remove(
         Method::Evict => evict(&pods, remover, pod, &options).await,
         Method::Delete | Method::Kill => match mark_disrupted(&pods, pod, reason).await {
             Err(error) if error.code().is_none() => Err(error),
-            // A refusal of the mark must not keep the pod alive, and the deletion tells more.
+            // If the condition is refused, the pod is deleted all the same.
             _ => timed(pods.delete(&pod.name, &options)).await.map(drop),
         },
         Method::Restart | Method::Terminate => {

@@ -27,7 +27,7 @@ pub struct Suggestion {
     pub created: Timestamp,
     /// Whether an agent filed it, and so renews and withdraws it.
     pub by_agent: bool,
-    /// Or why it cannot be read.
+    /// The error says why it cannot be read.
     pub spec: Result<EvictionSuggestionSpec, String>,
     pub status: EvictionSuggestionStatus,
     /// The field manager that wrote `decision`, and when.

@@ -21,7 +21,7 @@ impl<T> Clone for WriteQueue<T> {
 }
 
 impl<T: Send + 'static> WriteQueue<T> {
-    /// Spawns a task that has up to `writers` writes under way. `on_error` hears of each loss.
+    /// Spawns a task that has up to `writers` writes under way. `on_error` is called for each lost write.
     pub fn start<F: Future<Output = Result<(), String>> + Send + 'static>(
         what: &'static str,
         writers: usize,
@@ -31,7 +31,7 @@ impl<T: Send + 'static> WriteQueue<T> {
         Self::holding(QUEUE, what, writers, write, on_error)
     }
 
-    /// The same with room for `capacity` writes to wait.
+    /// Like `start`, with room for `capacity` writes to wait.
     pub fn holding<F: Future<Output = Result<(), String>> + Send + 'static>(
         capacity: usize,
         what: &'static str,

@@ -1,4 +1,4 @@
-//! How old a piece of knowledge is.
+//! When something was read from the cluster, and how long ago that is.
 
 use std::time::{Duration, Instant, SystemTime};
 

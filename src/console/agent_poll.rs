@@ -1,4 +1,4 @@
-//! Asks the agents in turn how their nodes stand. One that does not answer holds up no other.
+//! Asks the agents in turn for their reports. One that does not answer holds up no other.
 
 use std::collections::{BTreeMap, HashSet};
 use std::convert::Infallible;
@@ -30,7 +30,7 @@ pub type PolledAgents = Mutex<BTreeMap<String, PolledAgent>>;
 
 #[derive(Default)]
 pub struct PolledAgent {
-    /// The last that came, which a later failure leaves in place.
+    /// From the last report. A later failure leaves it in place.
     pub summary: Option<ReportSummary>,
     pub error: Option<String>,
     asked: Option<Instant>,

@@ -1,4 +1,5 @@
-//! Keeps other sites and other users of this machine away from the caller's credentials.
+//! Checks each request's host, origin and token, so that other sites and other users of this machine
+//! cannot use the caller's credentials.
 
 use std::io;
 use std::net::SocketAddr;
@@ -31,7 +32,7 @@ pub struct RequestAuth {
 
 impl RequestAuth {
     pub fn new(address: SocketAddr) -> io::Result<Self> {
-        // Up to 256 bytes come whole.
+        // The kernel never cuts a request of up to 256 bytes short.
         let mut secret = [0u8; 24];
         getrandom(&mut secret, GetRandomFlags::empty())?;
         Ok(Self { address, token: BASE64_URL_SAFE_NO_PAD.encode(secret) })

@@ -51,7 +51,7 @@ impl ClusterState {
         }
     }
 
-    /// One for each node, by its name: during a rollout, the newer.
+    /// Sorted by node. Where a node has two agents, as during a rollout, only the newer is returned.
     pub fn agents(&self) -> Vec<Agent> {
         self.agents.read(|mut all| {
             all.sort_by(|(a_made, a), (b_made, b)| a.node.cmp(&b.node).then(b_made.cmp(a_made)));

@@ -32,9 +32,9 @@ enum EffectKind {
     Leaves,
     Waits,
     StartsAtOnce,
-    /// That it is this node, and no later one of its name.
+    /// The drain is for this node, and not for a later one of the same name.
     Node,
-    /// That it is this version of the NodeMaintenance that is changed.
+    /// The change is to this version of the NodeMaintenance.
     Maintenance,
 }
 
@@ -48,7 +48,7 @@ pub struct DrainEffect {
 }
 
 impl DrainEffect {
-    /// `version` tells the subject from a namesake.
+    /// `version` tells the subject from another of the same name.
     fn new(kind: EffectKind, subject: String, version: &str) -> Self {
         Self { key: format!("{kind:?} {subject} {version}"), kind, subject }
     }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::api::{Level, Method, Mode, Resource, Signal};
 use crate::model::{LevelReport, LevelState, Report, SignalReport};
 
-/// Less room than this share of a threshold is near it.
+/// A node is near a threshold when its headroom is less than this share of the threshold.
 const NEAR: f64 = 0.5;
 
 /// The gravest first.

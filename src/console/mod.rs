@@ -67,7 +67,7 @@ impl Console {
         self.auth.link()
     }
 
-    /// Whoever asks for it keeps it up to date.
+    /// Each call also keeps the watches running for another `IDLE`.
     fn cluster(&self) -> Arc<ClusterState> {
         self.looked_at.notify_one();
         Arc::clone(&lock(&self.cluster))

@@ -18,7 +18,7 @@ use super::object_store::{ObjectStore, Scope};
 use super::rights::{BAILIFF, Permission};
 use super::{Console, lock};
 
-/// Each takes a watch for each kind.
+/// Each namespace costs one watch for each kind.
 pub const MOST_NAMESPACES: usize = 30;
 const TICK: Duration = Duration::from_millis(500);
 

@@ -27,7 +27,7 @@ const RETRY: Duration = Duration::from_secs(1);
 const RETRY_FORBIDDEN: Duration = Duration::from_secs(5);
 const PAGE_SIZE: u32 = 250;
 
-/// Where a part of a shelf comes from.
+/// Where some of a store's objects come from.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scope {
     /// All that there is. The others count only while this one is forbidden.
@@ -80,12 +80,12 @@ impl<T> Scopes<T> {
     }
 }
 
-/// How far a shelf can be trusted.
+/// How far a store can be trusted.
 #[derive(Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct StoreFreshness {
     pub loaded: bool,
-    /// Of its oldest part.
+    /// The age of the scope that was confirmed longest ago.
     pub age_ms: Option<u64>,
     pub error: Option<String>,
     /// The user may read none of it.

@@ -67,7 +67,7 @@ struct AccessReview {
     allowed: Option<bool>,
 }
 
-/// Answers from memory. A question is put to the API server for as long as somebody asks it here.
+/// Cached access reviews. Each is repeated for as long as the page keeps asking about it.
 #[derive(Default)]
 pub struct Rights(Mutex<BTreeMap<Permission, AccessReview>>);
 
@@ -92,7 +92,7 @@ impl Rights {
         review.allowed
     }
 
-    /// Also by a Role that lists the object's name.
+    /// Like `allow`, but a Role that lists the object's name is enough.
     fn allow_for(&self, permission: Permission, name: &str) -> Option<bool> {
         Some(self.allow(permission.clone())? || self.allow(permission.named(name))?)
     }

@@ -1,7 +1,8 @@
-//! Steers the replacements of an interrupted node's pods away from the nodes that may be taken next.
+//! After an interruption notice, taints the nodes that may be interrupted next, so that the
+//! replacement pods avoid them.
 //!
 //! The taint's value says when it ends and which node it is for, so nothing else has to be
-//! remembered: neither a new leader nor the end of that node can strand it.
+//! remembered. The taint is also removed after a change of leader, or when that node is gone.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -99,7 +100,7 @@ fn changes(cache: &ClusterCache, now: Timestamp) -> Vec<TaintChange> {
         requests.filter_map(|request| AvoidRequest::of(cache, request, now)).collect();
     let change = |(name, node): (&String, &NodeView)| {
         let wanted = || asked.iter().filter(|it| it.covers(cache, name, node)).map(|it| it.mark);
-        // A cause whose node is still here, and asks for nothing, was cancelled.
+        // If the interrupted node still exists and asks for no taint, its notice was cancelled.
         let stands = |mark: &AvoidTaint| {
             wanted().any(|request| request == *mark)
                 || (now.as_second() < mark.until
@@ -107,7 +108,7 @@ fn changes(cache: &ClusterCache, now: Timestamp) -> Vec<TaintChange> {
                     && cache.nodes().all(|(_, node)| node.uid != mark.cause))
         };
         let present = AvoidTaint::on(node);
-        // Of many notices in one second, the first does for all.
+        // The taint stays unless another notice asks for a later end.
         let kept =
             present.filter(stands).filter(|it| wanted().all(|request| request.until <= it.until));
         let mark = kept.or_else(|| wanted().max());
@@ -231,7 +232,7 @@ mod tests {
         cache
     }
 
-    /// Makes the changes, and lists the marks.
+    /// Makes the changes, and lists the taints.
     fn settle(cache: &mut ClusterCache, now: i64) -> Vec<String> {
         for TaintChange { node, taints, .. } in changes(cache, at(now)) {
             assert_eq!(taints[0].key, "theirs");

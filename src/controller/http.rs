@@ -12,10 +12,10 @@ use tokio::sync::watch;
 use super::metrics::ControllerMetrics;
 use crate::service::{self, Limits, scrape_response, unavailable};
 
-/// Several times the longest pause between two beats.
+/// Several times the longest time between two calls of `report_progress`.
 const STALLED_AFTER: Duration = Duration::from_secs(45);
 
-/// When the main loop last came round, and what it then lacked.
+/// When the main loop last ran, and why it was not ready then, if it was not.
 pub struct Probes(watch::Sender<(Instant, Option<String>)>);
 
 impl Default for Probes {

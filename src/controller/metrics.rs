@@ -98,7 +98,7 @@ impl ControllerMetrics {
         for operation in OPERATIONS {
             metrics.errors.with_label_values(&[operation]);
         }
-        for answer in crate::cluster::Answer::NAMES {
+        for answer in crate::cluster::RemovalAnswer::NAMES {
             metrics.removals.with_label_values(&[answer]);
         }
         for phase in Phase::FINAL {

@@ -43,7 +43,7 @@ use watches::Watches;
 pub const NAME: &str = "bailiff-controller";
 /// Events written at once, and as many records: enough to keep up with the evictions of a burst.
 const WRITERS: usize = 16;
-/// A term that begins this soon after a failed call does not trust the statuses that it finds.
+/// A leader that takes over this soon after a failed call does not trust the statuses that it finds.
 const AFTER_OUTAGE: Duration = Duration::from_secs(60);
 
 pub struct ControllerOptions {

@@ -18,7 +18,8 @@ use crate::cluster::{timed, untyped};
 use crate::model::Component;
 
 const LOOK_EVERY: Duration = Duration::from_secs(2);
-/// Every agent's watch gets each write. So while only counts change, writes rest this long for each node.
+/// Every agent's watch gets each write. So while only counts change, the time between two
+/// writes is this long times the number of nodes.
 const DELAY_PER_NODE: Duration = Duration::from_millis(10);
 const RETRY: Duration = Duration::from_secs(30);
 /// On the pods of agents that can read a policy with a status. Those of 0.1.0 take it for invalid.

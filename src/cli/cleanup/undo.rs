@@ -1,4 +1,4 @@
-//! Takes back all that agents and the controller have left on nodes, pods, Deployments and NodeMaintenances.
+//! Undoes all that agents and the controller have left on nodes, pods, Deployments and NodeMaintenances.
 
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{Node, Pod};

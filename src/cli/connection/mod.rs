@@ -50,7 +50,7 @@ impl ConnectionFlags {
         self.connect_and_name().await.map(|(client, _)| client)
     }
 
-    /// With the API server's host.
+    /// Also returns the API server's host.
     pub async fn connect_and_name(&self) -> Result<(Client, String), Box<ConnectError>> {
         if let Some(path) = given(&self.kuberc) {
             kuberc::check(path.as_ref()).map_err(ConnectError::Kuberc)?;

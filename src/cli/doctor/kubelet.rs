@@ -15,7 +15,7 @@ pub fn compare(report: &Report, kubelet: &KubeletEviction, findings: &mut Doctor
         for (level, theirs) in
             [(Level::Hard, kubelet.hard.get(&signal).copied()), (Level::Soft, soft)]
         {
-            // Its hard threshold acts at once, and so does only our hard one.
+            // The kubelet's hard threshold acts at once, so only our hard level can come before it.
             let rivals =
                 own.levels.iter().filter(|it| level == Level::Soft || it.level == Level::Hard);
             let Some((theirs, ours)) = theirs.zip(rivals.max_by_key(|it| it.threshold)) else {

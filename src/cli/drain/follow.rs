@@ -25,7 +25,7 @@ pub const WAIT_FOR_CONTROLLER: Duration = Duration::from_secs(35);
 /// A short timeout must not make a busy controller look absent.
 const LEAST_WAIT_FOR_CONTROLLER: Duration = Duration::from_secs(5);
 
-/// A NodeMaintenance that this command has filed, and what it has said of it.
+/// A NodeMaintenance that this command has written, and what it has printed about it.
 pub struct Followed {
     node: String,
     uid: String,

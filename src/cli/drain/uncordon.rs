@@ -1,4 +1,4 @@
-//! `bailiff uncordon`: deletes the NodeMaintenance that `drain` or `cordon` filed.
+//! `bailiff uncordon`: deletes the NodeMaintenance that `drain` or `cordon` created.
 
 use std::process::ExitCode;
 
@@ -36,7 +36,7 @@ impl UncordonArgs {
         if let Some(name) = missing.iter().find(|name| own(name).is_none()) {
             bail!("there is no node {name}");
         }
-        // All go first, or each would free a slot for the next one's drain.
+        // All are deleted before any is awaited. Otherwise each would let the next one's drain start.
         let names =
             nodes.iter().map(ResourceExt::name_any).chain(missing.iter().map(|&it| it.into()));
         let mut ours: Vec<_> = names.filter_map(|name| own(&name)).collect();

@@ -81,7 +81,7 @@ impl IncidentArgs {
     }
 }
 
-/// The record to tell of, and those of the earlier pods that had the name.
+/// The record to show, and those of the earlier pods that had the name.
 fn choose<'a>(
     name: &str,
     records: &'a [Record],

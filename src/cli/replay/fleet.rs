@@ -18,7 +18,7 @@ use crate::cli::install::Install;
 use crate::cluster::{Agent, each_listed};
 use crate::recording::{Recording, Replay};
 
-/// Each is a few MiB, and has the time of one call to arrive.
+/// A recording has a few MiB, and must arrive within the timeout of one call.
 const FETCHED_AT_ONCE: usize = 16;
 const PROGRESS_LINE_EVERY: Duration = Duration::from_secs(5);
 

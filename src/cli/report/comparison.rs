@@ -1,4 +1,5 @@
-//! Sets bailiff's alarms against the harm that came, or did not.
+//! Compares bailiff's victims with what the kubelet and the kernel did. As in the JSON output, an
+//! alarm is a victim of bailiff, and a harm is an eviction by the kubelet or an OOM kill.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -20,9 +21,9 @@ const ROUNDING: SignedDuration = SignedDuration::from_secs(1);
 #[serde(rename_all = "camelCase")]
 pub struct Comparison {
     pub since: Timestamp,
-    /// Of all that is kept. Pruning may have cut the period short.
+    /// The time of the oldest record that is kept. Pruning may have cut the period short.
     pub oldest_record: Option<Timestamp>,
-    /// Those that have probably lost records of the period to their limit.
+    /// The nodes that have as many records as a node may keep, so some of the period are probably lost.
     pub full_nodes: BTreeSet<String>,
     /// Those with the most victims first.
     pub workloads: Vec<WorkloadCounts>,

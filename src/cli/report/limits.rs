@@ -1,4 +1,4 @@
-//! Sets the warnings of `containerLimits` against the kernel's kills at pods' own limits.
+//! Compares the warnings of `containerLimits` with the kernel's kills at pods' own limits.
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 

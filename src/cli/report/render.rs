@@ -1,4 +1,4 @@
-//! A trial as tables, or as CSV.
+//! The comparison as tables, or as CSV.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -13,7 +13,7 @@ use crate::cli::output::table;
 use crate::cluster::RECORDS_PER_NODE;
 use crate::model::one_line;
 
-/// Of each list. The other formats have every row.
+/// The most rows in each table. The other formats have every row.
 const MOST_ROWS: usize = 50;
 
 fn minute(time: Timestamp) -> String {
@@ -38,7 +38,7 @@ fn with(entries: &[JudgedRecord], outcome: RecordOutcome) -> impl Iterator<Item 
     entries.iter().rev().filter(move |entry| entry.outcome == outcome)
 }
 
-/// When, where, to which pod, and by whose word.
+/// When, where, to which pod, and from which source.
 fn place(JudgedRecord { record, .. }: &JudgedRecord) -> [String; 4] {
     let pod = format!("{}/{}", record.pod.namespace, record.pod.name);
     [minute(record.time.0), record.node_name.clone(), pod, record.source.clone()]

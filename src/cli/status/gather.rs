@@ -24,11 +24,11 @@ use crate::cluster::{
 };
 use crate::model::{Component, Report};
 
-/// An agent that is cut off holds its place for the whole timeout.
+/// More than usual, since an unreachable agent takes up a place for the whole timeout.
 const AGENTS_AT_ONCE: usize = 4 * ASKED_AT_ONCE;
 const ONE_DAY: SignedDuration = SignedDuration::from_hours(24);
 
-/// Or why it cannot be read.
+/// One part of the status, or why it cannot be read.
 pub type PartResult<T> = Result<T, String>;
 
 /// What may have been read in one namespace only.

@@ -15,7 +15,7 @@ use crate::cluster::Suggestion;
 use crate::model::{Report, clipped, one_line, some_of, span_in_words};
 
 const LATEST_VICTIMS: usize = 3;
-/// Of a text that a user wrote.
+/// A text that a user wrote is cut to this many bytes.
 const LONGEST_QUOTE: usize = 80;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]

@@ -1,4 +1,4 @@
-//! Counts an Event that says exactly what an earlier one did on that one.
+//! When an Event repeats an earlier one exactly, raises that one's count instead of creating another.
 
 use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};

@@ -33,7 +33,7 @@ impl RecordStore {
         EvictionRecordSpec::deserialize(&object.data["spec"]).ok()
     }
 
-    /// The same with its name and status. It also reads a PodIncident.
+    /// Like `read`, with the name and the status. It also reads a PodIncident.
     pub fn read_whole(object: &DynamicObject) -> Option<Record> {
         let status = EvictionRecordStatus::deserialize(&object.data["status"]).unwrap_or_default();
         Some(Record { name: object.name_any(), spec: Self::read(object)?, status })

@@ -42,7 +42,8 @@ struct PruneSuggestionFields {
 }
 
 impl PruneFields {
-    /// Warnings and kills at pods' own limits can be many, and so can suggestions that nobody decides.
+    /// Unimportant records are deleted first, since there can be very many: warnings and kills at
+    /// pods' own limits, and suggestions that nobody decided.
     fn is_important(&self) -> bool {
         match self.action.as_str() {
             "WouldEvict" | "Suggested" => self.source != CONTAINER_LIMITS,
@@ -71,7 +72,7 @@ impl RecordStore {
         Ok(())
     }
 
-    /// The same for copies, which finds those whose records someone else has deleted.
+    /// Like `prune`, for the copies. It finds those whose records someone else has deleted.
     pub async fn prune_copies(&self, oldest: Timestamp) -> Result<(), CallError> {
         let api = Api::all_with(self.client.clone(), &kind::<PodIncident>());
         for copy in surplus(list(&api, ListParams::default()).await?, oldest) {
@@ -112,7 +113,7 @@ async fn list(
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct StoredRecord {
-    /// The others go first.
+    /// The first field, so that unimportant records sort first and are deleted first.
     is_important: bool,
     written: Timestamp,
     name: String,

@@ -23,8 +23,8 @@ const AGENTS_QUEUE: usize = 256;
 const RECORDED_WITHIN: SignedDuration = SignedDuration::from_secs(5);
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
-/// Names a record and its copy. It is the same for the same happening, so that a retry or a
-/// restart writes no twin, and the agent and the controller find each other's records.
+/// Names a record and its copy. One event always gets the same name, so that a retry or a
+/// restart writes no duplicate, and the agent and the controller find each other's records.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RecordId {
     name: String,
@@ -41,7 +41,7 @@ impl RecordId {
         Self { name: name.to_ascii_lowercase(), pod_namespace: pod_namespace.into() }
     }
 
-    /// The key of a suggestion's records. One that is raised has a record for each `level`.
+    /// The key of a suggestion's records. If its urgency is raised, it has a record for each `level`.
     pub fn key_of_suggestion(uid: &str, level: Option<Level>) -> String {
         let uid = String::from_iter(uid.chars().filter(char::is_ascii_alphanumeric).take(12));
         level.map_or(uid.clone(), |level| format!("{uid}-{}", level.name()))
@@ -69,12 +69,12 @@ impl NewRecord {
 
 /// The end of a suggestion. Its record takes the picture and the whole reason from the agent's.
 pub struct Ending {
-    /// With the suggestion's own reason, which is the owner's.
+    /// Its reason is the suggestion's, which the pod's owner may read.
     pub spec: EvictionRecordSpec,
     /// What the reason begins with.
     pub preface: String,
     pub phase: Phase,
-    /// When an agent filed it, if one did.
+    /// When the suggestion was created, if an agent created it.
     pub filed: Option<Timestamp>,
     /// Another leader ended it, and may have recorded the eviction under another name.
     pub is_inherited: bool,
@@ -181,7 +181,7 @@ impl RecordStore {
         for api in [self.api(), pod_incidents_in(&self.client, &id.pod_namespace)] {
             let send = || timed(api.patch_status(&id.name, &params, &patch));
             match send.retry(OUTAGE_RETRIES).when(CallError::is_transient).await {
-                // It has been pruned, or the failure to write it has been told of.
+                // It has been pruned, or the failure to write it has been reported already.
                 Err(error) if error.code() == Some(404) => {}
                 Err(error) => return Err(RecordWriteError("add to an EvictionRecord", error)),
                 Ok(_) => {}
@@ -218,7 +218,7 @@ impl RecordStore {
         Ok(())
     }
 
-    /// `None` if it cannot be had, which must not cost the record that needs it.
+    /// `None` if the agent's record cannot be read. The record of the end is then written without it.
     async fn await_record(&self, id: &RecordId, filed: Timestamp) -> Option<EvictionRecordSpec> {
         let api = self.api();
         loop {

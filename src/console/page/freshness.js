@@ -2,7 +2,7 @@
 
 import { span } from "./format.js";
 
-/** All is confirmed about every three seconds, so this is late, and is on show within ten. */
+/** The console confirms its data about every three seconds. Data of this age is shown as out of date. */
 export const OLD_AFTER = 8000;
 
 /** The console's state, in which every `ageMs` goes on growing while no newer state comes. */
@@ -18,7 +18,7 @@ export class ClusterState {
     return this.now + this.poll.age;
   }
 
-  /** Of a store, or of an agent's reading. `fault` says why it is not confirmed, if that is known. */
+  /** The freshness of a store, or of an agent's report. `fault` says why it is not confirmed, if that is known. */
   freshness({ ageMs, error }) {
     const age = ageMs == null ? undefined : ageMs + this.lag;
     const silence = this.lag > 3000 ? "bailiff console does not answer" : undefined;
@@ -26,7 +26,7 @@ export class ClusterState {
     return { age, fault: fault ?? silence, old: age !== undefined && (age > OLD_AFTER || fault !== undefined) };
   }
 
-  /** Of the oldest of the stores with these names. */
+  /** The freshness of the oldest of the stores with these names. */
   freshnessOf(...names) {
     return worst(names.map((name) => this.freshness(this[name])));
   }

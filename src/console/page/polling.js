@@ -1,4 +1,4 @@
-// All that the page asks of the console. Nothing arrives here without the time at which it was asked for.
+// The page's requests to the console. Each answer is kept with the time at which it was requested.
 
 /** By both clocks: one stands still while a laptop sleeps, and the other can be set back. */
 const stamp = () => [performance.now(), Date.now()];
@@ -66,7 +66,7 @@ class Poll {
   }
 }
 
-/** Asks again and again for as long as each drawing wants it. Then it is forgotten, so nothing old can come back. */
+/** Repeats a request for as long as each redraw calls this. Then it is forgotten, so nothing old can come back. */
 export function poll(path, body, { key = JSON.stringify(body), ...timing } = {}) {
   const name = `${path} ${key}`;
   if (!polls.has(name)) polls.set(name, new Poll(path, body, timing));

@@ -27,7 +27,7 @@ export const offer = (text, label, [kind, id], off, style) =>
 export const refusals = (all) =>
   [...new Set(all.filter((it) => it?.startsWith("You may not")))].map((text) => notice("plain", text));
 
-/** What has a freshness of its own loses its colours when it is old, and says how old. */
+/** Content that is fetched by itself. When it is old, it loses its colours and says how old it is. */
 export const aged = (what, { old, age, fault }, ...content) => [
   old && notice("warn", `${what} ${span(age)} old${fault ? `: ${fault}` : ""}.`),
   h("div", { class: old ? "stack old" : "stack" }, content),

@@ -69,7 +69,7 @@ pub struct IncidentRequest {
     name: String,
 }
 
-/// With no `incident` if there is no such record.
+/// The answer's `incident` is null if there is no such record.
 pub async fn incident(
     State(console): SharedConsole,
     Json(IncidentRequest { name }): Json<IncidentRequest>,

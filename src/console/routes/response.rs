@@ -1,4 +1,4 @@
-//! What the routes have in common.
+//! The results and errors of the routes, and the time limit of an action.
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ pub type JsonResult = Result<Json<Value>, RouteError>;
 pub struct RouteError(StatusCode, anyhow::Error);
 
 impl RouteError {
-    /// Of a write. Unless the API server has refused it, it may have been made, and the page says so.
+    /// The error of a write. Unless the API server has refused it, it may have been made, and the page says so.
     pub fn of_write(error: CallError) -> Self {
         match error.code() {
             Some(400..500) => error.into(),
@@ -28,7 +28,7 @@ impl RouteError {
         }
     }
 
-    /// Of a dry run, which has changed nothing whatever became of it.
+    /// For the error of a dry run, which has certainly changed nothing.
     pub fn certain(self) -> Self {
         self.1.into()
     }

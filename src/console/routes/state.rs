@@ -1,4 +1,4 @@
-//! The state that the page asks for every second: each shelf with its age, and the user's rights.
+//! The state that the page asks for every second: each kind of object with its age, and the user's rights.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -61,7 +61,7 @@ pub async fn state(
     })))
 }
 
-/// `show` gives an object, to which the shelf's standing is added.
+/// `show` gives an object, to which the store's freshness is added.
 fn shown<T>(store: &ObjectStore<T>, show: impl FnOnce(Vec<&T>) -> Value) -> Value {
     // Taken first, so that the items are at least as new as it says.
     let mut all = json!(store.freshness());
@@ -151,7 +151,7 @@ fn suggestions(cluster: &ClusterState, mut all: Vec<&SuggestionView>, find: &str
 }
 
 fn records(mut all: Vec<&Record>, find: &str) -> Value {
-    // The record of a suggestion's end takes the place of that of its filing.
+    // The record of a suggestion's end takes the place of the record of its creation.
     let uid = |it: &Record| it.spec.suggestion.as_ref().map(|it| it.uid.clone());
     let is_filing = |it: &Record| it.spec.action == RecordedAction::Suggested;
     let ended: HashSet<_> =

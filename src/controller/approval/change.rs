@@ -10,7 +10,7 @@ use crate::api::{Decision, EvictionSuggestionStatus, MAX_TEXT, Method, Phase};
 use crate::cluster::{ObjectId, Suggestion};
 use crate::model::{Pod, PodRef, clipped, one_line};
 
-/// One call, or for an eviction two. Each is answered with an `ApprovalResult`.
+/// A call to the API server; an eviction is a write and then the removal. Each is answered with an `ApprovalResult`.
 #[derive(Debug)]
 pub enum ApprovalCall {
     /// Read the pod afresh.

@@ -44,7 +44,7 @@ pub enum EvictionResult {
 pub struct LeaderNotes {
     /// A call about this entry is under way.
     pub busy: bool,
-    /// The budget taken by a start that the API has not confirmed yet.
+    /// What an eviction counts against the limits while the write that starts it is unconfirmed.
     pub claim: Option<InFlight>,
     /// After a failed call, nothing is tried until then, or until the object changes.
     pub retry_at: Option<Timestamp>,

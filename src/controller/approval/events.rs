@@ -11,7 +11,7 @@ use crate::cluster::{About, Note, RemovalAnswer, Suggestion};
 use crate::controller::ControllerContext;
 use crate::model::{Pod, one_line};
 
-/// Why the pod goes, and on whose word.
+/// Who approved the eviction, and why it was suggested.
 pub fn eviction_reason(suggestion: &Suggestion) -> String {
     let reason = suggestion.spec.as_ref().map_or("", |spec| &spec.reason);
     format!("{}{reason}", approved_by(suggestion)).trim_end().into()

@@ -1,4 +1,4 @@
-//! Notices trouble on so many of a policy's nodes that evicting cannot be the answer.
+//! Halts evictions when so many of a policy's nodes are under pressure that evicting cannot help.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,7 +6,7 @@ use crate::api::{APPROVAL_HALTED, CountOrShare};
 use crate::controller::cache::{ClusterCache, PolicyName};
 use crate::model::PressureCause;
 
-/// So few nodes never halt anything, or one leak would stop a small cluster.
+/// Up to this many nodes never cause a halt, or one leak would stop a small cluster.
 const TOO_FEW_TO_HALT: u64 = 3;
 
 /// The reason, for each EvictionPolicy that is halted.

@@ -1,4 +1,4 @@
-//! Follows an eviction from Evicting until it gives its budget back.
+//! Follows an eviction from Evicting until it no longer counts against `maxInFlight`.
 
 use std::time::Duration;
 
@@ -13,10 +13,10 @@ use crate::controller::cache::ClusterCache;
 
 /// How long a call that got no answer may still take effect.
 const UNANSWERED: Duration = Duration::from_secs(15);
-/// Frees the budget even if the write that would say so keeps failing.
+/// This long after its time is up, an eviction stops counting, even if its status cannot be written.
 const OVERDUE: Duration = Duration::from_secs(60);
 
-/// The budget that a suggestion holds now.
+/// What a suggestion counts against the limits now.
 pub fn held<'a>(
     entry: &'a StoreEntry,
     cache: &ClusterCache,

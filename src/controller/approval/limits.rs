@@ -1,4 +1,4 @@
-//! Counts what is in flight against the budgets.
+//! Counts what is in flight against the approval limits.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,7 +6,7 @@ use crate::api::InFlight;
 use crate::cluster::Suggestion;
 use crate::controller::cache::ApprovalLimits;
 
-/// The budgets that one eviction draws on.
+/// The namespace, node and workload that one eviction counts against.
 #[derive(Clone, Copy)]
 pub struct InFlightKeys<'a> {
     pub namespace: &'a str,
@@ -53,7 +53,7 @@ impl InFlightCounts {
         self.promised.extend(keys.fits_on.map(String::from));
     }
 
-    /// Names the budget that has no room, the narrowest first. `draining` is how many replicas of the
+    /// Names the limit that is used up, the narrowest first. `draining` is how many replicas of the
     /// workload are in flight for drains.
     pub fn check(
         &self,

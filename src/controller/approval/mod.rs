@@ -3,7 +3,7 @@
 //! `plan` is pure: from the `SuggestionStore` and the `ClusterCache` it names the next calls.
 //! `reconcile` runs it, and `calls` makes them. A pod is evicted only after a write of the phase
 //! Evicting has succeeded against the very version that was judged, and that write records the
-//! budget taken, so a withdrawal, a denial or another leader always gets in first or sees it.
+//! use of the approval limits, so a withdrawal, a denial or another leader always gets in first or sees it.
 
 mod calls;
 mod change;

@@ -23,7 +23,8 @@ use crate::controller::cache::{
 };
 use crate::model::{Pod, grace_within};
 
-/// Calls under way at once, and how many of them paperwork may take: it must not delay an eviction.
+/// Calls under way at once, and how many of them may be routine ones, such as a new message. Those
+/// must not delay an eviction.
 const CALLS: usize = 48;
 const ROUTINE_CALLS: usize = 16;
 /// Times the number of active suggestions, the least time between rewordings of one message and
@@ -62,7 +63,7 @@ impl From<StatusChange> for Next {
     }
 }
 
-/// The kind whose picture is too old to plan from.
+/// A kind whose cached objects are too old to plan from.
 pub fn stale_kind(cache: &ClusterCache) -> Option<&StaleKind> {
     use WatchedKind::*;
     let needed =
@@ -82,7 +83,7 @@ fn departures(store: &SuggestionStore, cache: &ClusterCache, now: Timestamp) -> 
 /// Call it only while there is no `stale_kind`.
 pub fn plan(store: &mut SuggestionStore, inputs: &ApprovalInputs, now: Timestamp) -> ApprovalPlan {
     let cache = inputs.cache;
-    // `used` counts our own replicas, so the account counts only those of drains.
+    // `used` counts our own replicas, so `availability` counts only those of drains.
     let own = departures(store, cache, now).into_iter().map(|it| Departure { replica: None, ..it });
     let drains = cache.stored_turns().chain(inputs.drains.iter().cloned());
     let availability = Availability::new(cache, own.chain(drains), now);
@@ -130,7 +131,7 @@ pub fn plan(store: &mut SuggestionStore, inputs: &ApprovalInputs, now: Timestamp
         let spec = entry.suggestion.spec.as_ref().ok();
         // One that names no time is about a node's shortage, which is there already.
         let due = spec.and_then(|spec| Some(spec.due_at.as_ref()?.0));
-        // A surge that has begun keeps its place in the budgets.
+        // A surge that has begun keeps its place within the limits.
         let is_surging = pod.is_detached() || entry.notes.surge_began.is_some();
         (Reverse(spec.map(|spec| spec.urgency)), !is_surging, due, entry.suggestion.created)
     };
@@ -180,7 +181,7 @@ struct ApprovalPass<'a> {
 }
 
 impl ApprovalPass<'_> {
-    /// Decides a suggestion that stands. The error is what it waits for.
+    /// Decides a valid suggestion. The error is what it waits for.
     fn judge(
         &mut self,
         entry: &mut StoreEntry,
@@ -246,7 +247,7 @@ impl ApprovalPass<'_> {
         })
     }
 
-    /// Finds room in the budgets for an approved eviction, and takes it.
+    /// Starts an approved eviction, if the pod's PDB and the approval limits allow it.
     fn admit(
         &mut self,
         StoreEntry { suggestion, notes }: &mut StoreEntry,

@@ -29,14 +29,14 @@ use crate::model::{Uid, one_line};
 
 /// Windows, timeouts and expiry are noticed within this.
 const TICK: Duration = Duration::from_secs(1);
-/// A pass costs in proportion to the active suggestions, and so does the rest after it. That keeps
+/// A pass costs in proportion to the active suggestions, and so does the sleep after it. That keeps
 /// the cost of a burst linear, and a lone suggestion waits for nothing.
 const SLEEP_PER_SUGGESTION: Duration = Duration::from_micros(50);
 const LONGEST_SLEEP: Duration = Duration::from_millis(500);
 /// Between attempts to give one pod back to its ReplicaSet.
 const REATTACH_EVERY: Duration = Duration::from_secs(15);
 const PRUNES_AT_ONCE: usize = 2;
-/// Outlasts the agents' hold, so that a `resume` is not undone for the same policy change.
+/// Longer than the agents' policy-change delay, so that a `resume` is not undone for the same policy change.
 const ONE_HALT_IN: Duration = Duration::from_secs(60);
 
 enum Finished {

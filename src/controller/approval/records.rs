@@ -1,4 +1,4 @@
-//! Gives every suggestion that ends a record, with who decided and why.
+//! Makes the EvictionRecord for the end of each suggestion, with who decided and why.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -13,7 +13,8 @@ use crate::cluster::{Ending, Suggestion};
 use crate::controller::cache::ClusterCache;
 use crate::model::{Pod, Uid, clipped, record};
 
-/// A leader that stops may leave records unwritten. The next one writes those of this long ago again.
+/// A leader that stops may leave records unwritten. The next one writes them again for
+/// the suggestions that ended within this time.
 const WRITTEN_AGAIN_WITHIN: Duration = Duration::from_mins(15);
 
 /// Which suggestions this leader has recorded.
@@ -102,7 +103,7 @@ pub fn ending(
     Some(Ending { spec, preface, phase, filed, is_inherited: false })
 }
 
-/// On whose word the pod goes, as a sentence that another follows.
+/// A sentence that says who approved. It ends in a space, since the reason follows it.
 pub fn approved_by(suggestion: &Suggestion) -> String {
     let status = &suggestion.status;
     let by = match (&status.rule, &status.decided_by) {

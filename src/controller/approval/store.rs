@@ -1,4 +1,4 @@
-//! All suggestions. Finished ones shrink to a name and a date, and cost a pass nothing.
+//! All suggestions. Of a finished one only the name and the date are kept, and no pass visits it.
 
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;

@@ -17,7 +17,7 @@ use crate::controller::cache::{ClusterCache, PodHealth, WatchedKind};
 use crate::model::Pod;
 
 pub enum SurgeProgress {
-    /// It cannot be had, or has been had, or there is no more time for it.
+    /// No surge is possible, or the replacement is Ready, or the time is up. The pod can be evicted.
     Over,
     Detach,
     Waiting(String),
@@ -56,7 +56,8 @@ pub fn next(
     }
 }
 
-/// The pod keeps its grace period, or half of its time if that is less.
+/// When the surge must end, so that the pod still has its grace period before the suggestion is due.
+/// At most half of the suggestion's time is set aside for that.
 fn last_moment(suggestion: &Suggestion, pod: &Pod) -> Option<Timestamp> {
     let due = suggestion.spec.as_ref().ok()?.due_at.as_ref()?.0;
     let given = due.duration_since(suggestion.created).unsigned_abs();

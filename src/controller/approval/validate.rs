@@ -1,4 +1,4 @@
-//! Whether a suggestion still stands, and names a pod that may be evicted.
+//! Whether a suggestion is still valid, and names a pod that may be evicted.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,7 +21,7 @@ pub enum Validity {
         confirmed: bool,
     },
     Ends(Phase, String),
-    /// The watch speaks against it, but may lag.
+    /// By the cache it is not valid, but the cache may lag, so the pod must be read.
     NeedsRead,
     /// The pod exists, and the watch has yet to show it.
     Unseen,

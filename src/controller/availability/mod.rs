@@ -1,5 +1,5 @@
-//! The one account of which replicas serve and which are in flight, for drains and approvals alike.
-//! It is drawn up anew for each pass. Pure.
+//! Which replicas serve and which are in flight. Drains and approvals both ask here.
+//! It is worked out anew for each pass. Pure.
 
 mod budgets;
 
@@ -42,13 +42,14 @@ impl ReplicaCount {
     }
 }
 
-/// Cells, so that all who plan in one pass can share it.
+/// Its fields are cells, so that all planners of one pass can share it.
 pub struct Availability<'a> {
     cache: &'a ClusterCache,
     now: Timestamp,
     /// Pods that may be leaving, though the watch does not show it.
     removal_sent: RefCell<HashSet<Uid>>,
-    /// By workload: the pods whose replacement is awaited, each with the count that it takes.
+    /// By workload: the pods whose replacement is awaited, each with the number of Ready pods
+    /// at which it counts as replaced.
     in_flight: RefCell<HashMap<String, BTreeMap<Uid, u32>>>,
     counts: RefCell<HashMap<ReplicaGroup, ReplicaCount>>,
     shortages: RefCell<HashMap<ReplicaGroup, budgets::BudgetShortage>>,
@@ -94,7 +95,7 @@ impl<'a> Availability<'a> {
 
     /// Notes that a call to remove the pod is about to be made.
     pub fn note_removal(&self, pod: &Pod) {
-        // As it was counted: the caller's copy may be newer.
+        // The counts were made from the cached pod, and the caller's copy may be newer.
         let Some(pod) = self.cache.pods.get(pod.uid()) else { return };
         let health = self.health(pod);
         self.removal_sent.borrow_mut().insert(pod.uid().clone());
@@ -115,7 +116,8 @@ impl<'a> Availability<'a> {
         in_flight.get(workload).map_or(0, |all| all.keys().filter(|it| *it != pod.uid()).count())
     }
 
-    /// The same, or while the drains are unknown, every other replica that does not serve.
+    /// Like `others_in_flight`. Until the NodeMaintenances have been listed, it counts every other
+    /// replica that does not serve.
     pub fn others_draining(&self, workload: &str, pod: &Pod) -> usize {
         if self.cache.freshness.was_listed(WatchedKind::Maintenances) {
             return self.others_in_flight(workload, pod);

@@ -18,7 +18,7 @@ use crate::cluster::Suggestion;
 use crate::controller::after;
 use crate::model::Uid;
 
-/// Before a timeout approves, people get this much of it while the cluster is in sight.
+/// A timeout approves only after the cluster was reachable for this long, so that people could deny.
 const TIME_TO_DENY: Duration = Duration::from_mins(5);
 
 pub struct EffectiveApprovalPolicy {
@@ -65,7 +65,7 @@ pub struct RuleInput<'a> {
     pub pod: &'a Labels,
 }
 
-/// Each with its reason.
+/// Each variant holds the reason.
 #[derive(Debug, PartialEq)]
 pub enum RuleDecision {
     Approve(String),

@@ -1,4 +1,4 @@
-//! Which kinds are up to date, and for how much of the past the cluster could be seen.
+//! Which kinds are up to date, and when the watches of pods and nodes were down.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
@@ -8,7 +8,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::controller::{after, before};
 
-/// A shorter time without sight is a watch that reconnects.
+/// A watch that is down for less than this has only reconnected.
 const OUTAGE: Duration = Duration::from_secs(10);
 const MOST_SPANS: usize = 64;
 
@@ -77,17 +77,17 @@ pub enum CacheStart {
     /// No wait was under way, so times count as they are written.
     #[default]
     Fresh,
-    /// An earlier leader may have been without sight for any time.
+    /// The watches of an earlier leader may have been down for any length of time.
     NewLeader,
-    /// The same, and the API server was away a moment ago.
+    /// Like `NewLeader`, and the API server was unreachable a moment ago.
     AfterOutage,
 }
 
-/// A kind whose picture is incomplete or out of date.
+/// A kind whose cached objects are incomplete or out of date.
 #[derive(Clone, Debug, PartialEq)]
 pub struct StaleKind {
     pub kind: WatchedKind,
-    /// Without one, a list is under way.
+    /// `None` while a list is under way.
     pub error: Option<String>,
     was_listed: bool,
 }
@@ -181,7 +181,8 @@ impl Freshness {
         self.outage_ended
     }
 
-    /// Whether `length` has passed since `from`. Time without sight does not count.
+    /// Whether `length` has passed since `from`. Time in which pods or nodes could not be watched
+    /// does not count.
     pub fn has_waited(&self, from: Timestamp, length: Duration, now: Timestamp) -> bool {
         let spans = self.unseen.iter().copied().chain(self.unseen_since.map(|since| (since, now)));
         let due = spans.fold(after(from, length), |due, (start, end)| {
@@ -191,7 +192,7 @@ impl Freshness {
         now >= due
     }
 
-    /// The same for a wait of `length` that would end at `due`.
+    /// Like `has_waited`, for a wait of `length` that would end at `due`.
     pub fn has_passed(&self, due: Timestamp, length: Duration, now: Timestamp) -> bool {
         now >= due && self.has_waited(before(due, length), length, now)
     }

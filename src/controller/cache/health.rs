@@ -13,9 +13,9 @@ use crate::cluster::Suggestion;
 use crate::controller::after;
 use crate::model::{Pod, Uid};
 
-/// Where Leases cannot be watched: how long kubelets get to report after an outage,
+/// If Leases cannot be watched, kubelets get this long to report after an outage.
 const REPORTED_AFTER: Duration = Duration::from_secs(30);
-/// and how long a node must be Unknown to be unreachable.
+/// If Leases cannot be watched, a node is unreachable once it has been Unknown for this long.
 const UNKNOWN_FOR: Duration = Duration::from_secs(120);
 /// How long a kubelet gets to set right a pod that was marked unready. Some never do.
 const MARKED_FOR: Duration = Duration::from_mins(5);
@@ -23,10 +23,10 @@ const MARKED_FOR: Duration = Duration::from_mins(5);
 /// Whether a kubelet is in touch with the API server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KubeletContact {
-    /// So the statuses of the node and of its pods hold.
+    /// It renews its Lease, so the statuses of the node and of its pods can be trusted.
     Steady,
     InDoubt,
-    /// For as long as its Lease lasts, and while we were watching.
+    /// It has not renewed its Lease for the Lease's whole duration, while we were watching.
     Silent,
 }
 

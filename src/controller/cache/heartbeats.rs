@@ -10,7 +10,7 @@ use super::KubeletContact;
 use crate::controller::{after, before};
 
 /// A kubelet renews its Lease, and sends the statuses that it owes, every 10 s. After two renewals
-/// this far apart, the statuses have had their turn.
+/// this far apart, it has also sent the statuses.
 const STATUS_PERIOD: Duration = Duration::from_secs(8);
 const DEFAULT_DURATION: Duration = Duration::from_secs(40);
 /// A dead connection is noticed within this.
@@ -95,7 +95,8 @@ impl Heartbeats {
         })
     }
 
-    /// A connection can die without a word. Sight was then lost when the renewals stopped coming.
+    /// When a watch that has just failed really stopped working. A connection can die silently, and
+    /// then the last renewal that arrived is the best guess.
     pub fn last_sign_of_life(&self, now: Timestamp) -> Timestamp {
         let stopped = before(now, LONGEST_UNNOTICED)..before(now, DEFAULT_DURATION / 2);
         if stopped.contains(&self.last_renewal) { self.last_renewal } else { now }

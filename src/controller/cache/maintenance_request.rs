@@ -27,7 +27,7 @@ pub struct MaintenanceRequest {
     pub deleting: bool,
     pub finalizers: Vec<String>,
     pub node: String,
-    /// Whether it stands for a cloud's notice.
+    /// Whether an agent created it for an interruption notice.
     pub interruption: bool,
     pub settings: Result<DrainSettings, PolicyError>,
     /// As stored.
@@ -71,7 +71,7 @@ impl MaintenanceRequest {
         self.interruption && self.settings.as_ref().is_ok_and(|it| it.deadline.is_some())
     }
 
-    /// Whether its deletion waits for the node to be handed back.
+    /// Our finalizer makes its deletion wait until the node is uncordoned.
     pub fn has_finalizer(&self) -> bool {
         self.finalizers.iter().any(|name| name == MAINTENANCE_FINALIZER)
     }
@@ -87,7 +87,7 @@ pub struct DrainSettings {
     pod_options: HashMap<String, PodOptions>,
 }
 
-/// What the options for all pods, and those for one, allow for that one.
+/// What one pod may lose, from `spec.drain` and `spec.podOptions` together.
 #[derive(Clone, Copy)]
 pub struct Allowed {
     pub force: bool,

@@ -1,4 +1,4 @@
-//! The cluster as the watches have shown it, and how far that picture can be trusted.
+//! The cluster as the watches have shown it, and how far that view can be trusted.
 
 mod approval_policy;
 mod budgets;
@@ -33,7 +33,7 @@ use pods::PodIndex;
 pub use policies::{PolicyIndex, PolicyName};
 pub use workloads::{DeploymentView, Workloads};
 
-/// By default every kind is current, and all is taken at face value.
+/// In the default cache, every kind counts as current.
 #[derive(Default)]
 pub struct ClusterCache {
     pub own_namespace: String,
@@ -129,7 +129,8 @@ impl ClusterCache {
     }
 
     fn assign_policies(&mut self) {
-        // Half way through the first list, a runner-up wins that has never been in force.
+        // During the first list, a policy can seem to win only because a better one is still to come.
+        // It must not be remembered as the last good one.
         let keeps_last_good = self.freshness.was_listed(WatchedKind::Policies);
         for (name, node) in &self.nodes {
             self.policies.assign(name, Some(&node.labels), keeps_last_good);
@@ -151,7 +152,7 @@ impl ClusterCache {
         };
     }
 
-    /// The replicas whose turn it is, as the NodeMaintenances record them.
+    /// The replicas that drains have in flight, from `status.turns` of the NodeMaintenances.
     pub fn stored_turns(&self) -> impl Iterator<Item = Departure> {
         self.maintenances.values().flat_map(|it| &it.status.turns).map(Departure::of_turn)
     }

@@ -74,7 +74,7 @@ impl PolicyIndex {
         self.by_node.insert(node.into(), NodePolicy { winner, in_force, paused_by });
     }
 
-    /// Each as of the last change to its spec.
+    /// The policies, each as it was when its spec last changed.
     pub fn all(&self) -> impl Iterator<Item = &Value> {
         self.raw.values()
     }

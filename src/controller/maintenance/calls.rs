@@ -105,7 +105,7 @@ pub async fn scale(client: &Client, scaling: &Scaling) -> Result<(), CallError> 
     let Scaling { surge, cost_patch, replicas, version } = scaling;
     if let Some(cost_patch) = cost_patch {
         match annotate(client, cost_patch).await {
-            // Without the mark, the pod is evicted as usual.
+            // Without the deletion cost, the pod is evicted as usual.
             Err(error) if !error.is_transient() => {
                 warn!(pod = %cost_patch.pod, %error, "cannot annotate")
             }

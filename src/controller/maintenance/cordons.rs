@@ -39,7 +39,7 @@ impl Cordon {
 pub enum CordonChange {
     /// For the NodeMaintenance so named.
     Cordon(String),
-    /// The same, after someone has uncordoned the node.
+    /// Like `Cordon`, after someone has uncordoned the node.
     CordonAgain(String),
     Uncordon,
 }

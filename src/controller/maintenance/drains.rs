@@ -46,7 +46,7 @@ pub enum DrainCall {
     Conditions(NodePatch<ConditionChanges>),
 }
 
-/// Each begins with the UID of the NodeMaintenance, or with the name of the node.
+/// The result of a `DrainCall`. Each variant begins with the UID of the NodeMaintenance, or with the name of the node.
 pub enum DrainResult {
     /// The new version, if the call gave one.
     Written(Uid, Option<Box<MaintenanceRequest>>),
@@ -71,7 +71,7 @@ struct DrainEntry {
 #[derive(Default)]
 pub struct Drains {
     entries: HashMap<Uid, DrainEntry>,
-    /// Of NodeMaintenances that are gone, while the replacements are not Ready.
+    /// The turns of deleted NodeMaintenances, kept until their replacements are Ready.
     left_over: Vec<Turn>,
     cordons: NodePatches,
     conditions: NodePatches,

@@ -1,4 +1,4 @@
-//! Says of each pod whether a drain removes it: kubectl's filters, the rules and the markers.
+//! Says of each pod whether a drain removes it: kubectl's filters, the rules and the opt-out markers.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -52,7 +52,7 @@ pub enum PodDisposition {
     Awaited(String),
     /// It holds the drain open, but other pods leave.
     OptedOut(DrainObstacle),
-    /// The same, and no deadline helps: a finalizer holds it, or it would only come back.
+    /// Like `OptedOut`, but no deadline helps: a finalizer holds it, or it would only come back.
     Stuck(DrainObstacle),
     /// As under kubectl, no pod leaves the node while there is one of these.
     Refused(Vec<DrainObstacle>),

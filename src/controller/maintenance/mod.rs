@@ -3,7 +3,7 @@
 //! `plan` is pure: from one `MaintenanceRequest`, the `ClusterCache` and the time it gives the next status and
 //! the calls to make. It names a call only once the status that accounts for it is stored, so a
 //! crash loses nothing. `drains`, also pure, runs it for all NodeMaintenances, and `reconcile` makes
-//! the calls. `local` runs it for a program of one's own.
+//! the calls. `local` runs it in the process of a library user.
 
 mod admit;
 mod calls;

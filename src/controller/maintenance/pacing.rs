@@ -1,4 +1,5 @@
-//! Keeps a drain's turns: the replicas that are leaving, or whose replacement is not Ready yet.
+//! Lets the replicas of a workload leave one at a time. A replica has a turn (`status.turns`) from
+//! just before its eviction until its replacement is Ready.
 
 use k8s_openapi::jiff::Timestamp;
 
@@ -24,7 +25,7 @@ pub struct Pacing<'a> {
 }
 
 impl<'a> Pacing<'a> {
-    /// Keeps the turns that are under way. A turn whose pod has not been called lapses, unless the
+    /// Keeps the turns that are under way. A turn for which no removal was sent ends, unless the
     /// pod takes it again in this pass.
     pub fn new(
         cache: &'a ClusterCache,
@@ -48,11 +49,11 @@ impl<'a> Pacing<'a> {
 
     /// What a pod waits for, where replicas leave one at a time. `filed` and `started` are the drain's.
     pub fn obstacle(&self, pod: &Pod, filed: Timestamp, started: Timestamp) -> Option<String> {
-        // Not the account's view: a pod may have become Ready since a call about it was lost.
+        // Asks the cache, not `Availability`: a pod may have become Ready since its removal was lost.
         let is_down = self.cache.health(pod, self.now) == PodHealth::Down;
         let workload = replicated(pod).filter(|_| !is_down)?;
         let patience = self.cache.approval_policy.limits.replacement_timeout;
-        // Such as the last one from a node that was handed back already. Replicas that keep coming
+        // A replica that is still starting may replace one from an earlier drain. New replicas
         // cannot hold a drain for ever.
         let is_starting = |other: &Pod| {
             let recent = before(filed.min(started), patience)..after(started, patience);

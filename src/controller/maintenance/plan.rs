@@ -140,7 +140,7 @@ impl<'a> Planner<'a> {
         let stage = Stage::of(&state.status);
         let (pause, stale_kind) =
             (cache.policies.paused(drain.node), stale_kind(cache, request, settings));
-        // A verdict that was not stored before sight was lost must be reached again.
+        // If a watch failed before the stage was stored, the stage must be reached again.
         let stands = stale_kind.is_none() || Stage::of(&request.status) == stage;
         let drained = stage.filter(|it| it.is_drained() && stands);
         let timed_out =

@@ -23,7 +23,7 @@ const CALLS_AT_ONCE: usize = 16;
 #[derive(Clone, Copy, PartialEq)]
 pub enum DrainGate {
     Full,
-    /// The node is not cordoned yet, it is not its turn, or the picture is out of date.
+    /// The node is not cordoned yet, the drain is still queued, or the cache is out of date.
     DeadlineOnly,
     /// Paused, or not ready to begin.
     Hold,
@@ -228,7 +228,7 @@ impl PodPass<'_> {
         self.as_it_stands(pod, attempt)
     }
 
-    /// An eviction if there is any hope for one, and otherwise a deletion.
+    /// Evicts the pod. If a PDB blocks that or it has failed, deletes the pod where that is allowed.
     fn remove_by_deadline(
         &mut self,
         classified: &ClassifiedPod,

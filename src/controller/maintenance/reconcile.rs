@@ -21,7 +21,7 @@ use crate::controller::cache::ClusterCache;
 
 /// Timeouts and deadlines are noticed within this.
 pub const TICK: Duration = Duration::from_millis(500);
-/// The least rest between two passes. A long pass is followed by a longer one.
+/// The least sleep between two passes. A long pass is followed by a longer one.
 pub const LEAST_SLEEP: Duration = Duration::from_millis(10);
 
 pub(in crate::controller) async fn reconcile(

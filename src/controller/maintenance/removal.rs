@@ -44,7 +44,7 @@ impl Attempt {
         self.answer.as_ref().is_none_or(|answer| answer.retry_in().is_none())
     }
 
-    /// The same, or a call that got no answer may still take effect.
+    /// Like `may_have_worked`, but also true while a call that got no answer may still take effect.
     pub fn may_land(&self, cache: &ClusterCache, now: Timestamp) -> bool {
         self.may_have_worked()
             || (matches!(self.answer, Some(RemovalAnswer::Unavailable(_)))
@@ -88,7 +88,7 @@ impl DrainContext<'_> {
         pod.deletes_at.is_some_and(|due| due > limit)
     }
 
-    /// With the pod's grace, or the time that is left.
+    /// The pod gets its grace period, or the time until the deadline if that is less.
     pub fn removal(&self, pod: &Arc<Pod>, delete: bool) -> DrainRemoval {
         let left = (self.settings.deadline)
             .map(|deadline| deadline.duration_since(self.now).try_into().unwrap_or_default());

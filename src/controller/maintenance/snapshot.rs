@@ -9,7 +9,8 @@ use super::error::DrainError;
 use crate::controller::cache::{CacheStart, ClusterCache, StaleKind, WatchedKind};
 use crate::controller::watches::Watches;
 
-/// Runs `work` once each of the `kinds` is listed or has failed. It must not be one that is `needed`.
+/// Runs `work` once the first list of each of the `kinds` has ended. It is an error if the list of a
+/// `needed` kind fails.
 pub(super) async fn watching<T>(
     client: &Client,
     writer: &watch::Sender<ClusterCache>,
@@ -46,7 +47,8 @@ pub async fn list_cluster(client: &Client, namespace: &str) -> Result<ClusterCac
     list_cluster_with(client, namespace, &[]).await
 }
 
-/// The same for an outlook. What the caller may not read of the queue is left out.
+/// Like `list_cluster`, with what decides whether a drain is queued.
+/// What the caller may not read of the queue is left out.
 pub async fn list_cluster_and_queue(
     client: &Client,
     namespace: &str,

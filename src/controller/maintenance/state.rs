@@ -99,7 +99,8 @@ impl DrainState {
         self.status.turns.iter().map(Departure::of_turn).chain(calls).collect()
     }
 
-    /// Whether a recent removal has yet to show. Once this is forgotten, its pod would pass for serving.
+    /// Whether a recent removal has yet to show. If the NodeMaintenance were deleted now, the pod
+    /// would still count as serving.
     pub fn awaits_watch(&self, cache: &ClusterCache, now: Timestamp) -> bool {
         self.attempts.iter().any(|(uid, it)| {
             let is_staying = cache.pods.get(uid).is_some_and(|pod| pod.is_staying());

@@ -23,7 +23,7 @@ const OWN_DELETION_COST: &str = "bailiff.dev/own-deletion-cost";
 /// By UID: the last call about each Deployment, and when it was made.
 pub type Scaled = HashMap<String, (Scaling, Timestamp)>;
 
-/// A change to the annotations of a surge's old pod.
+/// Sets the deletion cost of a surge's old pod to the lowest, or restores its own.
 #[derive(Clone, Debug, PartialEq)]
 pub struct DeletionCostPatch {
     pub pod: PodRef,
@@ -54,7 +54,7 @@ impl DeletionCostPatch {
     }
 }
 
-/// The mark is changed first, and then the count.
+/// The pod's deletion cost is changed first, and then the Deployment's replicas.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scaling {
     pub surge: Surge,
@@ -196,7 +196,7 @@ impl<'a> Surges<'a> {
                     }
                     Some(waiting())
                 }
-                // By then the ReplicaSet, too, has seen the mark and the Ready replica.
+                // By then the ReplicaSet, too, has seen the deletion cost and the Ready replica.
                 (_, 2) if is_covered && deployment.available > u32::from(pod.ready) => {
                     let one_replica_set = siblings(cache, pod).all(|it| it.owner == pod.owner);
                     let version = deployment.version.clone();
@@ -210,7 +210,7 @@ impl<'a> Surges<'a> {
                 (2.., 1) if surplus_pod(cache, &surge).is_some() => {
                     Some(SurgeStep::Waiting(format!("waits for {workload} to scale back")))
                 }
-                // Our scale-down took the new pod, which had failed at that moment. So once more.
+                // Our scale-down took the new pod, which had failed at that moment. So the surge starts again.
                 (2.., 1) if self.was_scaled_back(&surge) => None,
                 (2.., 1) if cache.health(pod, self.now) != PodHealth::Down => {
                     if DeletionCostPatch::is_on(&pod.annotations) {
@@ -258,7 +258,7 @@ impl<'a> Surges<'a> {
         all.any(|surge| surge.uid == deployment.uid && surge.pod_uid != **pod.uid())
     }
 
-    /// Undoes the surges that nobody asked for: the mark, and the count if it is still ours.
+    /// Undoes the surges that nobody asked for: the deletion cost, and the count if it is still ours.
     pub fn finish(mut self) -> (Vec<Surge>, Vec<Scaling>) {
         if self.cache.freshness.stale_kind(&[WatchedKind::Deployments, WatchedKind::Pods]).is_some()
         {
@@ -268,7 +268,7 @@ impl<'a> Surges<'a> {
             let Some(deployment) = deployment_of(self.cache, &surge) else { continue };
             let is_ours = surge.is_in_force(deployment.generation, deployment.replicas.into());
             let pod = self.cache.pods.get(&surge.pod_uid).filter(|pod| pod.is_staying());
-            // The watch may not show the mark yet, so it goes whenever the count does.
+            // The watch may not show the deletion cost yet, so it is restored whenever the count is.
             let marked = pod.filter(|pod| is_ours || DeletionCostPatch::is_on(&pod.annotations));
             let cost_patch =
                 marked.map(|pod| DeletionCostPatch::clear(pod.id.clone(), &pod.annotations));

@@ -39,7 +39,7 @@ pub fn load(flags: &ConnectionFlags) -> Result<Config, ConfigError> {
     let file = named.map_or_else(|| merge(usual_files()), |it| Ok(Kubeconfig::read_from(it)?))?;
     match select(flags, file)? {
         Some(config) => Ok(config),
-        // Who names a file or a user does not mean the pod's own.
+        // Someone who names a file or a user does not want the pod's service account.
         None if named.is_some() || given(&flags.user).is_some() => Err(ConfigError::NoneSelected),
         None => in_pod(flags, Config::incluster().map_err(|it| ConfigError::NoCluster(it.into()))?),
     }

@@ -165,7 +165,12 @@ fn a_replica_that_a_drain_has_taken_counts_against_the_workload() {
     let mut cluster = limited(json!({}));
     cluster.put(Pod { terminating: true, ..pod("web-1", "n1") });
     let replica = Some(("StatefulSet shop/web".into(), 2));
-    cluster.drains.push(Departure { pod: "web-1".into(), replica, until: None, removal_sent: true });
+    cluster.drains.push(Departure {
+        pod: "web-1".into(),
+        replica,
+        until: None,
+        removal_sent: true,
+    });
     cluster.suggest("web-2", "n2");
     assert_eq!(cluster.settle(), NOBODY);
     assert!(cluster.status("web-2").1.ends_with("StatefulSet shop/web, counting a drain"));

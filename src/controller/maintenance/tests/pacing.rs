@@ -139,7 +139,8 @@ fn the_preview_and_the_drain_agree_on_pods_that_are_not_ready() {
 fn a_replica_that_an_approval_has_taken_holds_up_the_next() {
     let mut cluster = Cluster::of([pod("web-1"), on("b", pod("web-2"))]);
     let replica = Some(("Deployment shop/web".into(), 2));
-    let flight = Departure { pod: "web-2".into(), replica, until: Some(at(330)), removal_sent: true };
+    let flight =
+        Departure { pod: "web-2".into(), replica, until: Some(at(330)), removal_sent: true };
     cluster.cache.approvals_in_flight.insert("suggestion".into(), flight);
     assert_eq!(cluster.drain("a", json!({})).after(0), NOBODY);
     cluster.bury("web-2");
