@@ -247,3 +247,36 @@ impl<T> ObjectStore<T> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicU32, Ordering};
+
+    use k8s_openapi::api::coordination::v1::Lease;
+    use kube::client::Body;
+    use serde_json::json;
+
+    use super::*;
+    use crate::cluster::untyped;
+
+    /// The view of the controller's Lease is the time at which it was made. Someone who may not
+    /// watch it lists it again and again.
+    #[tokio::test]
+    async fn a_list_makes_a_new_view_only_of_an_object_that_has_changed() {
+        static VIEWS: AtomicU32 = AtomicU32::new(0);
+        let store = ObjectStore::new(|_| Some(VIEWS.fetch_add(1, Ordering::Relaxed)));
+        let view_after_list = async |version: &str| {
+            let lease = json!({"metadata": {"uid": "1", "resourceVersion": version}});
+            let list = json!({"metadata": {}, "items": [lease]}).to_string().into_bytes();
+            let server = tower::service_fn(move |_: http::Request<Body>| {
+                std::future::ready(http::Response::builder().body(Body::from(list.clone())))
+            });
+            let query = untyped::<Lease>(&kube::Client::new(server, "default")).into();
+            store.advance(&Scope::Whole, &query, &mut None).await.unwrap();
+            store.read(|all| *all[0])
+        };
+        let first = view_after_list("7").await;
+        assert_eq!(view_after_list("7").await, first);
+        assert_ne!(view_after_list("8").await, first);
+    }
+}

@@ -84,3 +84,17 @@ pub struct LeaseChange(pub ReadTime);
 pub fn lease(_: &DynamicObject) -> Option<LeaseChange> {
     Some(LeaseChange(ReadTime::now()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_maintenance_is_for_an_interruption_only_if_the_controller_takes_it_for_one() {
+        for (value, expected) in [("true", true), ("false", false)] {
+            let object = json!({"metadata": {"labels": {INTERRUPTION_LABEL: value}}});
+            let view = maintenance(&serde_json::from_value(object).unwrap()).unwrap();
+            assert_eq!(view["interruption"], expected, "{value}");
+        }
+    }
+}

@@ -130,3 +130,16 @@ fn a_thousand_nodes_in_every_kind_of_trouble_fit_one_screen_with_the_worst_first
     }
     assert!(lines(&all, true).len() > 1990);
 }
+
+#[test]
+fn a_suggestion_that_is_decided_waits_for_no_decision_even_if_no_controller_has_seen_it() {
+    let decided = |decision: &str| {
+        let status = json!({"status": {"phase": "Pending", "decision": decision}});
+        Suggestion::from(&object(decision, status))
+    };
+    let mut all = facts(vec![node("a", 900, [450, 300], &[])]);
+    all.suggestions =
+        Ok(Scoped { items: ["Approved", "Denied"].map(decided).into(), only_in: None });
+    let screen = lines(&all, false);
+    assert_eq!([&screen[0], &screen[5]], ["All is well.", "Suggestions: 1 is approved"]);
+}

@@ -1,6 +1,8 @@
 //! EvictionRecords, and their copies for the pods' owners: reading, writing and deleting them.
 
 mod prune;
+#[cfg(test)]
+mod tests;
 mod write;
 
 use kube::api::{ApiResource, DynamicObject};

@@ -109,25 +109,41 @@ fn a_marker_holds_its_own_pod_only() {
     assert_eq!(cluster.after(1), ["autoscaler", "cast", "karpenter", "waited"]);
 }
 
-#[test]
-fn the_controller_leaves_last_and_only_if_it_has_somewhere_to_go() {
+fn controller() -> Pod {
     let mut controller = pod("controller");
     controller.id.namespace = "bailiff-system".into();
     controller.labels = labels(&[
         ("app.kubernetes.io/name", "bailiff"),
         ("app.kubernetes.io/component", "controller"),
     ]);
+    controller
+}
+
+#[test]
+fn the_controller_leaves_last_and_only_if_it_has_somewhere_to_go() {
     let dns = Pod { priority: CRITICAL_PRIORITY, ..pod("dns") };
-    let mut cluster = Cluster::of([controller.clone(), dns]);
+    let mut cluster = Cluster::of([controller(), dns]);
     assert_eq!(cluster.drain("a", json!({})).after(0), ["dns"]);
     cluster.bury("dns");
     assert_eq!(cluster.after(1), ["controller"]);
 
-    let mut alone = Cluster::of([controller]);
+    let mut alone = Cluster::of([controller()]);
     ["b", "c"].into_iter().for_each(|name| alone.cache.set_node(name, None));
     assert_eq!([alone.drain("a", json!({})).after(0), alone.after(5)].concat(), NOBODY);
     alone.expect(Stage::Drained, "");
     assert!(alone.status().warnings[0].contains("has no other node"));
+}
+
+#[test]
+fn the_warning_that_the_controller_stays_ends_when_it_can_leave() {
+    let mut cluster = Cluster::of([controller()]);
+    ["b", "c"].into_iter().for_each(|name| cluster.node(name, |node| node.ready = false));
+    assert_eq!([cluster.drain("a", json!({})).after(0), cluster.after(5)].concat(), NOBODY);
+    assert_eq!(cluster.status().warnings.len(), 1);
+
+    cluster.node("b", |node| node.ready = true);
+    assert_eq!(cluster.after(1), ["controller"]);
+    assert_eq!(cluster.status().warnings, [""; 0]);
 }
 
 #[test]
