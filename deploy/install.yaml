@@ -40,7 +40,7 @@ spec:
           it evicts.
         properties:
           spec:
-            description: The rules decide; the budgets bind every approval, a person's too.
+            description: The rules decide suggestions. The approval limits apply to every approval, also to a person's.
             properties:
               haltWhenNodesAffected:
                 description: |-
@@ -351,7 +351,7 @@ spec:
                           has(self.nodeSelector) || has(self.namespaceSelector) || has(self.podSelector)
                           || has(self.urgency) || has(self.sources)
                     name:
-                      description: Shown in the status of the suggestions that the rule decides or holds.
+                      description: Shown in the status of the suggestions that the rule decides or leaves to a person.
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
@@ -484,7 +484,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Stops evictions for as long as it exists. Agents go on counting, as in DryRun.
+        description: Stops evictions for as long as it exists. Agents still report their victims, as in DryRun.
         properties:
           spec:
             description: What to pause. With neither nodeSelector nor policy, everything.
@@ -948,7 +948,7 @@ spec:
                         && duration(self) >= duration('0s')
                   overrideDisruptionBudgets:
                     description: |-
-                      Whether a pod that its disruption budget holds back is deleted in time to shut down before
+                      Whether a pod that its disruption budget blocks is deleted in time to shut down before
                       the deadline. If not, it dies with the node. Default true.
                     type: boolean
                   provider:
@@ -971,7 +971,7 @@ spec:
                   rule: "!has(self.noticePeriod) || (duration(self.noticePeriod) >= duration('1s') && duration(self.noticePeriod) <= duration('720h'))"
               maxEvictionsPerMinute:
                 description: >-
-                  The most evictions a minute on each node. Hard kills are not held back by it.
+                  The most evictions a minute on each node. It does not apply to kills at the hard level.
                   Default 6.
                 format: uint32
                 maximum: 1000.0
@@ -1061,7 +1061,7 @@ spec:
                     allowNoExecute:
                       description: |-
                         Whether the plugin may set a NoExecute taint under Enforce. Kubernetes then deletes every pod
-                        that does not tolerate it, whatever the exemptions, budgets and rate. Default false.
+                        that does not tolerate it, whatever the exemptions, PDBs and rate limit. Default false.
                       type: boolean
                     maxGracePeriod:
                       description: >-
@@ -1092,7 +1092,7 @@ spec:
                       - Enforce
                       type: string
                     rememberFor:
-                      description: How long a proposal that the plugin made only once stands. Default 5m.
+                      description: How long a proposal that the plugin made only once stays valid. Default 5m.
                       maxLength: 32
                       type: string
                       x-kubernetes-validations:
@@ -2095,7 +2095,7 @@ spec:
                         maxLength: 253
                         type: string
                       pausedBy:
-                        description: The first EvictionPauses that held.
+                        description: The first EvictionPauses that applied.
                         items:
                           maxLength: 253
                           type: string
@@ -2109,7 +2109,7 @@ spec:
                     - mode
                     type: object
                   protected:
-                    description: The pods that could not be taken, or only as a last resort, the largest first.
+                    description: The pods that could not be evicted, or only as a last resort, the largest first.
                     items:
                       properties:
                         name:
@@ -2125,7 +2125,7 @@ spec:
                           format: int64
                           type: integer
                         why:
-                          description: What kept it from being taken.
+                          description: Why it could not be evicted.
                           maxLength: 160
                           type: string
                       required:
@@ -2152,7 +2152,7 @@ spec:
                     format: int64
                     type: integer
                   time:
-                    description: When the pod was named, or the kill was noticed.
+                    description: When the pod was chosen, or the kill was noticed.
                     format: date-time
                     type: string
                   victim:
@@ -2416,7 +2416,7 @@ spec:
           Approved.
         properties:
           spec:
-            description: Which pod should go, and why.
+            description: Which pod should be evicted, and why.
             properties:
               dueAt:
                 description: >-
@@ -2498,7 +2498,7 @@ spec:
                 minLength: 1
                 type: string
               urgency:
-                description: Hard goes before Soft. It only rises.
+                description: Hard is carried out before Soft. It can only rise.
                 enum:
                 - Soft
                 - Hard
@@ -2980,7 +2980,7 @@ spec:
                   rule: self == oldSelf
               podOptions:
                 description: |-
-                  Options that hold for single pods, so that a pod which arrives later is not lost under them.
+                  Options that apply to single pods, so that a pod which arrives later is not lost under them.
                   They add to those in drain.
                 items:
                   description: What a drain may do to one pod.
@@ -3533,7 +3533,7 @@ spec:
                         maxLength: 253
                         type: string
                       pausedBy:
-                        description: The first EvictionPauses that held.
+                        description: The first EvictionPauses that applied.
                         items:
                           maxLength: 253
                           type: string
@@ -3547,7 +3547,7 @@ spec:
                     - mode
                     type: object
                   protected:
-                    description: The pods that could not be taken, or only as a last resort, the largest first.
+                    description: The pods that could not be evicted, or only as a last resort, the largest first.
                     items:
                       properties:
                         name:
@@ -3563,7 +3563,7 @@ spec:
                           format: int64
                           type: integer
                         why:
-                          description: What kept it from being taken.
+                          description: Why it could not be evicted.
                           maxLength: 160
                           type: string
                       required:
@@ -3590,7 +3590,7 @@ spec:
                     format: int64
                     type: integer
                   time:
-                    description: When the pod was named, or the kill was noticed.
+                    description: When the pod was chosen, or the kill was noticed.
                     format: date-time
                     type: string
                   victim:

@@ -172,7 +172,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: No controller leads, so no suggestion, drain or spot notice is carried out.
+              summary: No controller leads, so no suggestion, drain or interruption notice is carried out.
               runbook: bailiffnocontroller
   - interval: 1m
     input_series:
@@ -222,7 +222,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, node: a, check: kill}
             exp_annotations:
-              summary: The agent on a fails its check kill. bailiff doctor names the chart value that mends it.
+              summary: The agent on a fails its check kill. bailiff doctor names the chart value that fixes it.
               runbook: bailiffselfcheckfailed
   # The owners' alerts. Each series has the namespace that Prometheus gives bailiff's own pods.
   - interval: 1m

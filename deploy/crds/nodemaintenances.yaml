@@ -335,7 +335,7 @@ spec:
                   rule: self == oldSelf
               podOptions:
                 description: |-
-                  Options that hold for single pods, so that a pod which arrives later is not lost under them.
+                  Options that apply to single pods, so that a pod which arrives later is not lost under them.
                   They add to those in drain.
                 items:
                   description: What a drain may do to one pod.

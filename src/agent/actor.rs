@@ -15,7 +15,7 @@ use super::reporter::Reporter;
 use crate::api::{Method, Mode};
 use crate::cluster::{Marks, RemovalAnswer, Remover, remove, resize};
 use crate::decide::Event;
-use crate::model::{Order, Outcome, Reader, Resize};
+use crate::model::{Order, OrderOutcome, Reader, Resize};
 use crate::service::changed;
 
 /// The taint keeps the replacement off this node, but a killed pod restarts after a second.
@@ -105,13 +105,13 @@ async fn pursue(mut context: Context, order: Arc<Order>) {
         .await;
         context.reporter.answered(&order, &answer, previous.as_ref());
         let Some(wait) = answer.retry_in() else {
-            context.control.record_outcome(&order, Outcome::Accepted);
+            context.control.record_outcome(&order, OrderOutcome::Accepted);
             unanswered &= answer != RemovalAnswer::Accepted;
             break;
         };
         unanswered |= matches!(answer, RemovalAnswer::Unavailable(_));
         if let Some(why) = answer.blocker() {
-            context.control.record_outcome(&order, Outcome::Blocked(why));
+            context.control.record_outcome(&order, OrderOutcome::Blocked(why));
         }
         previous = Some(answer);
         sleep(wait).await;

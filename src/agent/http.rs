@@ -17,7 +17,7 @@ use super::control::{ControlLoop, Message, NotReady, Recount};
 use super::leaks::Leaks;
 use super::reporter::Reporter;
 use crate::model::Report;
-use crate::service::{self, Limits, scrape_response, unavailable};
+use crate::service::{self, ServerLimits, scrape_response, unavailable};
 
 /// However many callers there are, the control loop writes no more than one report of a kind in this time.
 const REPORT_LIFETIME: Duration = Duration::from_millis(100);
@@ -75,7 +75,7 @@ pub async fn serve(
         .route("/recording", get(recording))
         .route("/healthz", get(health))
         .route("/readyz", get(readiness));
-    service::serve(listener, routes.with_state(shared), Limits::MONITORING).await
+    service::serve(listener, routes.with_state(shared), ServerLimits::MONITORING).await
 }
 
 async fn metrics(State(shared): State<Arc<Shared>>) -> Response {

@@ -79,7 +79,7 @@ impl Marker {
             tokio::time::timeout(LIFT_TIMEOUT, self.write(node, true, &Marks::default())).await;
         if let Err(error) = lifted.unwrap_or(Err(CallError::TimedOut)) {
             self.metrics
-                .error("mark", format!("cannot lift the node's taints and conditions: {error}"));
+                .error("mark", format!("cannot remove the node's taints and conditions: {error}"));
         }
     }
 

@@ -96,12 +96,12 @@ impl Metrics {
             )?,
             eviction_notices: counter(
                 "eviction_notices_total",
-                "Pods that were told that they are next",
+                "Eviction notices that pods were given",
                 &["source", "victim_namespace"],
             )?,
             no_victims: counter(
                 "no_victim_total",
-                "Times that a level fired and no pod could be taken",
+                "Times that a threshold was crossed and no pod could be evicted",
                 &["source", "level"],
             )?,
             condition_requests: counter(
@@ -116,12 +116,12 @@ impl Metrics {
             )?,
             interruption_notices: counter(
                 "interruption_notices_total",
-                "Notices from the cloud, by the mode in force when each was first seen",
+                "Interruption notices, by the mode in force when each was first seen",
                 &["kind", "mode"],
             )?,
             external_kills: counter(
                 "outside_victims_total",
-                "Pods that the kubelet evicted or the kernel killed for want of room on the node",
+                "Pods that the kubelet evicted or the kernel killed because the node was full",
                 &["by"],
             )?,
             oom_kills: counter(
@@ -136,7 +136,7 @@ impl Metrics {
             )?,
             throttles: counter(
                 "throttles_total",
-                "Pods that were slowed",
+                "Pods that were throttled",
                 &["source", "victim_namespace"],
             )?,
             ready: registered(
@@ -325,7 +325,7 @@ fn gauges(report: &Report) -> prometheus::Result<Registry> {
         (!report.paused_by.is_empty()).into(),
     );
     set(
-        &gauge("throttled_pods", "Pods that are being slowed", &[])?,
+        &gauge("throttled_pods", "Pods that are throttled now", &[])?,
         &[],
         report.throttles.len() as u64,
     );

@@ -13,7 +13,7 @@ use super::rules::Update;
 use super::{Options, marks};
 use crate::api::{Method, Mode, RecordedAction, Resource, Unit, show_duration};
 use crate::cluster::{About, Events, Note, ObjectId, RemovalAnswer};
-use crate::decide::{NoVictim, Notice};
+use crate::decide::{Announcement, NoVictim};
 use crate::model::{InterruptionReport, Order, PluginTaint, Pod, Reader, Resize, one_line};
 use crate::node::HostProcesses;
 
@@ -56,10 +56,10 @@ impl Reporter {
 
     pub fn tell(&self, news: News) {
         match news {
-            News::Decided(notice) => self.notice(notice),
+            News::Decided(announcement) => self.publish(announcement),
             News::Named(order, engine) => {
                 self.recorder().inspect(|recorder| recorder.named(&order, &engine));
-                self.notice(Notice::Named(order));
+                self.publish(Announcement::Named(order));
             }
             News::Killed { kill, error } => self.killed(&kill.order, kill.again, error),
             News::Terminated { order, error } => self.terminated(&order, error),
@@ -68,9 +68,9 @@ impl Reporter {
         }
     }
 
-    fn notice(&self, notice: Notice) {
-        match notice {
-            Notice::Named(order) if order.mode == Mode::DryRun => {
+    fn publish(&self, announcement: Announcement) {
+        match announcement {
+            Announcement::Named(order) if order.mode == Mode::DryRun => {
                 self.victim(&order, RecordedAction::WouldEvict);
                 let method = order.method.to_string().to_lowercase();
                 self.announce(
@@ -79,11 +79,11 @@ impl Reporter {
                     &format!("Dry run: would {method} {}", order.pod.id),
                 );
             }
-            Notice::Named(order) => {
+            Announcement::Named(order) => {
                 self.recorder().inspect(|recorder| drop(recorder.budget_verdict(&order)));
                 tracing::debug!(pod = %one_line(&order.pod.id.to_string()), "named a victim")
             }
-            Notice::Notified(order, wait) => {
+            Announcement::Notified(order, wait) => {
                 self.metrics.eviction_notice(&order);
                 let wait = show_duration(Duration::from_secs(wait.as_secs_f64().round() as u64));
                 let what = format!(
@@ -92,29 +92,29 @@ impl Reporter {
                 );
                 self.announce(&order, "EvictionNotice", &what);
             }
-            Notice::Loop(order) => self.looping(&order),
-            Notice::Dropped(order, why) => {
+            Announcement::Loop(order) => self.looping(&order),
+            Announcement::Dropped(order, why) => {
                 self.about_pod(
                     &order,
                     false,
                     "EvictionDropped",
-                    format!("{} is no longer to go: {why}", order.pod.id),
+                    format!("{} is no longer a victim: {why}", order.pod.id),
                 );
             }
-            Notice::NoVictim(verdict) => {
+            Announcement::NoVictim(verdict) => {
                 self.metrics.no_victim(verdict.signal, verdict.level);
                 tokio::spawn(self.clone().no_victim(verdict));
             }
-            Notice::Throttled { pod, source, reason } => {
+            Announcement::Throttled { pod, source, reason } => {
                 self.metrics.throttle(&source, &pod.id.namespace);
                 self.about_workload(&pod, "Throttled", format!("Throttled {}. {reason}", pod.id));
             }
-            Notice::Unthrottled(pod, why) => {
+            Announcement::Unthrottled(pod, why) => {
                 let message = format!("{} is no longer throttled: {why}", pod.id);
                 tracing::info!("{}", one_line(&message));
                 self.event(About::pod(&pod.id), false, "Unthrottled", message);
             }
-            Notice::PressureBegan(pressure) => {
+            Announcement::PressureBegan(pressure) => {
                 self.metrics.condition_requested(&pressure);
                 tracing::warn!(
                     taint = pressure.taint.map(tracing::field::display),
@@ -122,10 +122,10 @@ impl Reporter {
                     marks::describe(&pressure)
                 );
             }
-            Notice::PressureEnded(pressure) => {
+            Announcement::PressureEnded(pressure) => {
                 tracing::info!("the {} pressure has ended", pressure.signal.resource().name())
             }
-            Notice::PluginTaint(taint) => {
+            Announcement::PluginTaint(taint) => {
                 self.metrics.taint_requested(&taint);
                 let PluginTaint { plugin, key, effect } = taint;
                 let outcome =
@@ -135,7 +135,7 @@ impl Reporter {
                     format!("The plugin {plugin} asks for the taint {key}, which {outcome}"),
                 );
             }
-            Notice::Warning(warning) => self.about_node(warning.kind.name(), warning.message),
+            Announcement::Warning(warning) => self.about_node(warning.kind.name(), warning.message),
         }
     }
 
@@ -144,11 +144,11 @@ impl Reporter {
         let remedy = if order.method == Method::Restart {
             "its containers are now killed and the pod is kept, so that the kubelet's restart back-off slows the loop"
         } else {
-            "its pods now go only once half of the threshold is used up too"
+            "its pods are now evicted only when half of the threshold is used up too"
         };
         let message = format!(
             "{workload} is in a loop: its replacements keep landing on {} and crossing the hard threshold of {}; {remedy}. \
-             Mend the workload, give it a limit, or let it run on another node",
+             Fix the workload, give it a limit, or let it run on another node",
             self.node_name, order.source
         );
         self.event(
@@ -249,7 +249,7 @@ impl Reporter {
                 self.victim(order, RecordedAction::Evicted);
                 let grace = show_duration(order.grace);
                 let how = if order.method == Method::Delete {
-                    "by deletion, which ignores budgets, "
+                    "by deletion, which ignores PDBs, "
                 } else {
                     ""
                 };
@@ -261,7 +261,7 @@ impl Reporter {
             }
             RemovalAnswer::Gone => tracing::info!(%pod, "the pod was gone already"),
             RemovalAnswer::Replaced => {
-                tracing::info!(%pod, "the pod was gone already; its namesake is left alone")
+                tracing::info!(%pod, "the pod was gone already; the new pod of the same name is left alone")
             }
             RemovalAnswer::Throttled { retry_after } => {
                 tracing::warn!(%pod, ?retry_after, "the API server asks to try again later")

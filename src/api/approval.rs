@@ -18,7 +18,7 @@ pub const ON_TIMEOUT_NEEDS_TIMEOUT: &str = "needs timeout";
 pub const EMPTY_MATCH: &str = "needs urgency, sources or a selector; to match all, leave it out";
 const TIME_OF_DAY: &str = "^(([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00)$";
 
-/// The rules decide; the budgets bind every approval, a person's too.
+/// The rules decide suggestions. The approval limits apply to every approval, also to a person's.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "bailiff.dev",
@@ -99,7 +99,7 @@ pub struct MaxInFlight {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(extend("x-kubernetes-validations" = rule_rules()))]
 pub struct ApprovalRule {
-    /// Shown in the status of the suggestions that the rule decides or holds.
+    /// Shown in the status of the suggestions that the rule decides or leaves to a person.
     #[schemars(transform = NameKind::Object.limits())]
     pub name: String,
     /// Which suggestions the rule is for. Absent is all.

@@ -187,7 +187,7 @@ pub struct PluginPolicy {
     pub method: Method,
     /// Caps the grace that the plugin or the pod asks for.
     pub max_grace: Option<Duration>,
-    /// How long a proposal that was made only once stands.
+    /// How long a proposal that was made only once stays valid.
     pub remember_for: Duration,
     pub soft_threshold_victims: bool,
     /// Whether a pod's owner is told its reason.

@@ -60,7 +60,7 @@ pub struct NodeMaintenanceSpec {
     /// How to drain.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drain: Option<DrainOptions>,
-    /// Options that hold for single pods, so that a pod which arrives later is not lost under them.
+    /// Options that apply to single pods, so that a pod which arrives later is not lost under them.
     /// They add to those in drain.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_LISTED))]

@@ -16,7 +16,7 @@ use super::{LabelSelector, NameKind, raw_selector_matches};
     version = "v1alpha1",
     kind = "EvictionPause",
     category = "bailiff",
-    doc = "Stops evictions for as long as it exists. Agents go on counting, as in DryRun.",
+    doc = "Stops evictions for as long as it exists. Agents still report their victims, as in DryRun.",
     printcolumn(name = "Policy", type_ = "string", json_path = ".spec.policy"),
     printcolumn(name = "Nodes", type_ = "string", json_path = ".spec.nodeSelector"),
     printcolumn(name = "Reason", type_ = "string", json_path = ".spec.reason"),

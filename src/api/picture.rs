@@ -21,7 +21,7 @@ pub const MAX_REMARK: usize = 160;
 // Atomic, so that the API server does not list each of its fields again in managedFields.
 #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
 pub struct Picture {
-    /// When the pod was named, or the kill was noticed.
+    /// When the pod was chosen, or the kill was noticed.
     pub time: MicroTime,
     /// The signal that the amounts are of: bytes, inodes or tasks.
     #[schemars(length(max = 63))]
@@ -43,7 +43,7 @@ pub struct Picture {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_CANDIDATES))]
     pub candidates: Vec<PicturedPod>,
-    /// The pods that could not be taken, or only as a last resort, the largest first.
+    /// The pods that could not be evicted, or only as a last resort, the largest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_PROTECTED))]
     pub protected: Vec<ProtectedPod>,
@@ -85,7 +85,7 @@ pub struct ProtectedPod {
     pub name: String,
     /// What it held.
     pub usage: i64,
-    /// What kept it from being taken.
+    /// Why it could not be evicted.
     #[schemars(length(max = MAX_REMARK))]
     pub why: String,
 }
@@ -99,7 +99,7 @@ pub struct PicturedPolicy {
     pub name: Option<String>,
     /// The policy's own mode.
     pub mode: Mode,
-    /// The first EvictionPauses that held.
+    /// The first EvictionPauses that applied.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = MAX_PAUSES), inner(length(max = 253)))]
     pub paused_by: Vec<String>,

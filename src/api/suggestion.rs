@@ -14,7 +14,7 @@ pub const MAX_TEXT: usize = 1024;
 /// Begins the part of a message that says why no rule approves for now.
 pub const APPROVAL_HALTED: &str = "automatic approval is halted";
 
-/// Which pod should go, and why.
+/// Which pod should be evicted, and why.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "bailiff.dev",
@@ -49,7 +49,7 @@ pub struct EvictionSuggestionSpec {
     /// The signal or plugin that asks. Immutable.
     #[schemars(length(min = 1, max = 253))]
     pub source: String,
-    /// Hard goes before Soft. It only rises.
+    /// Hard is carried out before Soft. It can only rise.
     pub urgency: Level,
     /// Evict honours PodDisruptionBudgets; Delete does not. Immutable.
     #[serde(default)]
@@ -65,7 +65,7 @@ pub struct EvictionSuggestionSpec {
     /// The figures behind the reason, in the signal's unit: bytes, inodes or tasks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub evidence: Option<SuggestionEvidence>,
-    /// When the kernel is expected to kill the pod. Of one urgency, the earliest goes first.
+    /// When the kernel is expected to kill the pod. Among suggestions of the same urgency, the earliest is carried out first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub due_at: Option<Time>,
     /// When the suggestion lapses. The agent renews it while the pressure lasts.

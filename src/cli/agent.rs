@@ -24,7 +24,7 @@ pub struct AgentArgs {
     /// Watch this machine, with its process groups as the pods. Needs no cluster and no root, and touches nothing
     #[arg(long)]
     pub standalone: bool,
-    /// Take the policy from this file, and follow its changes, instead of from EvictionPolicy objects
+    /// Read the policy from this file and follow its changes, instead of using EvictionPolicy objects
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
     /// Suggest where the policy says Enforce. For an agent that has no right to evict or kill

@@ -15,7 +15,7 @@ const NAME: &str = "bailiff-agent";
 #[derive(Parser)]
 #[command(name = NAME, version, args_override_self = true)]
 enum AgentCli {
-    /// Guard one node.
+    /// Watch one node, and evict pods under pressure.
     Agent(agent::AgentArgs),
 }
 

@@ -37,7 +37,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::api::Decision;
 use connection::ConnectionFlags;
 
-/// Evicts Kubernetes pods in time, takes the fewest it can, and lets you preview, veto and stop it.
+/// Evicts the pod that causes pressure on a Kubernetes node. You can preview, approve and pause each eviction.
 #[derive(Parser)]
 #[command(name = "bailiff", version, args_override_self = true)]
 #[command(
@@ -53,15 +53,15 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum CliCommand {
-    /// Guard one node. This is what the DaemonSet runs.
+    /// Watch one node, and evict pods under pressure. This is what the DaemonSet runs.
     Agent(Box<agent::AgentArgs>),
-    /// Decide suggestions by the ApprovalPolicy and evict the approved. This is what the Deployment runs.
+    /// Decide suggestions by the ApprovalPolicy, evict the approved pods, and drain nodes. This is what the Deployment runs.
     Controller(controller::ControllerArgs),
-    /// Show whether all is well: modes, pauses, agents, the tightest nodes, and recent victims.
+    /// Show whether all is well: modes, pauses, agents, the fullest nodes, and recent victims.
     Status(status::StatusArgs),
-    /// Check an install from outside, and say what mends each fault.
+    /// Check an install, and say how to fix each fault.
     Doctor(doctor::DoctorArgs),
-    /// Show who would go next on a node, and why each other pod would not; or how the node got here.
+    /// Show which pod a node would evict next, and why not the others. It can also draw the node's past.
     Explain(explain::ExplainArgs),
     /// Show what was evicted or would have been, beside what the kubelet and the kernel did.
     Report(report::ReportArgs),
@@ -71,23 +71,23 @@ enum CliCommand {
     Leaks(leaks::LeaksArgs),
     /// Save a node's recording of the last day, for `replay` or a bug report.
     Recording(recording::RecordingArgs),
-    /// Show whom another policy would have taken in the last day, beside the one in force.
+    /// Show which pods another policy would have evicted in the last day, and compare it with the one in force.
     Replay(replay::ReplayArgs),
     /// Serve a page with nodes, suggestions and maintenance, on this machine and with your credentials.
     Console(console::ConsoleArgs),
-    /// Approve eviction suggestions. The controller then evicts their pods, within its budgets.
+    /// Approve eviction suggestions. The controller then evicts their pods, within the approval limits.
     Approve(approve::DecideArgs),
     /// Deny eviction suggestions.
     Deny(approve::DecideArgs),
     /// Stop all evictions, and wait for the agents to obey.
     Pause(pause::PauseArgs),
-    /// Lift a pause.
+    /// End a pause.
     Resume(pause::ResumeArgs),
     /// Cordon nodes and move their pods away. The controller does it, so it outlives this command.
     Drain(Box<drain::DrainArgs>),
-    /// Keep new pods off nodes, until `uncordon`.
+    /// Keep new pods away from nodes, until `uncordon`.
     Cordon(drain::CordonArgs),
-    /// Give nodes back after `drain` or `cordon`.
+    /// Make nodes schedulable again after `drain` or `cordon`.
     Uncordon(drain::UncordonArgs),
     /// Check a policy file, or make one from a kubelet's settings.
     #[command(subcommand)]

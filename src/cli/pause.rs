@@ -66,7 +66,7 @@ impl PauseArgs {
         print_text(&format!("evictionpause/{} {how}\n", self.name))?;
         self.await_agents(&client, &pause)
             .await
-            .context("the pause stands, but cannot tell who has obeyed")
+            .context("the pause exists, but it is not known which agents have obeyed")
     }
 
     async fn await_agents(

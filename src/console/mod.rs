@@ -26,13 +26,16 @@ use tokio::net::TcpListener;
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
-use crate::service::{self, Limits};
+use crate::service::{self, ServerLimits};
 use auth::RequestAuth;
 use cluster_state::ClusterState;
 
 /// A browser sends the cookies of everything on localhost, and a preview lists the whole cluster.
-const LIMITS: Limits =
-    Limits { size: 256 << 10, lifetime: Duration::from_secs(300), ..Limits::MONITORING };
+const LIMITS: ServerLimits = ServerLimits {
+    size: 256 << 10,
+    lifetime: Duration::from_secs(300),
+    ..ServerLimits::MONITORING
+};
 /// With no page open for this long, the console stops asking the cluster, and forgets what it knew.
 const IDLE: Duration = Duration::from_secs(20);
 

@@ -10,7 +10,7 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use super::metrics::ControllerMetrics;
-use crate::service::{self, Limits, scrape_response, unavailable};
+use crate::service::{self, ServerLimits, scrape_response, unavailable};
 
 /// Several times the longest time between two calls of `report_progress`.
 const STALLED_AFTER: Duration = Duration::from_secs(45);
@@ -51,5 +51,5 @@ pub async fn serve(
         .route("/metrics", get(async move || scrape_response(metrics.render())))
         .route("/healthz", probe(Probes::stalled))
         .route("/readyz", probe(Probes::why_not_ready));
-    service::serve(listener, routes, Limits::MONITORING).await
+    service::serve(listener, routes, ServerLimits::MONITORING).await
 }

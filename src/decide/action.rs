@@ -20,7 +20,7 @@ pub enum Action {
         feed: Feed,
         hurry: bool,
     },
-    /// Answer each that fails with `Outcome::KillFailed`.
+    /// Answer each that fails with `OrderOutcome::KillFailed`.
     Kill(Vec<Kill>),
     /// Read each container and pod that has a memory limit, and answer with `Event::Limits`.
     ReadLimits,
@@ -36,7 +36,7 @@ pub enum Action {
     Remove(Vec<Arc<Order>>),
     /// The eviction notices that stand from now on, old and new.
     Notify(Vec<EvictionNotice>),
-    Tell(Notice),
+    Tell(Announcement),
     /// Something has changed that a restart must not lose.
     Checkpoint,
 }
@@ -61,13 +61,13 @@ pub struct NodeMarks {
 
 /// What people should know.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Notice {
+pub enum Announcement {
     /// A new victim, in any mode.
     Named(Arc<Order>),
     /// A victim that waits for this long under an eviction notice. It is `Named` if it must then go.
     Notified(Arc<Order>, Duration),
     /// An order that was given up, and why.
-    Dropped(Arc<Order>, Objection),
+    Dropped(Arc<Order>, DropReason),
     /// Each cause once for each spell of pressure.
     NoVictim(NoVictim),
     /// The victim's workload keeps coming back to this node. Once for each loop.
@@ -77,7 +77,7 @@ pub enum Notice {
         source: Source,
         reason: String,
     },
-    Unthrottled(Arc<Pod>, Objection),
+    Unthrottled(Arc<Pod>, DropReason),
     PressureBegan(Pressure),
     PressureEnded(Pressure),
     PluginTaint(PluginTaint),
@@ -86,7 +86,7 @@ pub enum Notice {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
-pub enum Objection {
+pub enum DropReason {
     #[error("the pressure ended")]
     PressureEnded,
     #[error("evictions are paused")]
@@ -101,7 +101,7 @@ pub enum Objection {
     NoReading,
     #[error("the plugin no longer proposes it")]
     NotProposed,
-    #[error("another pod goes in its place")]
+    #[error("another pod is evicted in its place")]
     Replaced,
     #[error("it is now within its request")]
     WithinRequest,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::action::{Action, NodeMarks, Notice, Warning};
+use super::action::{Action, Announcement, NodeMarks, Warning};
 use crate::model::{EvictionNotice, MemoryHigh, Order};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -18,7 +18,11 @@ pub struct Announced {
 }
 
 impl Announced {
-    pub fn marks(&mut self, marks: NodeMarks, notices: &mut Vec<Notice>) -> Option<Action> {
+    pub fn marks(
+        &mut self,
+        marks: NodeMarks,
+        announcements: &mut Vec<Announcement>,
+    ) -> Option<Action> {
         if self.marks.as_ref() == Some(&marks) {
             return None;
         }
@@ -34,10 +38,10 @@ impl Announced {
             marks.pressure.iter().all(|new| new.signal.resource() != old.signal.resource())
         });
         let tainted = marks.plugin_taints.iter().filter(|new| !before.plugin_taints.contains(new));
-        let news = (began.copied().map(Notice::PressureBegan))
-            .chain(ended.copied().map(Notice::PressureEnded))
-            .chain(tainted.cloned().map(Notice::PluginTaint));
-        notices.splice(..0, news);
+        let news = (began.copied().map(Announcement::PressureBegan))
+            .chain(ended.copied().map(Announcement::PressureEnded))
+            .chain(tainted.cloned().map(Announcement::PluginTaint));
+        announcements.splice(..0, news);
         Some(Action::Mark(marks))
     }
 
@@ -58,9 +62,9 @@ impl Announced {
             .then(|| Action::Throttle(self.throttles.insert(wanted).clone()))
     }
 
-    pub fn warnings(&mut self, warnings: Vec<Warning>, notices: &mut Vec<Notice>) {
+    pub fn warnings(&mut self, warnings: Vec<Warning>, announcements: &mut Vec<Announcement>) {
         let news = warnings.iter().filter(|warning| !self.warnings.contains(warning));
-        notices.extend(news.cloned().map(Notice::Warning));
+        announcements.extend(news.cloned().map(Announcement::Warning));
         self.warnings = warnings;
     }
 }

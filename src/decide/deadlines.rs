@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::action::{Action, Kill, Notice};
+use super::action::{Action, Announcement, Kill};
 use super::history::History;
 use super::limits;
 use super::remedy::admission::Admission;
 use super::remedy::plugins::live;
-use super::remedy::{Phase, Victim};
-use super::signals::Decision;
+use super::remedy::{Victim, VictimPhase};
+use super::signals::Effects;
 use super::state::State;
 use crate::api::{Level, Method, Mode, show_duration};
 use crate::model::{Moment, Order, Source};
@@ -19,7 +19,7 @@ pub fn judge(
     state: &mut State,
     history: &History,
     now: Moment,
-    decision: &mut Decision,
+    effects: &mut Effects,
 ) -> Vec<Action> {
     let victims = state.ledgers.real.victims.values();
     let due: Vec<_> = victims.filter(|it| is_due(state, history, it, now)).cloned().collect();
@@ -40,18 +40,20 @@ pub fn judge(
         let admission = Admission { inputs: &state.inputs, history, now };
         let order = admission.enter(&mut state.ledgers.real, order, victim.is_culprit);
         if order.method.kills() {
-            decision.kills.push(Kill { order: Arc::clone(&order), again: false });
+            effects.kills.push(Kill { order: Arc::clone(&order), again: false });
         } else if order.method == Method::Terminate {
             actions.push(Action::Terminate(Arc::clone(&order)));
         }
-        decision.notices.push(Notice::Named(order));
+        effects.announcements.push(Announcement::Named(order));
     }
     actions
 }
 
 /// An order outlasts its pressure for a while. A pod that has ended the pressure must not go in that time.
 fn is_due(state: &State, history: &History, victim: &Victim, now: Moment) -> bool {
-    let (Phase::Notified, Some(deadline)) = (&victim.phase, victim.deadline) else { return false };
+    let (VictimPhase::Notified, Some(deadline)) = (&victim.phase, victim.deadline) else {
+        return false;
+    };
     let (inputs, uid) = (&state.inputs, victim.order.pod.uid());
     match &victim.order.source {
         _ if hard_level_asks(state, victim, now) => true,

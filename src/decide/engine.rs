@@ -8,7 +8,7 @@ use std::time::Duration;
 pub use saved::SavedEngine;
 use serde::{Deserialize, Serialize};
 
-use super::action::{Action, NodeMarks, Notice};
+use super::action::{Action, Announcement, NodeMarks};
 use super::announced::Announced;
 use super::detect::pace::{Pace, SnapshotNeed, snapshot_need};
 use super::detect::{Run, pressure};
@@ -16,8 +16,8 @@ use super::event::Event;
 use super::history::{Gauge, History, PodHistory};
 use super::inputs::{Feed, Inputs};
 use super::remedy::admission::Admission;
-use super::remedy::{Effect, Phase, grace};
-use super::signals::Decision;
+use super::remedy::{Effect, VictimPhase, grace};
+use super::signals::Effects;
 use super::state::State;
 use super::tuning::{
     RELEASE_TIME, SAMPLE_CLOSING_IN, SAMPLE_LIFETIME, SNAPSHOT_CALM, SNAPSHOT_NEAR, SNAPSHOT_SHORT,
@@ -26,7 +26,7 @@ use super::tuning::{
 use super::{advice, deadlines, explain, limits, proposals, signals, throttles};
 use crate::api::{CONTAINER_LIMITS, EvictionSuggestionSpec, Mode, Signal};
 use crate::model::{
-    Evidence, Moment, NoThrottle, NoticeChannels, Order, Outcome, Pod, Report, Source, Uid,
+    Evidence, Moment, NoThrottle, NoticeChannels, Order, OrderOutcome, Pod, Report, Source, Uid,
 };
 
 /// What an engine starts from.
@@ -186,7 +186,7 @@ impl Engine {
                 self.received(Awaited::Rules, now);
             }
             Event::Outcome(order_id, outcome) => {
-                let is_accepted = outcome == Outcome::Accepted;
+                let is_accepted = outcome == OrderOutcome::Accepted;
                 let order = self.state.ledgers.real.record_outcome(order_id, outcome, now);
                 if let Some(order) = order.filter(|_| is_accepted) {
                     self.history.note_victim(order.pod.uid());
@@ -215,11 +215,12 @@ impl Engine {
         let State { inputs, thresholds, ledgers, .. } = &self.state;
         let is_recent = |moment: Moment| now <= moment + RELEASE_TIME.cgroups;
         let mut victims = Run::BOTH.into_iter().flat_map(|run| ledgers[run].victims.values());
-        let timers_run =
-            thresholds.all().any(|it| it.shortage.is_some_and(|it| is_recent(it.last_seen)))
-                || victims.any(|victim| victim.phase != Phase::Gone || is_recent(victim.since))
-                || !self.state.throttles.active.is_empty()
-                || !inputs.proposals.plugins.is_empty();
+        let timers_run = thresholds
+            .all()
+            .any(|it| it.shortage.is_some_and(|it| is_recent(it.last_seen)))
+            || victims.any(|victim| victim.phase != VictimPhase::Gone || is_recent(victim.since))
+            || !self.state.throttles.active.is_empty()
+            || !inputs.proposals.plugins.is_empty();
         Pace::of(thresholds.live(), inputs, timers_run, now)
     }
 
@@ -311,15 +312,15 @@ impl Engine {
     }
 
     fn decide(&mut self, occasion: Occasion, now: Moment) -> Vec<Action> {
-        let mut decision = Decision { kills: Vec::new(), notices: self.review_victims(now) };
+        let mut effects = Effects { kills: Vec::new(), announcements: self.review_victims(now) };
         // A pause may have begun meanwhile, so a deadline waits until the API server has been heard.
         let at_deadlines = match self.awaited.is_empty() {
-            true => deadlines::judge(&mut self.state, &self.history, now, &mut decision),
+            true => deadlines::judge(&mut self.state, &self.history, now, &mut effects),
             false => Vec::new(),
         };
-        signals::judge(&mut self.state, &self.history, now, &mut decision);
-        proposals::judge(&mut self.state, &self.history, now, &mut decision.notices);
-        let Decision { kills, mut notices } = decision;
+        signals::judge(&mut self.state, &self.history, now, &mut effects);
+        proposals::judge(&mut self.state, &self.history, now, &mut effects.announcements);
+        let Effects { kills, mut announcements } = effects;
         self.just_killed.clear();
         for uid in kills.iter().map(|kill| kill.order.pod.uid()) {
             self.just_killed.extend(self.history.pod(uid).map(|past| (uid.clone(), past.clone())));
@@ -328,22 +329,22 @@ impl Engine {
         let State { inputs, thresholds, ledgers, throttles: slowed, .. } = &mut self.state;
         let admission = Admission { inputs, history: &self.history, now };
         let node = throttles::NodeSituation { admission, thresholds, ledgers };
-        throttles::review(slowed, node, &mut notices);
+        throttles::review(slowed, node, &mut announcements);
         // A kill must not wait for a second ranking of the pods.
         if kills.is_empty() {
-            throttles::slow_culprits(slowed, node, &mut notices);
+            throttles::slow_culprits(slowed, node, &mut announcements);
         }
         if occasion == Occasion::Limits {
-            throttles::set_lines(slowed, node, &mut notices);
+            throttles::set_lines(slowed, node, &mut announcements);
         }
         // Like the deadlines, these wait for the API server.
         let for_limits = match occasion == Occasion::Limits && self.awaited.is_empty() {
-            true => limits::judge(&mut self.state, &self.history, now, &mut notices),
+            true => limits::judge(&mut self.state, &self.history, now, &mut announcements),
             false => Vec::new(),
         };
-        self.unsaved |= !kills.is_empty() || !notices.is_empty();
+        self.unsaved |= !kills.is_empty() || !announcements.is_empty();
         if occasion == Occasion::Usage {
-            self.announced.warnings(advice::warnings(&self.state, now), &mut notices);
+            self.announced.warnings(advice::warnings(&self.state, now), &mut announcements);
         }
 
         let mut actions = Vec::from_iter((!kills.is_empty()).then_some(Action::Kill(kills)));
@@ -365,17 +366,17 @@ impl Engine {
                 missing_throttle: inputs.missing_throttle(),
             };
             // Marks first: a removal waits for the taint.
-            actions.extend(self.announced.marks(marks, &mut notices));
+            actions.extend(self.announced.marks(marks, &mut announcements));
             actions.extend(self.announced.orders(ledgers.real.standing().cloned().collect()));
         }
         let must_save = std::mem::take(&mut self.unsaved) || !actions.is_empty();
-        actions.extend(notices.into_iter().map(Action::Tell));
+        actions.extend(announcements.into_iter().map(Action::Tell));
         actions.extend(must_save.then_some(Action::Checkpoint));
         actions
     }
 
     /// Forgets the victims that are gone, and drops the orders that have lost their ground.
-    fn review_victims(&mut self, now: Moment) -> Vec<Notice> {
+    fn review_victims(&mut self, now: Moment) -> Vec<Announcement> {
         let State { inputs, thresholds, ledgers, plugins, limits, .. } = &mut self.state;
         inputs.limits_held_until.take_if(|until| now >= *until);
         let admission = Admission { inputs, history: &self.history, now };

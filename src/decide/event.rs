@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::inputs::{Feed, Reserves};
 use crate::api::{EffectivePolicy, EvictionSuggestionSpec};
 use crate::model::{
-    LimitReadings, Order, Outcome, Pods, Proposals, Sample, SelectedNamespaces, Uid, UsageSnapshot,
+    LimitReadings, Order, OrderOutcome, Pods, Proposals, Sample, SelectedNamespaces, Uid,
+    UsageSnapshot,
 };
 
 /// A reading of the cgroups or the limits leads to a decision. Every other event is taken into the next one.
@@ -29,7 +30,7 @@ pub enum Event {
     Reserves(Reserves),
     Proposals(Arc<Proposals>),
     /// How the order of this number has fared.
-    Outcome(u64, Outcome),
+    Outcome(u64, OrderOutcome),
     /// This pod's resize was refused, or got no answer.
     ResizeFailed(Uid),
     /// A kill from the journal, whose pod is still to be removed.

@@ -9,7 +9,9 @@ use super::history::History;
 use super::inputs::Inputs;
 use super::layout::candidates;
 use super::remedy::admission::Admission;
-use super::select::{Candidate, Candidates, Choice, Eligibility, choose, rank, runner_up, story};
+use super::select::{
+    CandidatePod, Candidates, Choice, Eligibility, choose, rank, runner_up, story,
+};
 use super::state::State;
 use super::tuning::CALM_FACTOR;
 use crate::api::{Accounting, Level, Mode, Signal, show_duration};
@@ -41,7 +43,7 @@ pub fn explain(state: &State, history: &History, now: Moment) -> Report {
         return report;
     };
     let choice = choose(&all);
-    let is_next = |pod: &Candidate| choice.victims().iter().any(|victim| victim.is(pod));
+    let is_next = |pod: &CandidatePod| choice.victims().iter().any(|victim| victim.is(pod));
     let mut pods: Vec<_> = all.pods.iter().collect();
     pods.sort_by_key(|pod| (!is_next(pod), !all.may_take(pod), rank(pod)));
     let next = runner_up(&all, choice.victims());
@@ -96,7 +98,7 @@ fn nearest_level<'a>(
     Some(all)
 }
 
-fn why_not(all: &Candidates, pod: &Candidate) -> String {
+fn why_not(all: &Candidates, pod: &CandidatePod) -> String {
     let story = || story::of_pod(all, pod);
     let blame = || format!("blame {}: it {}", all.show(pod.blame.total()), story());
     match &pod.eligibility {

@@ -7,7 +7,7 @@ use super::detect::{LevelView, PerRun, Run, ThresholdTracker};
 use super::inputs::Feed;
 use super::remedy::admission::Admission;
 use super::remedy::{ChosenMethod, Ledger, Victim};
-use super::select::{Candidate, Candidates, Delay, Eligibility, Exclusion, Remainder};
+use super::select::{CandidatePod, Candidates, Delay, Eligibility, Exclusion, Remainder};
 use super::tuning::RELEASE_TIME;
 use crate::api::{Level, Mode, Signal};
 use crate::model::{Pod, UsageSnapshot};
@@ -33,7 +33,7 @@ pub fn candidates<'a>(
             let elder = past.and_then(|past| elders.get(past.workload.as_ref()?)).copied();
             let [held, request] =
                 [usage.unwrap_or(0), pod.request(gauge.signal)].map(|it| it as f64);
-            Candidate {
+            CandidatePod {
                 pod,
                 history: past,
                 eligibility: eligibility(admission, ledgers, &view, pod, usage.is_some()),
@@ -51,9 +51,9 @@ pub fn candidates<'a>(
     let past = if is_host { &node.host } else { &node.remainder };
     let blame = Blame::of(remainder - unseen, reserved(gauge.signal, snapshot), past, None, times);
 
-    let is_leaving = |pod: &&Candidate| pod.eligibility == Eligibility::Leaving;
-    let leaving: f64 = pods.iter().filter(is_leaving).map(Candidate::usage).sum();
-    let is_open = |pod: &&Candidate| pod.eligibility.is_open();
+    let is_leaving = |pod: &&CandidatePod| pod.eligibility == Eligibility::Leaving;
+    let leaving: f64 = pods.iter().filter(is_leaving).map(CandidatePod::usage).sum();
+    let is_open = |pod: &&CandidatePod| pod.eligibility.is_open();
     let each: f64 = pods.iter().filter(is_open).map(|pod| pod.blame.above_normal()).sum();
     let together = Blame::of(gauge.pods_total(snapshot) as f64, 0.0, &node.pods, None, times);
     let crossing = &tracker.crossings[view.run()];

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{Mode, Signal};
-use crate::decide::action::Objection;
+use crate::decide::action::DropReason;
 use crate::decide::detect::climb::read_within;
 use crate::decide::history::History;
 use crate::decide::inputs::Inputs;
@@ -119,7 +119,7 @@ impl LimitWatch {
     }
 
     /// Why one of the real orders should be given up, if it should.
-    pub fn objection(&self, victim: &Victim, admission: Admission) -> Option<Objection> {
+    pub fn objection(&self, victim: &Victim, admission: Admission) -> Option<DropReason> {
         let (inputs, order) = (admission.inputs, &victim.order);
         let pod = inputs.pods.get(order.pod.uid()).filter(|_| victim.is_open())?;
         let container = order.near_limit.as_ref()?.container.as_deref();
@@ -140,19 +140,19 @@ impl LimitWatch {
         victim: &Victim,
         admission: Admission,
         patience: Duration,
-    ) -> Option<Objection> {
+    ) -> Option<DropReason> {
         let (pod, near) = (&victim.order.pod, victim.order.near_limit.as_ref()?);
         let past = admission.history.limit(pod.uid(), near.container.as_deref());
         let Some(past) = past.filter(|past| past.is_of(pod)) else {
-            return Some(Objection::ContainerEnded);
+            return Some(DropReason::ContainerEnded);
         };
         let goes_on =
             self.due_until.get(pod.uid()).is_some_and(|it| admission.now < *it + patience);
         if past.limit > near.limit {
-            Some(Objection::LimitRaised)
+            Some(DropReason::LimitRaised)
         } else {
             let has_let_go = (past.held as f64) < past.peak() / 2.0 && patience.is_zero();
-            (!goes_on || has_let_go).then_some(Objection::GrowthEnded)
+            (!goes_on || has_let_go).then_some(DropReason::GrowthEnded)
         }
     }
 }

@@ -35,7 +35,7 @@ mod tests;
 mod throttles;
 mod tuning;
 
-pub use action::{Action, Kill, NoVictim, NodeMarks, Notice};
+pub use action::{Action, Announcement, Kill, NoVictim, NodeMarks};
 pub use engine::{Awaited, Engine, SavedEngine, Start};
 pub use event::Event;
 pub use history::{Gauge, History};

@@ -32,7 +32,7 @@ impl PluginInput {
             inputs: inputs.clone(),
             readings: Signal::ALL.into_iter().filter_map(reading).collect(),
             usage,
-            evictions: state.ledgers.real.limits.evictions().collect(),
+            evictions: state.ledgers.real.recent.evictions().collect(),
         })
     }
 }

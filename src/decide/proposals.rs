@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::action::Notice;
+use super::action::Announcement;
 use super::history::History;
 use super::inputs::Feed;
 use super::remedy::admission::Admission;
 use super::remedy::plugins::live;
-use super::remedy::{ChosenMethod, Ledger, Phase};
+use super::remedy::{ChosenMethod, Ledger, VictimPhase};
 use super::select::{Delay, Exclusion};
 use super::state::State;
 use super::tuning::{HARD_PROPOSAL_SPACING, JUDGE_PROPOSALS_AGAIN, SOFT_PROPOSAL_SPACING};
@@ -24,7 +24,7 @@ fn spacing(level: Level) -> Duration {
 
 /// Why a proposal is no order.
 #[derive(Debug, thiserror::Error)]
-enum Obstacle {
+enum ProposalObstacle {
     #[error("{0}")]
     Excluded(Exclusion),
     #[error("gone")]
@@ -42,7 +42,12 @@ enum Obstacle {
 }
 
 /// Takes at most one victim of each plugin. The one that was served longest ago goes first.
-pub fn judge(state: &mut State, history: &History, now: Moment, notices: &mut Vec<Notice>) {
+pub fn judge(
+    state: &mut State,
+    history: &History,
+    now: Moment,
+    announcements: &mut Vec<Announcement>,
+) {
     let recently = state.plugins.judged.is_some_and(|at| now < at + JUDGE_PROPOSALS_AGAIN);
     if recently || state.inputs.proposals.victims.is_empty() {
         return;
@@ -60,7 +65,7 @@ pub fn judge(state: &mut State, history: &History, now: Moment, notices: &mut Ve
         let first =
             open.min_by_key(|(one, pod)| (Reverse(one.level), is_protected(pod), pod.priority));
         if let Some((proposal, pod)) = first.map(|(one, pod)| (one.clone(), Arc::clone(pod))) {
-            notices.extend(take(state, history, &proposal, pod, now).into_iter().flatten());
+            announcements.extend(take(state, history, &proposal, pod, now).into_iter().flatten());
         }
     }
 }
@@ -71,10 +76,11 @@ fn admissible<'a>(
     history: &History,
     proposal: &Proposal,
     now: Moment,
-) -> Result<&'a Arc<Pod>, Obstacle> {
+) -> Result<&'a Arc<Pod>, ProposalObstacle> {
     let (inputs, real, level) = (&state.inputs, &state.ledgers.real, proposal.level);
-    let plugin = state.plugins.states.get(&proposal.plugin).ok_or(Obstacle::Gone)?;
-    let pod = inputs.pods.get(&proposal.pod).filter(|pod| !pod.finished).ok_or(Obstacle::Gone)?;
+    let plugin = state.plugins.states.get(&proposal.plugin).ok_or(ProposalObstacle::Gone)?;
+    let pod =
+        inputs.pods.get(&proposal.pod).filter(|pod| !pod.finished).ok_or(ProposalObstacle::Gone)?;
     let dry = plugin.mode == Mode::DryRun;
     let ledger = if dry { &plugin.dry } else { real };
 
@@ -83,9 +89,9 @@ fn admissible<'a>(
     let raises = earlier.is_some_and(|it| it.gives_way_to_plugin(plugin.mode, level, method, now));
     let counted = [ledger, &state.ledgers.dry].iter().any(|it| it.victims.contains_key(pod.uid()));
     if (earlier.is_some() && !raises) || (dry && counted) {
-        return Err(Obstacle::Named);
+        return Err(ProposalObstacle::Named);
     } else if pod.terminating {
-        return Err(Obstacle::Leaving);
+        return Err(ProposalObstacle::Leaving);
     }
     let binds = |why: &Exclusion| match why {
         Exclusion::Protected(_) => level == Level::Soft,
@@ -95,13 +101,13 @@ fn admissible<'a>(
     };
     let admission = Admission { inputs, history, now };
     if let Some(why) = admission.exclusions(ledger, pod, plugin.mode, level).find(binds) {
-        Err(Obstacle::Excluded(why))
+        Err(ProposalObstacle::Excluded(why))
     } else if !dry && plugin.mode_since.is_some_and(|since| proposal.named < since) {
-        Err(Obstacle::Outdated)
+        Err(ProposalObstacle::Outdated)
     } else if proposal.basis == Basis::Threshold && awaits_relief(ledger, proposal, now) {
-        Err(Obstacle::EarlierVictim)
+        Err(ProposalObstacle::EarlierVictim)
     } else if !admission.has_room(ledger, &Source::Plugin(proposal.plugin.clone()), pod) {
-        Err(Obstacle::Rate)
+        Err(ProposalObstacle::Rate)
     } else {
         Ok(pod)
     }
@@ -112,8 +118,8 @@ fn awaits_relief(ledger: &Ledger, proposal: &Proposal, now: Moment) -> bool {
     let source = Source::Plugin(proposal.plugin.clone());
     let own = ledger.victims.values().filter(|victim| victim.order.source == source);
     own.filter(|victim| *victim.order.pod.uid() != proposal.pod).any(|victim| match victim.phase {
-        Phase::Gone => proposal.named <= victim.since,
-        Phase::Notified => proposal.level == Level::Soft,
+        VictimPhase::Gone => proposal.named <= victim.since,
+        VictimPhase::Notified => proposal.level == Level::Soft,
         _ => {
             let delay = victim.delay(Level::Soft, Feed::Cgroups, now);
             matches!(delay, None | Some(Delay::Approval(_) | Delay::ApiServer))
@@ -127,7 +133,7 @@ fn take(
     proposal: &Proposal,
     pod: Arc<Pod>,
     now: Moment,
-) -> Option<Vec<Notice>> {
+) -> Option<Vec<Announcement>> {
     let plugin = state.plugins.states.get_mut(&proposal.plugin)?;
     let policy = state.inputs.policy.plugin(&proposal.plugin);
     let reason = format!("The plugin {} says: {}", proposal.plugin, proposal.reason);
@@ -163,9 +169,9 @@ fn take(
     let admitted = Admission { inputs: &state.inputs, history, now }.admit(ledger, order, false)?;
     let order = &admitted.order;
     (state.last_order_id, plugin.last_order) = (order.id, Some(now));
-    let mut notices = ledger.pass_over_blocked(&order.source, order.level, now);
-    notices.push(admitted.news());
-    Some(notices)
+    let mut announcements = ledger.pass_over_blocked(&order.source, order.level, now);
+    announcements.push(admitted.news());
+    Some(announcements)
 }
 
 /// Each socket's health, and what has become of its proposals. Calls no plugin.

@@ -3,14 +3,14 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::action::{Kill, NoVictim, Notice, Objection};
+use super::action::{Announcement, DropReason, Kill, NoVictim};
 use super::detect::{LevelView, Run, ThresholdTracker, is_calm};
 use super::history::History;
 use super::layout::candidates;
 use super::remedy::admission::Admission;
 use super::remedy::{ChosenMethod, Ledger, Victim};
 use super::select::{
-    Candidate, Candidates, Cause, Choice, Eligibility, Ground, choose, runner_up, spared, story,
+    CandidatePod, Candidates, Cause, Choice, Eligibility, Ground, choose, runner_up, spared, story,
 };
 use super::state::{LastVerdict, State};
 use super::tuning::JUDGE_AGAIN;
@@ -19,18 +19,18 @@ use crate::model::{Evidence, Moment, Order, Reader, Source};
 
 /// What one decision has come to.
 #[derive(Default)]
-pub struct Decision {
+pub struct Effects {
     pub kills: Vec<Kill>,
-    pub notices: Vec<Notice>,
+    pub announcements: Vec<Announcement>,
 }
 
-pub fn judge(state: &mut State, history: &History, now: Moment, decision: &mut Decision) {
+pub fn judge(state: &mut State, history: &History, now: Moment, effects: &mut Effects) {
     let fired = state.thresholds.live().filter(|(tracker, _)| tracker.has_fired(now));
     let mut fired: Vec<_> = fired.map(|(_, view)| *view).collect();
     // What acts goes first, and hard before soft, so that the others count its victims.
     fired.sort_by_key(|view| (view.run(), Reverse(view.level), view.gauge.signal));
     for view in fired {
-        judge_level(state, history, &view, now, decision);
+        judge_level(state, history, &view, now, effects);
     }
     for (signal, levels) in &mut state.verdicts {
         levels.retain(|level, _| {
@@ -47,7 +47,7 @@ fn judge_level(
     history: &History,
     view: &LevelView,
     now: Moment,
-    decision: &mut Decision,
+    effects: &mut Effects,
 ) -> Option<()> {
     let State { inputs, thresholds, verdicts, ledgers, last_order_id, .. } = state;
     let (signal, level) = (view.gauge.signal, view.level);
@@ -64,7 +64,7 @@ fn judge_level(
         for victim in ledgers.real.victims.values_mut() {
             let method = ChosenMethod::at_level(&inputs.policy, view, &victim.order.pod).method;
             if method.kills() && victim.kill_again(now) {
-                decision.kills.push(Kill { order: Arc::clone(&victim.order), again: true });
+                effects.kills.push(Kill { order: Arc::clone(&victim.order), again: true });
             }
         }
     }
@@ -78,7 +78,7 @@ fn judge_level(
         Choice::Take(victims, ground) => {
             let ledger = &mut ledgers[view.run()];
             let earlier_orders = *last_order_id;
-            let outcome = take(admission, ledger, &all, victims, *ground, last_order_id, decision);
+            let outcome = take(admission, ledger, &all, victims, *ground, last_order_id, effects);
             // A round that the rate has cut short goes on later.
             let is_cut_short = *last_order_id - earlier_orders < victims.len() as u64;
             tracker.crossings[view.run()].reclaiming =
@@ -88,7 +88,9 @@ fn judge_level(
     };
     match outcome {
         Ok(text) => verdict.text = Some(text),
-        Err((cause, why)) => decision.notices.extend(take_nobody(verdict, &all.view, cause, &why)),
+        Err((cause, why)) => {
+            effects.announcements.extend(take_nobody(verdict, &all.view, cause, &why))
+        }
     }
     Some(())
 }
@@ -98,7 +100,7 @@ fn take_nobody(
     view: &LevelView,
     cause: Cause,
     why: &str,
-) -> Option<Notice> {
+) -> Option<Announcement> {
     if cause != Cause::Covered || verdict.text.is_none() {
         verdict.text = Some(format!("nobody: {why}"));
     }
@@ -111,10 +113,10 @@ fn take_nobody(
         return None;
     }
     verdict.reported.push(cause);
-    Some(Notice::NoVictim(NoVictim {
+    Some(Announcement::NoVictim(NoVictim {
         signal: view.gauge.signal,
         level: view.level,
-        reason: format!("{}. No pod is taken: {why}", view.measurement()),
+        reason: format!("{}. No pod is evicted: {why}", view.measurement()),
         blames_host: cause == Cause::Host,
     }))
 }
@@ -124,10 +126,10 @@ fn take<'s, 'a>(
     admission: Admission,
     ledger: &mut Ledger,
     all: &'s Candidates<'a>,
-    victims: &[&'s Candidate<'a>],
+    victims: &[&'s CandidatePod<'a>],
     ground: Ground<'s, 'a>,
     last_order_id: &mut u64,
-    decision: &mut Decision,
+    effects: &mut Effects,
 ) -> Result<String, (Cause, String)> {
     let (view, source) = (&all.view, Source::Signal(all.view.gauge.signal));
     let next = runner_up(all, victims);
@@ -161,14 +163,14 @@ fn take<'s, 'a>(
             Some(earlier) => format!("{earlier}, {}", order.pod.id),
         });
         if admitted.is_enforced_now() && method.kills() {
-            decision.kills.push(Kill { order: Arc::clone(&order), again: false });
+            effects.kills.push(Kill { order: Arc::clone(&order), again: false });
         }
-        decision.notices.push(admitted.news());
+        effects.announcements.push(admitted.news());
         if is_looping
             && order.mode != Mode::DryRun
-            && order.pod.workload().is_some_and(|it| ledger.limits.note_loop(it))
+            && order.pod.workload().is_some_and(|it| ledger.recent.note_loop(it))
         {
-            decision.notices.push(Notice::Loop(order));
+            effects.announcements.push(Announcement::Loop(order));
         }
     }
     let rate = admission.inputs.policy.max_evictions_per_minute;
@@ -183,14 +185,14 @@ fn take<'s, 'a>(
             admission.now,
         );
     }
-    decision.notices.extend(ledger.pass_over_blocked(&source, view.level, admission.now));
+    effects.announcements.extend(ledger.pass_over_blocked(&source, view.level, admission.now));
     Ok(verdict)
 }
 
 fn order(
     id: u64,
     view: &LevelView,
-    pod: &Candidate,
+    pod: &CandidatePod,
     chosen: ChosenMethod,
     why: impl Fn(Reader) -> String,
 ) -> Order {
@@ -221,10 +223,10 @@ pub fn objection(
     tracker: &ThresholdTracker,
     victim: &Victim,
     admission: Admission,
-) -> Option<Objection> {
+) -> Option<DropReason> {
     let (Admission { inputs, now, .. }, order) = (admission, &victim.order);
     if Run::of(order.mode) == Run::Dry {
-        return (!tracker.under_pressure(inputs, now)).then_some(Objection::PressureEnded);
+        return (!tracker.under_pressure(inputs, now)).then_some(DropReason::PressureEnded);
     } else if !victim.is_open() {
         return None;
     }
@@ -238,21 +240,21 @@ pub fn objection(
     if !victim.is_pending() || (order.mode == Mode::Suggest && is_terminating) {
         return None;
     }
-    let Some(view) = tracker.view() else { return Some(Objection::NoReading) };
+    let Some(view) = tracker.view() else { return Some(DropReason::NoReading) };
     // An agent without a checkpoint holds any recent policy, also the one that made the suggestion.
     let has_same_threshold = order.evidence.is_some_and(|it| it.threshold == view.threshold);
     let is_held = view.held && !(order.mode == Mode::Suggest && has_same_threshold);
     // By the labels that it was chosen with, so that changing them is no way out.
     let method = ChosenMethod::at_level(&inputs.policy, view, &order.pod).method;
     if is_held || method != order.method {
-        Some(Objection::PolicyChanged)
+        Some(DropReason::PolicyChanged)
     } else if tracker.short_since().is_none() || !tracker.crossings.real.is_recent(now) {
-        Some(Objection::PressureEnded)
+        Some(DropReason::PressureEnded)
     } else if victim.is_notified() {
         // It has done what it was asked, and the soft level would not choose it now.
         let usage =
             view.gauge.usage(inputs.fresh_snapshot(tracker.signal, now)?, order.pod.uid())?;
-        (usage <= order.pod.request(tracker.signal)).then_some(Objection::WithinRequest)
+        (usage <= order.pod.request(tracker.signal)).then_some(DropReason::WithinRequest)
     } else {
         None
     }

@@ -107,7 +107,7 @@ impl Notifier {
             let faults = feeds().filter_map(|feed| Some(feed.fault.as_ref()?.to_string()));
             let faults = Vec::from_iter(faults.collect::<BTreeSet<_>>()).join("; ");
             news.push(InterruptionNews::Unreadable(format!(
-                "Cannot read {}'s notices: {faults}",
+                "Cannot read {}'s interruption notices: {faults}",
                 known.provider
             )));
         }

@@ -15,7 +15,7 @@ const MAX_QUOTED_BYTES: usize = 60;
 
 /// One address that is polled. Each is on its own, so that a broken one hides no other's notice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Feed {
+pub enum MetadataEndpoint {
     AwsSpot,
     AwsLifecycle,
     AwsMaintenance,
@@ -25,7 +25,7 @@ pub enum Feed {
     GcpMaintenance,
 }
 
-impl Feed {
+impl MetadataEndpoint {
     pub fn all_of(provider: Provider) -> &'static [Self] {
         match provider {
             Provider::Aws => {

@@ -8,7 +8,7 @@ use tokio::sync::{Mutex, OnceCell};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::in_service::InService;
-use super::notice::{Feed, InterruptionNotice, ParseError, ParsedNotices};
+use super::notice::{InterruptionNotice, MetadataEndpoint, ParseError, ParsedNotices};
 use super::server::{MetadataUrl, PollError, Server};
 use super::{aws, azure, gcp};
 
@@ -53,15 +53,21 @@ impl Poller {
         }
     }
 
-    pub async fn follow(&self, feed: Feed, on_reading: impl Fn(PollResult)) -> Infallible {
+    pub async fn follow(
+        &self,
+        feed: MetadataEndpoint,
+        on_reading: impl Fn(PollResult),
+    ) -> Infallible {
         let interval = Duration::from_secs(match feed {
-            Feed::AzureEvents | Feed::GcpPreempted | Feed::GcpMaintenance => 1,
-            Feed::AwsSpot | Feed::AwsLifecycle => 2,
-            Feed::AwsMaintenance | Feed::AwsRebalance => 5,
+            MetadataEndpoint::AzureEvents
+            | MetadataEndpoint::GcpPreempted
+            | MetadataEndpoint::GcpMaintenance => 1,
+            MetadataEndpoint::AwsSpot | MetadataEndpoint::AwsLifecycle => 2,
+            MetadataEndpoint::AwsMaintenance | MetadataEndpoint::AwsRebalance => 5,
         });
         // Beside the polls, which must not wait that long for a request that has simply been lost.
         let warm_up = async {
-            if feed == Feed::AzureEvents {
+            if feed == MetadataEndpoint::AzureEvents {
                 let first = self.server.call_patiently(Method::GET, AZURE_EVENTS, AZURE_HEADER);
                 drop(timeout(AZURE_WARM_UP, first).await);
             }
@@ -78,7 +84,7 @@ impl Poller {
         futures::future::join(warm_up, polls).await.1
     }
 
-    pub async fn read(&self, feed: Feed) -> PollResult {
+    pub async fn read(&self, feed: MetadataEndpoint) -> PollResult {
         match self.entries(feed).await {
             Ok(entries) => PollResult {
                 fault: entries.iter().find_map(|entry| Some(entry.clone().err()?.into())),
@@ -88,22 +94,24 @@ impl Poller {
         }
     }
 
-    async fn entries(&self, feed: Feed) -> Result<ParsedNotices, PollError> {
+    async fn entries(&self, feed: MetadataEndpoint) -> Result<ParsedNotices, PollError> {
         match feed {
-            Feed::AwsSpot => self.aws("spot/instance-action", aws::spot).await,
-            Feed::AwsLifecycle => {
+            MetadataEndpoint::AwsSpot => self.aws("spot/instance-action", aws::spot).await,
+            MetadataEndpoint::AwsLifecycle => {
                 let parse = |body: &str| aws::lifecycle(body, &self.aws_in_service);
                 self.aws("autoscaling/target-lifecycle-state", parse).await
             }
-            Feed::AwsMaintenance => {
+            MetadataEndpoint::AwsMaintenance => {
                 self.aws("events/maintenance/scheduled", aws::maintenance).await
             }
-            Feed::AwsRebalance => {
+            MetadataEndpoint::AwsRebalance => {
                 self.aws("events/recommendations/rebalance", aws::rebalance).await
             }
-            Feed::AzureEvents => self.azure().await,
-            Feed::GcpPreempted => Ok(gcp::preempted(&self.gcp("preempted").await?)?),
-            Feed::GcpMaintenance => Ok(gcp::maintenance(&self.gcp("maintenance-event").await?)?),
+            MetadataEndpoint::AzureEvents => self.azure().await,
+            MetadataEndpoint::GcpPreempted => Ok(gcp::preempted(&self.gcp("preempted").await?)?),
+            MetadataEndpoint::GcpMaintenance => {
+                Ok(gcp::maintenance(&self.gcp("maintenance-event").await?)?)
+            }
         }
     }
 

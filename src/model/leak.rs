@@ -94,13 +94,13 @@ pub struct Growth {
     pub restarts: u32,
     /// How far it is on the way to being called a leak, at [`LEAK_SCORE`].
     pub score: u32,
-    pub forecast: Forecast,
+    pub forecast: LeakForecast,
 }
 
 /// When the room runs out, if the growth goes on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Forecast {
+pub struct LeakForecast {
     pub reaches: Ceiling,
     /// What the replica will hold then.
     pub at_usage: u64,
@@ -147,7 +147,7 @@ pub struct Leak {
     /// The fastest.
     pub per_day: u64,
     /// Of the first replica to run out.
-    pub forecast: Forecast,
+    pub forecast: LeakForecast,
     /// How many replicas grow, on all nodes.
     pub replicas: u32,
     /// The most at which any replica has stopped growing, with a margin.
@@ -201,7 +201,7 @@ fn judge(all: &[(&str, &LeakEvidence)]) -> Option<Leak> {
         verdict: first.verdict,
         score: deciding().map(|it| it.score).max()?.saturating_add(added),
         per_day: deciding().map(|it| it.per_day).max()?,
-        forecast: Forecast { latest_seconds, ..first.growth.forecast },
+        forecast: LeakForecast { latest_seconds, ..first.growth.forecast },
         replicas: nodes.iter().map(|it| it.growth.replicas).fold(0, u32::saturating_add),
         normal,
         reason: reason(first, evidence, had_earlier, normal),
@@ -250,7 +250,7 @@ impl Leak {
     }
 }
 
-impl Forecast {
+impl LeakForecast {
     /// `5h to 9h`.
     pub fn range(&self) -> String {
         let [earliest, latest] = [self.earliest_seconds, self.latest_seconds].map(roughly);

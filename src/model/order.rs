@@ -105,7 +105,7 @@ impl Order {
 
 /// How an order has fared.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Outcome {
+pub enum OrderOutcome {
     /// The API server has begun to remove the pod, or it is gone already.
     Accepted,
     /// Refused for now, for this reason. It is tried again for as long as the order stands.

@@ -101,7 +101,7 @@ impl Sampler {
         if let Some(memory) = self.host_memory.as_mut().filter(|_| self.ledger.is_some()) {
             memory.kernel.scanned = self.host.slabs_scanned();
         }
-        let stall = problems.check("no PSI, so thrashing goes unseen", self.host.stall());
+        let stall = problems.check("no PSI, so thrashing cannot be detected", self.host.stall());
         let readings = [
             (Signal::Memory, self.node_memory(stall, &mut problems)),
             (Signal::AllocatableMemory, self.pods_memory(stall, &mut problems)),

@@ -57,7 +57,7 @@ impl PluginMetrics {
             )?,
             rejections: counter(
                 "bailiff_plugin_rejections_total",
-                "Pods and conditions in plugins' replies that were not taken.",
+                "Pods and conditions in plugins' replies that were ignored.",
                 &["plugin", "reason"],
             )?,
             healthy: registered(registry, IntGaugeVec::new(healthy, &["plugin"]))?,

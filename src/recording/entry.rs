@@ -7,7 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{Level, Method, Mode};
-use crate::decide::{Action, Event, Notice, SavedEngine};
+use crate::decide::{Action, Announcement, Event, SavedEngine};
 use crate::model::{Moment, PodRef, Source};
 
 pub type NodeLabels = BTreeMap<String, String>;
@@ -96,7 +96,7 @@ impl Remedy {
             reason: reason.clone(),
         };
         match action {
-            Action::Tell(Notice::Named(order)) => Some(Self {
+            Action::Tell(Announcement::Named(order)) => Some(Self {
                 level: order.level,
                 mode: order.mode,
                 ..gentle(
@@ -106,10 +106,10 @@ impl Remedy {
                     &order.reason,
                 )
             }),
-            Action::Tell(Notice::Notified(order, _)) => {
+            Action::Tell(Announcement::Notified(order, _)) => {
                 Some(gentle(RemedyKind::Notify, &order.pod.id, &order.source, &order.reason))
             }
-            Action::Tell(Notice::Throttled { pod, source, reason }) => {
+            Action::Tell(Announcement::Throttled { pod, source, reason }) => {
                 Some(gentle(RemedyKind::Throttle, &pod.id, source, reason))
             }
             Action::Resize(it) => {

@@ -46,7 +46,7 @@ def nodes_show_their_headroom_and_who_is_next(page: Page) -> None:
     expect(page.get_by_role("row").nth(1)).to_contain_text("node1")
     shoot(page, "nodes")
     press(page, "link", "node1")
-    expect(page.get_by_role("main")).to_contain_text(f"Named in DryRun: {NAMESPACE}/cache")
+    expect(page.get_by_role("main")).to_contain_text(f"Chosen in DryRun: {NAMESPACE}/cache")
     expect(page.get_by_role("main")).to_contain_text("exempt")
     expect(page.get_by_role("figure", name="Room left")).to_be_visible()
     shoot(page, "explain")

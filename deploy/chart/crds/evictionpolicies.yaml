@@ -380,7 +380,7 @@ spec:
                         && duration(self) >= duration('0s')
                   overrideDisruptionBudgets:
                     description: |-
-                      Whether a pod that its disruption budget holds back is deleted in time to shut down before
+                      Whether a pod that its disruption budget blocks is deleted in time to shut down before
                       the deadline. If not, it dies with the node. Default true.
                     type: boolean
                   provider:
@@ -403,7 +403,7 @@ spec:
                   rule: "!has(self.noticePeriod) || (duration(self.noticePeriod) >= duration('1s') && duration(self.noticePeriod) <= duration('720h'))"
               maxEvictionsPerMinute:
                 description: >-
-                  The most evictions a minute on each node. Hard kills are not held back by it.
+                  The most evictions a minute on each node. It does not apply to kills at the hard level.
                   Default 6.
                 format: uint32
                 maximum: 1000.0
@@ -493,7 +493,7 @@ spec:
                     allowNoExecute:
                       description: |-
                         Whether the plugin may set a NoExecute taint under Enforce. Kubernetes then deletes every pod
-                        that does not tolerate it, whatever the exemptions, budgets and rate. Default false.
+                        that does not tolerate it, whatever the exemptions, PDBs and rate limit. Default false.
                       type: boolean
                     maxGracePeriod:
                       description: >-
@@ -524,7 +524,7 @@ spec:
                       - Enforce
                       type: string
                     rememberFor:
-                      description: How long a proposal that the plugin made only once stands. Default 5m.
+                      description: How long a proposal that the plugin made only once stays valid. Default 5m.
                       maxLength: 32
                       type: string
                       x-kubernetes-validations:

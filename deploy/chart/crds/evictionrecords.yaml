@@ -294,7 +294,7 @@ spec:
                         maxLength: 253
                         type: string
                       pausedBy:
-                        description: The first EvictionPauses that held.
+                        description: The first EvictionPauses that applied.
                         items:
                           maxLength: 253
                           type: string
@@ -308,7 +308,7 @@ spec:
                     - mode
                     type: object
                   protected:
-                    description: The pods that could not be taken, or only as a last resort, the largest first.
+                    description: The pods that could not be evicted, or only as a last resort, the largest first.
                     items:
                       properties:
                         name:
@@ -324,7 +324,7 @@ spec:
                           format: int64
                           type: integer
                         why:
-                          description: What kept it from being taken.
+                          description: Why it could not be evicted.
                           maxLength: 160
                           type: string
                       required:
@@ -351,7 +351,7 @@ spec:
                     format: int64
                     type: integer
                   time:
-                    description: When the pod was named, or the kill was noticed.
+                    description: When the pod was chosen, or the kill was noticed.
                     format: date-time
                     type: string
                   victim:

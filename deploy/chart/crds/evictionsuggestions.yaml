@@ -55,7 +55,7 @@ spec:
           Approved.
         properties:
           spec:
-            description: Which pod should go, and why.
+            description: Which pod should be evicted, and why.
             properties:
               dueAt:
                 description: >-
@@ -137,7 +137,7 @@ spec:
                 minLength: 1
                 type: string
               urgency:
-                description: Hard goes before Soft. It only rises.
+                description: Hard is carried out before Soft. It can only rise.
                 enum:
                 - Soft
                 - Hard

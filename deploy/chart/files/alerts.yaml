@@ -34,7 +34,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: The agent on {{ $labels.node }} fails its check {{ $labels.check }}. bailiff doctor names the chart value that mends it.
+          summary: The agent on {{ $labels.node }} fails its check {{ $labels.check }}. bailiff doctor names the chart value that fixes it.
           runbook: bailiffselfcheckfailed
       - alert: BailiffNoVictim
         # The counter rises once for each spell, so the second part holds the alert while that lasts.
@@ -92,7 +92,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: No controller leads, so no suggestion, drain or spot notice is carried out.
+          summary: No controller leads, so no suggestion, drain or interruption notice is carried out.
           runbook: bailiffnocontroller
       - alert: BailiffApprovalHalted
         expr: max(bailiff_approval_halted_policies) > 0

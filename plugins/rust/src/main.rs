@@ -1,8 +1,8 @@
 //! The Rust plugins that ship with bailiff. They share a binary, and each runs as its own process.
 
 mod cpu_pressure;
-mod io_pressure;
 mod finding;
+mod io_pressure;
 mod kernel_tables;
 mod network;
 mod numa_memory;

@@ -73,15 +73,18 @@ fn read(pid: u32, folder: PathBuf) -> io::Result<NodeProcess> {
     Ok(NodeProcess { pid, name: stat.comm, started: stat.starttime, pod, folder })
 }
 
+/// From `pod<uid>`, or from systemd's `kubepods-burstable-pod<uid with underscores>.slice`.
+pub fn pod_uid(cgroup_name: &str) -> Option<String> {
+    let uid = cgroup_name.trim_end_matches(".slice").rsplit_once("pod")?.1.replace('_', "-");
+    // A static pod's has no dashes.
+    let fits = matches!(uid.len(), 32 | 36);
+    (fits && uid.chars().all(|it| it == '-' || it.is_ascii_hexdigit())).then_some(uid)
+}
+
 /// The UID in a cgroup's path. The outermost counts, since a pod may run a cluster of its own.
 fn pod_in(path: &str) -> Option<String> {
     let mut parts = path.split('/');
-    let uid = parts.find_map(|part| {
-        let uid = part.trim_end_matches(".slice").rsplit_once("pod")?.1.replace('_', "-");
-        // A static pod's has no dashes.
-        let fits = matches!(uid.len(), 32 | 36);
-        (fits && uid.chars().all(|it| it == '-' || it.is_ascii_hexdigit())).then_some(uid)
-    })?;
+    let uid = parts.find_map(pod_uid)?;
     // CRI-O keeps its monitor, a process of the host, in the pod's cgroup.
     (!parts.next().is_some_and(|part| part.starts_with("crio-conmon-"))).then_some(uid)
 }

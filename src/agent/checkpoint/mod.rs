@@ -68,11 +68,11 @@ impl Store {
         });
         match (history.is_some(), resume) {
             (_, true) => {
-                tracing::info!("guarding from the checkpoint until the API server answers")
+                tracing::info!("working from the checkpoint until the API server answers")
             }
-            (true, false) => tracing::info!("the node's past is known from the checkpoint"),
+            (true, false) => tracing::info!("the node's history is known from the checkpoint"),
             (false, false) => {
-                tracing::info!("there is no checkpoint, so the node's past is unknown")
+                tracing::info!("there is no checkpoint, so the node's history is unknown")
             }
         }
         let (state, history) = (state.map(|it| it.contents.engine), history.unwrap_or_default());
@@ -89,7 +89,7 @@ impl Store {
         let stored = file::read(&path).unwrap_or_else(|error| {
             let path = path.display();
             losses.push(format!(
-                "Cannot read {path}: {error}. The node's past is unknown, which evicts nobody"
+                "Cannot read {path}: {error}. The agent starts without a history, and evicts no pod because of that"
             ));
             None
         });

@@ -21,10 +21,10 @@ use super::metrics::Metrics;
 use super::recording::{Download, NodeRecording};
 use crate::cluster::Marks;
 use crate::decide::leaks::LeakInput;
-use crate::decide::{EngineCopy, Event, Kill, Notice, PluginInput};
+use crate::decide::{Announcement, EngineCopy, Event, Kill, PluginInput};
 use crate::model::Rules;
 use crate::model::{
-    EvictionNotice, FailedCheck, Moment, Order, Outcome, Pods, Report, Resize, Uid,
+    EvictionNotice, FailedCheck, Moment, Order, OrderOutcome, Pods, Report, Resize, Uid,
 };
 use crate::node::{Reaper, Throttler};
 use crate::recording::NodeLabels;
@@ -89,8 +89,8 @@ pub enum Recount {
 
 /// What the control loop has to tell people.
 pub enum News {
-    Decided(Notice),
-    /// In place of `Notice::Named`, with what the engine knew then.
+    Decided(Announcement),
+    /// In place of `Announcement::Named`, with what the engine knew then.
     Named(Arc<Order>, Arc<EngineCopy>),
     Killed {
         kill: Kill,
@@ -230,7 +230,7 @@ impl ControlLoop {
         self.rules.subscribe()
     }
 
-    pub fn record_outcome(&self, order: &Order, outcome: Outcome) {
+    pub fn record_outcome(&self, order: &Order, outcome: OrderOutcome) {
         self.send(Message::Event(Event::Outcome(order.id, outcome)));
     }
 

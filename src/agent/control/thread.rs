@@ -21,9 +21,9 @@ use crate::agent::{Options, marks};
 use crate::api::Method;
 use crate::decide::leaks::LeakInput;
 use crate::decide::{
-    Action, Awaited, Engine, Event, Feed, Kill, Notice, PluginInput, Reserves, Start,
+    Action, Announcement, Awaited, Engine, Event, Feed, Kill, PluginInput, Reserves, Start,
 };
-use crate::model::{Moment, NoThrottle, Outcome, Report};
+use crate::model::{Moment, NoThrottle, OrderOutcome, Report};
 use crate::node::{ProcessGroups, Reaper, SampleDetail, Sampler, Throttler};
 
 /// A flood of messages must not keep the thread from sampling.
@@ -272,12 +272,12 @@ impl Worker {
                     self.outlets.eviction_notices.send_modify(|it| it.notices = Some(standing));
                 }
                 // After the kills, and once for all of a decision's victims.
-                Action::Tell(Notice::Named(order)) => {
+                Action::Tell(Announcement::Named(order)) => {
                     let copy =
                         copy.get_or_insert_with(|| Arc::new(self.engine.copy(Moment::now())));
                     self.outlets.tell(News::Named(order, Arc::clone(copy)));
                 }
-                Action::Tell(notice) => self.outlets.tell(News::Decided(notice)),
+                Action::Tell(news) => self.outlets.tell(News::Decided(news)),
                 Action::Checkpoint => {
                     if let PodSource::Node { checkpoints, .. } = &self.source {
                         checkpoints.save_state(&self.engine);
@@ -365,7 +365,7 @@ impl Worker {
         for (kill, result) in kills.into_iter().zip(results) {
             if result.is_err() {
                 self.checks.repeat_kill_check();
-                self.handle(Event::Outcome(kill.order.id, Outcome::KillFailed));
+                self.handle(Event::Outcome(kill.order.id, OrderOutcome::KillFailed));
             }
             self.outlets.tell(News::Killed { kill, error: result.err().map(|it| it.to_string()) });
         }
@@ -412,7 +412,7 @@ impl Worker {
         report.version = Some(env!("CARGO_PKG_VERSION").into());
         report.failed_checks = self.checks.failed(self.engine.inputs());
         report.free_swap = self.sampler.free_swap();
-        let resumed = awaited.map(|why| format!("guarding from the checkpoint, and {why}"));
+        let resumed = awaited.map(|why| format!("working from the checkpoint, and {why}"));
         report
             .warnings
             .extend(self.policy_warning.iter().cloned().chain(resumed).chain(self.problems()));

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use super::metrics;
 use crate::model::{
-    Ceiling, Forecast, Growth, Leak, LeakEvidence, LeakResource, LeakVerdict, Workload, leaks_in,
+    Ceiling, Growth, Leak, LeakEvidence, LeakForecast, LeakResource, LeakVerdict, Workload,
+    leaks_in,
 };
 
 const FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/leak-rules.json");
@@ -24,7 +25,7 @@ fn draw(rng: &mut Rng, index: usize) -> LeakEvidence {
         seconds: 1,
         restarts: 0,
         score: rng.choice([15, 49, 50, 84, 85, 99, 100]).unwrap(),
-        forecast: Forecast {
+        forecast: LeakForecast {
             reaches: Ceiling::Limit,
             at_usage: 9,
             earliest_seconds,
@@ -78,7 +79,7 @@ fn the_rules_are_tested_against_what_the_command_finds() {
     }
     let mut samples = Vec::new();
     for leak in listed.iter().filter(|it| it.verdict == LeakVerdict::Leaking) {
-        let Forecast { earliest_seconds, latest_seconds, .. } = leak.forecast;
+        let LeakForecast { earliest_seconds, latest_seconds, .. } = leak.forecast;
         samples.extend([
             sample(leak, "leak_score", "", leak.score.into()),
             sample(leak, "leak_rate", "", leak.per_day / 86_400),

@@ -12,7 +12,7 @@ use crate::api::{
     SuggestionEvidence,
 };
 use crate::cluster::Suggestion;
-use crate::model::{Order, Outcome, Reader, clipped, one_line};
+use crate::model::{Order, OrderOutcome, Reader, clipped, one_line};
 
 /// How long a suggestion outlives an agent that has died.
 const LIFETIME: Duration = Duration::from_mins(3);
@@ -28,7 +28,7 @@ pub enum SuggestionAction<'a> {
     Raise(&'a Suggestion, &'a Arc<Order>, Value),
     Renew(&'a Suggestion, Value),
     Withdraw(&'a Suggestion),
-    Tell(&'a Arc<Order>, Outcome),
+    Tell(&'a Arc<Order>, OrderOutcome),
 }
 
 /// Whether the suggestion still asks for its pod.
@@ -121,7 +121,7 @@ fn ask_unless_answered<'a>(
     if order.pod.terminating
         || earlier.clone().any(|suggestion| suggestion.phase() == Phase::Evicted)
     {
-        return Some(SuggestionAction::Tell(order, Outcome::Accepted));
+        return Some(SuggestionAction::Tell(order, OrderOutcome::Accepted));
     }
     // A no to a soft request is no answer to a hard one.
     let denial = |suggestion: &Suggestion| {
@@ -132,7 +132,7 @@ fn ask_unless_answered<'a>(
         left_of(DENIAL, suggestion, now).filter(|_| binding)
     };
     if let Some(left) = earlier.clone().filter_map(denial).max() {
-        return Some(SuggestionAction::Tell(order, Outcome::Denied(left)));
+        return Some(SuggestionAction::Tell(order, OrderOutcome::Denied(left)));
     }
     let in_the_way = |suggestion: &Suggestion| match suggestion.phase() {
         Phase::Evicting => true,
@@ -259,7 +259,7 @@ mod tests {
     fn a_denial_lasts_ten_minutes_and_does_not_answer_a_hard_order() {
         for phase in [Phase::Denied, Phase::Failed] {
             let (orders, ended) = (soft(), suggestion("a", phase));
-            let denied = Outcome::Denied(Duration::from_secs(1));
+            let denied = OrderOutcome::Denied(Duration::from_secs(1));
             assert_eq!(
                 actions(&orders, &[&ended], at(599)),
                 [SuggestionAction::Tell(&orders[0], denied)]
@@ -281,7 +281,7 @@ mod tests {
             (soft(), suggestion("a", Phase::Evicted), suggestion("a", Phase::Expired));
         assert_eq!(
             actions(&orders, &[&evicted], at(1)),
-            [SuggestionAction::Tell(&orders[0], Outcome::Accepted)]
+            [SuggestionAction::Tell(&orders[0], OrderOutcome::Accepted)]
         );
         assert_eq!(actions(&orders, &[&expired], at(19)), []);
         assert!(matches!(actions(&orders, &[&expired], at(20))[..], [SuggestionAction::File(..)]));

@@ -24,7 +24,7 @@ use crate::cluster::{
     BY_AGENT, CallError, Delta, Suggestion, suggestions_in, timed, untyped, watch_deltas,
 };
 use crate::decide::Event;
-use crate::model::{Order, Outcome, Uid, clipped};
+use crate::model::{Order, OrderOutcome, Uid, clipped};
 use crate::service::changed;
 use actions::{SuggestionAction, actions, asks, matters};
 
@@ -226,7 +226,7 @@ impl Suggester<'_> {
         self.reporter.suggested(order, &suggestion.id);
         self.control.record_outcome(
             order,
-            Outcome::Suggested(format!("{}/{}", suggestion.id.namespace, suggestion.id.name)),
+            OrderOutcome::Suggested(format!("{}/{}", suggestion.id.namespace, suggestion.id.name)),
         );
     }
 

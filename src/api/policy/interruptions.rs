@@ -25,7 +25,7 @@ pub struct InterruptionsSpec {
     /// not inherited, but DryRun there overrides this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mode: Option<Mode>,
-    /// Whether a pod that its disruption budget holds back is deleted in time to shut down before
+    /// Whether a pod that its disruption budget blocks is deleted in time to shut down before
     /// the deadline. If not, it dies with the node. Default true.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub override_disruption_budgets: Option<bool>,

@@ -27,7 +27,7 @@ pub struct PluginSpec {
     /// Caps the termination grace, whether the pod's own or the plugin's. By default no cap.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_grace_period: Option<GoDuration>,
-    /// How long a proposal that the plugin made only once stands. Default 5m.
+    /// How long a proposal that the plugin made only once stays valid. Default 5m.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub remember_for: Option<GoDuration>,
     /// Whether the pods that the plugin names at a soft threshold, where none is asked for, become
@@ -35,7 +35,7 @@ pub struct PluginSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub soft_threshold_victims: Option<bool>,
     /// Whether the plugin may set a NoExecute taint under Enforce. Kubernetes then deletes every pod
-    /// that does not tolerate it, whatever the exemptions, budgets and rate. Default false.
+    /// that does not tolerate it, whatever the exemptions, PDBs and rate limit. Default false.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allow_no_execute: Option<bool>,
     /// Whether the plugin's reason is also written in the pod's namespace. Set it only for a plugin

@@ -92,7 +92,7 @@ pub struct EvictionPolicySpec {
     /// Pods to spare, besides static, mirror and system-critical ones.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub protect: Option<ProtectSpec>,
-    /// The most evictions a minute on each node. Hard kills are not held back by it. Default 6.
+    /// The most evictions a minute on each node. It does not apply to kills at the hard level. Default 6.
     #[schemars(range(min = 1, max = rules::MAX_EVICTIONS_PER_MINUTE))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_evictions_per_minute: Option<u32>,

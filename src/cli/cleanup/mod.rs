@@ -65,7 +65,7 @@ impl CleanupArgs {
                 ),
                 (running, _) => {
                     eprintln!(
-                        "warning: {running} of bailiff's pods still run, and may put their marks back"
+                        "warning: {running} of bailiff's pods still run, and may put their taints and conditions back"
                     );
                     return Ok(());
                 }

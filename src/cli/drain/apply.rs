@@ -33,7 +33,9 @@ pub async fn apply_all(
                 // The controller has written the status meanwhile.
                 Err(error) if error.code() == Some(409) && tries < TRIES => tries += 1,
                 Err(error) if error.code() == Some(404) => bail!(NotInstalled),
-                Err(error) => bail!("cannot file the NodeMaintenance {}: {error}", spec.node_name),
+                Err(error) => {
+                    bail!("cannot create the NodeMaintenance {}: {error}", spec.node_name)
+                }
             }
         };
         all.push(Followed::new(&maintenance, node, !drains(&spec)));
@@ -101,7 +103,7 @@ pub fn wanted(
     if let Some(passed) = kept.filter(|deadline| deadline.0 <= Timestamp::now()) {
         let name = found.name_any();
         bail!(
-            "the NodeMaintenance {name} has the deadline {}, which has passed, so every pod would go at once. \
+            "the NodeMaintenance {name} has the deadline {}, which has passed, so every pod would be removed at once. \
              Give --deadline again, or first run: bailiff uncordon {name}",
             passed.0
         );

@@ -42,7 +42,7 @@ pub struct DrainFlags {
     /// Stop waiting for a pod this long after its grace has run out; 0 is never
     #[arg(long, default_value_t = 0, value_name = "SECONDS")]
     skip_wait_for_delete_timeout: u32,
-    /// When the node is gone, whatever budgets and markers say: a time, or a duration from now
+    /// When the node will be gone, as a time or a duration from now. Pods are removed before then, whatever their PDBs and opt-out markers say
     #[arg(long, value_parser = deadline, value_name = "TIME")]
     deadline: Option<Timestamp>,
     /// Why, for whoever finds the node cordoned

@@ -97,7 +97,7 @@ impl UncordonArgs {
             stays = now.as_ref().is_some_and(is_cordoned);
         }
         let why = match other {
-            Some(other) => format!("NodeMaintenance {} holds it", other.id.name),
+            Some(other) => format!("NodeMaintenance {} keeps it cordoned", other.id.name),
             None if stays => {
                 format!("someone else cordoned it; to override them, run: kubectl uncordon {name}")
             }

@@ -88,7 +88,7 @@ fn draw(timeline: &Timeline, signal: &SignalTimeline) -> Vec<String> {
     }
     if let Some((from, to)) = signal.host_grew {
         add(
-            format!("The use outside the pods grew from {} to {}", show(from), show(to)),
+            format!("The usage outside the pods grew from {} to {}", show(from), show(to)),
             &signal.host,
         );
     }
@@ -137,7 +137,7 @@ fn row(signal: &SignalTimeline) -> [String; 5] {
 fn victims(timeline: &Timeline) -> Vec<String> {
     let earlier = timeline.victims.len().saturating_sub(MOST_VICTIMS);
     let head = match (timeline.victims.len(), earlier) {
-        (0, _) => "No pod was taken.".into(),
+        (0, _) => "There was no victim.".into(),
         (_, 0) => "Victims (▲):".into(),
         (all, _) => format!("The last {MOST_VICTIMS} of {all} victims (▲); -o json has all:"),
     };

@@ -134,7 +134,7 @@ fn interruption_lines(report: &InterruptionReport) -> String {
     );
     let faults = report.feeds.iter().filter(|feed| !feed.up).map(|feed| {
         let problem = feed.problem.as_deref().unwrap_or("no answer yet");
-        format!("Cannot read the feed {}: {problem}", feed.name)
+        format!("Cannot read the endpoint {}: {problem}", feed.name)
     });
     let notices = report.notices.iter().map(|notice| notice.verdict.clone());
     lines(std::iter::once(head).chain(faults).chain(notices))
@@ -187,7 +187,7 @@ fn victim_line(victim: &VictimReport) -> String {
     }
     let blocked =
         victim.blocked.as_ref().map(|why| format!(", blocked: {why}")).unwrap_or_default();
-    format!("Named {} ({}/{}{blocked}): {}", victim.pod, victim.mode, victim.method, victim.reason)
+    format!("Victim {} ({}/{}{blocked}): {}", victim.pod, victim.mode, victim.method, victim.reason)
 }
 
 fn pod_row(pod: &PodReport) -> [String; 7] {

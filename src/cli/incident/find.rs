@@ -68,7 +68,7 @@ impl Search<'_> {
             _ => format!("the namespace {own}"),
         };
         bail!(
-            "there is no record of {name} in {place}. A pod has one only if bailiff named it, the kubelet \
+            "there is no record of {name} in {place}. A pod has one only if bailiff chose it, the kubelet \
              evicted it or the kernel killed in it, and old records are deleted"
         )
     }

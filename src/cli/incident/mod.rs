@@ -24,7 +24,7 @@ pub struct IncidentArgs {
     /// The pod's namespace [default: any that you may read, and else the context's]
     #[arg(short, long, value_parser = parse_namespace)]
     namespace: Option<String>,
-    /// Print the story, with its curves, for a program
+    /// Print the incident, with its curves, for a program
     #[arg(short, long, value_enum)]
     output: Option<Output>,
     #[command(flatten)]

@@ -18,7 +18,7 @@ use crate::api::{MAX_POLICY_FILE_BYTES, parse_policies};
 pub enum PolicyCommand {
     /// Validate a file of policies, and print each with its defaults and the nodes that it would govern.
     Check(Box<check::PolicyCheckArgs>),
-    /// Print a DryRun policy that follows a kubelet's eviction settings, a step ahead of them.
+    /// Print a DryRun policy that follows a kubelet's eviction settings, with earlier thresholds.
     Import(Box<import::PolicyImportArgs>),
 }
 

@@ -23,7 +23,7 @@ pub struct RecordingArgs {
     file: Option<PathBuf>,
     #[command(flatten)]
     install: Install,
-    /// Print its entries. This is for reading: `replay` does not take it
+    /// Print its entries. This is for reading: `replay` does not accept it
     #[arg(short, long, value_enum)]
     output: Option<RecordingFormat>,
 }

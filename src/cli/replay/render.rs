@@ -119,7 +119,7 @@ fn summary(nodes: &[Replay], has_policy: bool) -> Vec<String> {
         1 => "1 pod".into(),
         count => format!("{count} pods"),
     };
-    let taken = format!("The policy in force named {}", count(in_force.len()));
+    let taken = format!("The policy in force chose {}", count(in_force.len()));
     let mut lines = vec![match (has_policy, parted.is_empty()) {
         _ if nodes.is_empty() => return Vec::new(),
         (_, true) if nodes.iter().any(|it| !it.repeats_the_agent) => format!("{taken}."),
@@ -127,11 +127,11 @@ fn summary(nodes: &[Replay], has_policy: bool) -> Vec<String> {
         (true, true) => format!("{taken}, and the file's policy does the same."),
         (true, false) if in_force == replayed => {
             format!(
-                "{taken}. The file's policy names the same, but at another time or in another way."
+                "{taken}. The file's policy chooses the same, but at another time or in another way."
             )
         }
         (true, false) => format!(
-            "{taken}. The file's policy names {}: it spares {}, and adds {}.",
+            "{taken}. The file's policy chooses {}: it spares {}, and adds {}.",
             count(replayed.len()),
             count(in_force.difference(&replayed).count()),
             count(replayed.difference(&in_force).count()),
@@ -154,7 +154,7 @@ fn summary(nodes: &[Replay], has_policy: bool) -> Vec<String> {
     }
     if !parted.is_empty() {
         lines.push(
-            "An estimate takes it that each new victim leaves at once and is not replaced.".into(),
+            "An estimate assumes that each new victim leaves at once and is not replaced.".into(),
         );
         lines
             .push("It cannot show what a pod that was really removed would have done next.".into());

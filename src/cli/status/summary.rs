@@ -248,7 +248,7 @@ fn drains(maintenances: &[DynamicObject]) -> String {
 fn last_day(records: &[EvictionRecordSpec]) -> String {
     let kinds = [
         (RecordedAction::Evicted, "evicted by bailiff"),
-        (RecordedAction::WouldEvict, "named in dry run"),
+        (RecordedAction::WouldEvict, "chosen in dry run"),
         (RecordedAction::KubeletEvicted, "evicted by the kubelet"),
         (RecordedAction::OomKilled, "OOM-killed"),
         (RecordedAction::Denied, "spared by a denial"),

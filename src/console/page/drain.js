@@ -70,7 +70,7 @@ function forecast({ spec, pods, effects, delay, doubt, surveyAgeMs }) {
     harms.length > 0 && notice("bad", h("strong", null, "If this drain runs:"), listed(harms)),
     delay && notice("warn", `The drain will ${delay.startsWith("queued") ? "queue" : "wait"}. It is ${delay}.`),
     doubt && notice("plain", `It is not known whether the drain will queue: ${doubt}.`),
-    spec.deadline && notice("warn", `This drain has the deadline ${utc(spec.deadline)}. Then every pod goes, whatever the options say.`),
+    spec.deadline && notice("warn", `This drain has the deadline ${utc(spec.deadline)}. Then every pod is removed, whatever the options say.`),
     forAll.map((name) => notice("warn", `“${OPTIONS[name]}” was given outside the console, and also holds for pods that arrive later.`)),
     surveyAgeMs > OLD_AFTER && notice("plain", `The node's list of pods is current. The rest was read ${span(surveyAgeMs)} ago, and is read again when you confirm.`),
     groups(pods, effects),

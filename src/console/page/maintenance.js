@@ -81,7 +81,7 @@ export function endDialog(cluster, uid) {
     maintenances.items.some((other) => other.uid === uid) ? `${nodeName}: Handing back` : `The maintenance of ${nodeName} has ended.`;
   const action = { text: "End maintenance", path: "end", body: { name: it.name, uid }, off: cluster.whyOff(...stores) ?? it.endRefusal, then: () => line };
   return h(Dialog, { key, cluster, title: `End the maintenance of ${nodeName}?`, action },
-    h("p", null, "No more pods are evicted. The node takes pods again, unless someone else holds it too."));
+    h("p", null, "No more pods are evicted. The node takes pods again, unless someone else has cordoned it too."));
 }
 
 function remedy(field, { interruption, spec }) {

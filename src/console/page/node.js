@@ -57,7 +57,7 @@ function past(node) {
 
 function alarms({ victims, throttles, warnings, plugins }) {
   return [
-    victims.map((it) => notice("bad", `Named in ${it.mode}: `, link(podName(it), address("incidents", it.uid)), `. At that moment: ${it.reason}`, it.blocked && small(`Blocked: ${it.blocked}`))),
+    victims.map((it) => notice("bad", `Chosen in ${it.mode}: `, link(podName(it), address("incidents", it.uid)), `. At that moment: ${it.reason}`, it.blocked && small(`Blocked: ${it.blocked}`))),
     throttles.map((it) => notice("bad", `Throttled for ${it.seconds} s: ${podName(it)}. ${it.reason}`)),
     plugins.filter((it) => it.problem).map((it) => notice("bad", `Plugin ${it.name ?? it.socket}: ${it.problem}`)),
     warnings.map((text) => notice("warn", sentence(text))),

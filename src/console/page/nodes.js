@@ -85,7 +85,7 @@ export function draw(cluster) {
   const nodes = byAgents ? [...agents.keys()].map((name) => ({ name })) : cluster.nodes.items;
   const items = nodes.map((node) => ({ ...node, agent: agents.get(node.name) })).map((node) => ({ ...node, rank: rank(node) }));
   items.sort((a, b) => a.rank[0] - b.rank[0] || a.rank[1] - b.rank[1] || byName(a.name, b.name));
-  const columns = [["Node", "node"], ["Mode", "mode"], ["Memory", "room"], ["PIDs", "room"], ["Disk", "room"], "Would go next", ["Maintenance", "narrow"]];
+  const columns = [["Node", "node"], ["Mode", "mode"], ["Memory", "room"], ["PIDs", "room"], ["Disk", "room"], "Next victim", ["Maintenance", "narrow"]];
   return [
     items.length > 0 && [agentNotices(cluster), refusals([cluster.drainRefusal])],
     listing(cluster, {

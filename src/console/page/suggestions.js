@@ -58,7 +58,7 @@ class Decide extends Component {
     };
     return h(Dialog, { cluster, title, action },
       h("p", null, approves
-        ? `The controller will ${spec.method.toLowerCase()} this pod on ${spec.nodeName}, within its budgets.`
+        ? `The controller will ${spec.method.toLowerCase()} this pod on ${spec.nodeName}, within the approval limits.`
         : "The pod stays, unless the pressure reaches a level that acts, or the kubelet's."),
       check && check.data?.warnings.map((text) => notice("warn", text)),
       check && check.error && notice("bad", `The check has failed: ${check.error.message}. The console keeps trying.`),

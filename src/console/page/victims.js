@@ -58,5 +58,5 @@ export const draw = (cluster) =>
     items: cluster.records.items,
     drawn: (it) => row(it, cluster),
     join: (rows) => table(COLUMNS, rows, "fixed"),
-    none: ["No victims yet", "A pod shows here once bailiff evicts it or would have, or once the kubelet or the kernel takes it."],
+    none: ["No victims yet", "A pod shows here once bailiff evicts it or would have, or once the kubelet or the kernel ends it."],
   });

@@ -46,7 +46,7 @@ impl PreviewRequest {
         };
         let found = held.into_iter().find(is_it).context("this maintenance has ended")?;
         if found.labels().contains_key(INTERRUPTION_LABEL) {
-            bail!("the drain for a cloud's notice has no options");
+            bail!("the drain for an interruption notice has no options");
         }
         Ok((pods, Some(found)))
     }

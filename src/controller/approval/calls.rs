@@ -94,7 +94,7 @@ async fn begin_surge(
     let hash = pod.labels.get(TEMPLATE_HASH).map_or("", String::as_str);
     detach(&context.client, &pod.id, hash).await?;
     let message = format!(
-        "Pod {} is detached from its ReplicaSet, so that its replacement is Ready before it goes (EvictionSuggestion {})",
+        "Pod {} is detached from its ReplicaSet, so that its replacement is Ready before it is evicted (EvictionSuggestion {})",
         pod.id.name, suggestion.name
     );
     events::about_surge(context, pod, "Detached", message);

@@ -43,8 +43,8 @@ pub fn follow(
     if entry.suggestion.phase() == Phase::Evicting {
         let replaced = in_flight.is_some_and(|in_flight| in_flight.workload.is_some());
         let evicted = match replaced {
-            true => "evicted; waiting for it to go and for a Ready replacement",
-            false => "evicted; waiting for it to go",
+            true => "evicted; waiting for it to end and for a Ready replacement",
+            false => "evicted; waiting for it to end",
         };
         let leaving = spec.is_some() && pod.is_none_or(|pod| pod.terminating);
         return Some(match &entry.notes.attempt {

@@ -62,7 +62,7 @@ impl Availability<'_> {
             _ if budget.outdated => format!("{counts}; waiting for Kubernetes to count them"),
             _ if !pod.ready => format!(
                 "{counts}, and it needs {needed}; this pod is not Ready itself, so \
-                 unhealthyPodEvictionPolicy: AlwaysAllow in the PDB would let it go"
+                 unhealthyPodEvictionPolicy: AlwaysAllow in the PDB would allow its eviction"
             ),
             _ if needed >= replicas => {
                 format!("{counts}; it needs {needed}, so it can never allow one to leave")

@@ -50,15 +50,16 @@ pub fn cordoned(context: &ControllerContext, node: &str, change: &CordonChange) 
             (false, "Cordoned", format!("cordoned for NodeMaintenance {by}"))
         }
         CordonChange::Uncordon => {
-            (false, "Uncordoned", "no NodeMaintenance holds the node any more".into())
+            (false, "Uncordoned", "no NodeMaintenance keeps the node cordoned any more".into())
         }
         CordonChange::CordonAgain(by) => {
             let command = match by == node {
                 true => format!("bailiff uncordon {node}"),
                 false => format!("kubectl delete nodemaintenances.bailiff.dev {by}"),
             };
-            let message =
-                format!("NodeMaintenance {by} holds the node; to give it back, run: {command}");
+            let message = format!(
+                "NodeMaintenance {by} keeps the node cordoned; to give it back, run: {command}"
+            );
             (true, "UncordonUndone", message)
         }
     };

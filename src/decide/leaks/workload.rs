@@ -8,7 +8,7 @@ use super::life::{Earlier, JudgedLife};
 use super::outline::{RESTARTS_WITHIN, hours, span};
 use crate::api::Signal;
 use crate::decide::tuning::{LEAK_CARRIED_SHARE, LEAK_LEAST_SCORE, LEAK_MOST_EARLIER_SCORE};
-use crate::model::{Forecast, Growth, LEAK_SCORE, Moment, Pod, Pods};
+use crate::model::{Growth, LEAK_SCORE, LeakForecast, Moment, Pod, Pods};
 
 #[derive(Default)]
 pub struct Replicas<'a> {
@@ -42,7 +42,7 @@ impl Growing<'_> {
         self.earlier.score + if self.restarted_hours.is_some() { 0.0 } else { self.climb.score }
     }
 
-    fn forecast(&self, node_rates: &NodeRates) -> Forecast {
+    fn forecast(&self, node_rates: &NodeRates) -> LeakForecast {
         let Self { life, climb, .. } = self;
         let mut room = life.room.clone();
         let together = node_rates.get(&life.track.signal).copied().unwrap_or(0.0);
@@ -53,7 +53,7 @@ impl Growing<'_> {
         let seconds =
             |amount: f64, rate| span((again * climb.per_hour() + amount) / rate).as_secs();
         let least_left = (left.amount - climb.noise).max(left.amount / 2.0);
-        Forecast {
+        LeakForecast {
             reaches: left.ceiling,
             at_usage: (life.outline.last.record + left.amount).round() as u64,
             earliest_seconds: seconds(least_left, climb.fastest),

@@ -8,12 +8,12 @@ use std::sync::Arc;
 
 use near::Near;
 
-use super::action::{Action, Notice};
+use super::action::{Action, Announcement};
 use super::history::History;
 use super::limit_policy::selected_mode;
 use super::limit_watch::AskedResize;
 use super::remedy::admission::Admission;
-use super::remedy::{Ledger, Phase};
+use super::remedy::{Ledger, VictimPhase};
 use super::select::Exclusion;
 use super::state::State;
 use super::tuning::{LEAST_TIME_LEFT, POLICY_HOLD};
@@ -22,7 +22,7 @@ use crate::model::{LimitReport, Moment, Resize, Source, Uid};
 
 /// Why a climb leads to nothing, for now.
 #[derive(Debug, thiserror::Error)]
-enum Obstacle {
+enum ClimbObstacle {
     #[error("in its warm-up")]
     WarmUp,
     #[error("there is time")]
@@ -43,7 +43,7 @@ enum Obstacle {
     Rate,
 }
 
-enum Step {
+enum ClimbRemedy {
     Resize(Resize),
     End,
 }
@@ -81,7 +81,7 @@ pub fn judge(
     state: &mut State,
     history: &History,
     now: Moment,
-    notices: &mut Vec<Notice>,
+    announcements: &mut Vec<Announcement>,
 ) -> Vec<Action> {
     let (mut actions, inputs) = (Vec::new(), state.inputs.clone());
     let admission = Admission { inputs: &inputs, history, now };
@@ -91,12 +91,12 @@ pub fn judge(
         }
         match next_step(state, admission, &near) {
             Err(_) => {}
-            Ok(Step::Resize(resize)) => {
+            Ok(ClimbRemedy::Resize(resize)) => {
                 let asked = AskedResize { to: resize.to, until: now + resize::wait(&near) };
                 state.limits.resizes.insert(near.pod.uid().clone(), asked);
                 actions.push(Action::Resize(resize));
             }
-            Ok(Step::End) => {
+            Ok(ClimbRemedy::End) => {
                 let order = near.order(state.last_order_id + 1, &inputs.policy, now);
                 let ledger = match near.mode {
                     Mode::DryRun => &mut state.limits.dry,
@@ -108,7 +108,7 @@ pub fn judge(
                 if admitted.is_enforced_now() && order.method == Method::Terminate {
                     actions.push(Action::Terminate(Arc::clone(order)));
                 }
-                notices.push(admitted.news());
+                announcements.push(admitted.news());
             }
         }
     }
@@ -121,36 +121,44 @@ pub fn is_due(state: &State, history: &History, pod: &Uid, now: Moment) -> bool 
     all.iter().any(|near| near.pod.uid() == pod && near.is_due)
 }
 
-fn next_step(state: &State, admission: Admission, near: &Near) -> Result<Step, Obstacle> {
+fn next_step(
+    state: &State,
+    admission: Admission,
+    near: &Near,
+) -> Result<ClimbRemedy, ClimbObstacle> {
     let (pod, real, now) = (near.pod, &state.ledgers.real, admission.now);
     let ledger = if near.mode == Mode::DryRun { &state.limits.dry } else { real };
     let earlier = ledger.victims.get(pod.uid()).or(real.victims.get(pod.uid()));
     if earlier.is_some_and(|it| !(it.is_pending() && near.mode > it.order.mode)) {
-        return Err(Obstacle::Named);
+        return Err(ClimbObstacle::Named);
     } else if pod.terminating {
-        return Err(Obstacle::Leaving);
+        return Err(ClimbObstacle::Leaving);
     } else if !near.is_due {
-        return Err(if near.past.is_warm() { Obstacle::NotDue } else { Obstacle::WarmUp });
+        return Err(if near.past.is_warm() {
+            ClimbObstacle::NotDue
+        } else {
+            ClimbObstacle::WarmUp
+        });
     }
     let exclusion = admission.exclusions(ledger, pod, near.mode, Level::Soft).next();
     if !matches!(exclusion, Some(Exclusion::Exempt(_) | Exclusion::Protected(_)))
         && let Some(resize) = resize::propose(state, admission, near)
     {
-        return Ok(Step::Resize(resize));
+        return Ok(ClimbRemedy::Resize(resize));
     }
     let resizing = state.limits.resizes.get(pod.uid()).filter(|_| !pod.resize_pending);
     if let Some(why) = exclusion {
-        Err(Obstacle::Excluded(why))
+        Err(ClimbObstacle::Excluded(why))
     } else if near.climb.time_left < LEAST_TIME_LEFT {
-        Err(Obstacle::TooFast)
+        Err(ClimbObstacle::TooFast)
     } else if resizing.is_some_and(|asked| now < asked.until) {
-        Err(Obstacle::Resizing)
+        Err(ClimbObstacle::Resizing)
     } else if let Some(replica) = replica_in_the_way(real, admission, near) {
-        Err(Obstacle::Replica(replica))
+        Err(ClimbObstacle::Replica(replica))
     } else if !admission.has_room(ledger, &Source::ContainerLimits, pod) {
-        Err(Obstacle::Rate)
+        Err(ClimbObstacle::Rate)
     } else {
-        Ok(Step::End)
+        Ok(ClimbRemedy::End)
     }
 }
 
@@ -166,7 +174,7 @@ fn replica_in_the_way(real: &Ledger, admission: Admission, near: &Near) -> Optio
     });
     let in_the_way = others.find(|other| {
         let is_leaving = real.victims.get(other.uid()).is_some_and(|victim| match victim.phase {
-            Phase::Notified | Phase::Requested { .. } | Phase::Blocked(_) => {
+            VictimPhase::Notified | VictimPhase::Requested { .. } | VictimPhase::Blocked(_) => {
                 victim.order.mode == Mode::Enforce
             }
             _ => admission.now <= victim.since + victim.order.grace,

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::api::{ContainerLimitsPolicy, EffectivePolicy, Level, Mode, Signal, Unit, show_rounded_duration};
+use crate::api::{
+    ContainerLimitsPolicy, EffectivePolicy, Level, Mode, Signal, Unit, show_rounded_duration,
+};
 use crate::decide::detect::climb::Climb;
 use crate::decide::history::LimitHistory;
 use crate::decide::limit_policy::{method, mode};

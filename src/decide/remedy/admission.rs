@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::ledger::Ledger;
-use super::limits::is_rated;
-use super::victim::{Phase, Victim};
+use super::rate::is_rated;
+use super::victim::{Victim, VictimPhase};
 use crate::api::{Level, Mode};
-use crate::decide::action::{Notice, Objection};
+use crate::decide::action::{Announcement, DropReason};
 use crate::decide::history::History;
 use crate::decide::inputs::Inputs;
 use crate::decide::select::Exclusion;
@@ -34,11 +34,11 @@ impl Admitted {
         self.order.mode == Mode::Enforce && self.wait.is_none()
     }
 
-    pub fn news(&self) -> Notice {
+    pub fn news(&self) -> Announcement {
         let order = Arc::clone(&self.order);
         match self.wait {
-            Some(wait) => Notice::Notified(order, wait),
-            None => Notice::Named(order),
+            Some(wait) => Announcement::Notified(order, wait),
+            None => Announcement::Named(order),
         }
     }
 }
@@ -71,7 +71,7 @@ impl Admission<'_> {
     /// How much longer the pod is backed off, as a replacement in a workload that keeps coming back.
     pub fn backoff(self, ledger: &Ledger, pod: &Pod) -> Option<Duration> {
         let past = self.history.pod(pod.uid())?;
-        ledger.limits.backoff(past.workload.as_ref()?, past.arrived, self.now)
+        ledger.recent.backoff(past.workload.as_ref()?, past.arrived, self.now)
     }
 
     /// Whether `maxEvictionsPerMinute` leaves room for one more from this source.
@@ -83,7 +83,7 @@ impl Admission<'_> {
                 share(rate.into(), RATE_KEPT_FOR_SIGNALS)
             }
         };
-        ledger.has_paid_for(pod) || ledger.limits.room(rate, self.now) > kept
+        ledger.has_paid_for(pod) || ledger.recent.room(rate, self.now) > kept
     }
 
     /// Enters the order in its ledger, unless the rate forbids it.
@@ -103,7 +103,7 @@ impl Admission<'_> {
         let deadline = deadline.map(|own| promised.map_or(own, |promised| promised.min(own)));
         let mut victim = self.victim(ledger, order, is_culprit);
         if deadline.is_some() {
-            (victim.phase, victim.deadline) = (Phase::Notified, deadline);
+            (victim.phase, victim.deadline) = (VictimPhase::Notified, deadline);
         }
         let order = Arc::clone(&victim.order);
         ledger.enter(victim, self.now);
@@ -121,25 +121,25 @@ impl Admission<'_> {
     fn victim(self, ledger: &Ledger, order: Order, is_culprit: bool) -> Victim {
         let is_replacement = self.history.pod(order.pod.uid()).is_some_and(|past| {
             (past.workload.as_ref())
-                .is_some_and(|it| ledger.limits.is_replacement(it, past.arrived, self.now))
+                .is_some_and(|it| ledger.recent.is_replacement(it, past.arrived, self.now))
         });
         Victim::new(Arc::new(order), is_replacement, is_culprit, self.history, self.now)
     }
 
     /// What speaks against a standing order, whatever its source. `mode` is the one that the source has now.
-    pub fn objection(self, victim: &Victim, mode: Option<Mode>) -> Option<Objection> {
+    pub fn objection(self, victim: &Victim, mode: Option<Mode>) -> Option<DropReason> {
         let (order, protect) = (&victim.order, &self.inputs.policy.protect);
         let pod = self.inputs.pods.get(order.pod.uid())?;
         if self.inputs.is_paused() {
-            Some(Objection::Paused)
+            Some(DropReason::Paused)
         } else if mode != Some(order.mode) {
-            Some(Objection::PolicyChanged)
+            Some(DropReason::PolicyChanged)
         } else if victim.is_notified() && pod.finished {
-            Some(Objection::ContainerEnded)
+            Some(DropReason::ContainerEnded)
         } else {
             match pod.ineligible(order.level, protect, &self.inputs.own_namespace)? {
-                Ineligible::Exempt(_) => Some(Objection::Exempt),
-                Ineligible::Protected(_) => victim.is_pending().then_some(Objection::Protected),
+                Ineligible::Exempt(_) => Some(DropReason::Exempt),
+                Ineligible::Protected(_) => victim.is_pending().then_some(DropReason::Protected),
             }
         }
     }

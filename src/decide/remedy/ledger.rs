@@ -7,21 +7,22 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::effect::Effect;
-use super::limits::Limits;
 use super::notice_time::NoticeTime;
-use super::victim::{Phase, Victim};
+use super::rate::RecentEvictions;
+use super::victim::{Victim, VictimPhase};
 use crate::api::{Level, Mode, Resource};
-use crate::decide::action::{Notice, Objection};
+use crate::decide::action::{Announcement, DropReason};
 use crate::decide::history::{Gauge, History};
 use crate::decide::inputs::Inputs;
 use crate::decide::tuning::{PASSED_OVER_FOR, SPARED_FOR};
-use crate::model::{EvictionNotice, Moment, Order, Outcome, Pod, Source, Uid, UsageSnapshot};
+use crate::model::{EvictionNotice, Moment, Order, OrderOutcome, Pod, Source, Uid, UsageSnapshot};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Ledger {
     pub victims: BTreeMap<Uid, Victim>,
-    pub limits: Limits,
+    #[serde(rename = "limits")]
+    pub recent: RecentEvictions,
     /// When a culprit last left, or was restarted.
     pub culprit_left: BTreeMap<Resource, Moment>,
     pub(super) notice_time: NoticeTime,
@@ -51,13 +52,13 @@ impl Ledger {
             // The pod must not take the end of its notice for the end of the pressure.
             victim.deadline = earlier.and_then(|it| it.deadline).map(|deadline| deadline.min(now));
         }
-        self.limits.charge(&victim.order, victim.is_replacement, now);
+        self.recent.charge(&victim.order, victim.is_replacement, now);
         if !Effect::of(victim.order.method).removes && victim.is_culprit && !victim.is_notified() {
             self.culprit_left.extend(victim.resource().map(|resource| (resource, now)));
         }
         // One pod is one eviction, however often its order is raised.
         if let Some(earlier) = self.victims.insert(Arc::clone(victim.order.pod.uid()), victim) {
-            self.limits.refund(earlier.order.id);
+            self.recent.refund(earlier.order.id);
         }
     }
 
@@ -70,22 +71,22 @@ impl Ledger {
     pub fn record_outcome(
         &mut self,
         order_id: u64,
-        outcome: Outcome,
+        outcome: OrderOutcome,
         now: Moment,
     ) -> Option<Arc<Order>> {
         let victim = self.victims.values_mut().find(|it| it.order.id == order_id)?;
         let order = Arc::clone(&victim.order);
-        if let Outcome::Denied(period) = outcome {
+        if let OrderOutcome::Denied(period) = outcome {
             self.victims.remove(order.pod.uid());
-            self.limits.refund(order_id);
+            self.recent.refund(order_id);
             let denied = self.denied.entry(Arc::clone(order.pod.uid())).or_default();
             denied.extend([Level::Soft, order.level].map(|level| (level, now + period)));
             return Some(order);
         }
         victim.record_outcome(outcome, now);
         match victim.phase {
-            Phase::Blocked(_) => self.limits.refund(order_id),
-            _ => self.limits.charge(&order, victim.is_replacement, now),
+            VictimPhase::Blocked(_) => self.recent.refund(order_id),
+            _ => self.recent.charge(&order, victim.is_replacement, now),
         }
         Some(order)
     }
@@ -93,14 +94,14 @@ impl Ledger {
     pub fn follow(&mut self, inputs: &Inputs, history: &History, now: Moment) {
         self.notice_time.follow(|uid| self.victims.get(uid).is_some_and(Victim::is_notified), now);
         self.victims.retain(|_, victim| {
-            let was_here = victim.phase != Phase::Gone;
+            let was_here = victim.phase != VictimPhase::Gone;
             victim.follow(inputs, now);
-            if was_here && victim.phase == Phase::Gone && victim.is_culprit {
+            if was_here && victim.phase == VictimPhase::Gone && victim.is_culprit {
                 self.culprit_left.extend(victim.resource().map(|resource| (resource, now)));
             }
             // Orders that wait out an outage all succeed together when it ends.
             if victim.order.mode == Mode::Enforce && victim.is_pending() {
-                self.limits.postpone(victim.order.id, now);
+                self.recent.postpone(victim.order.id, now);
             }
             !victim.is_over(now)
         });
@@ -130,15 +131,15 @@ impl Ledger {
     /// Gives up the orders against which there is an objection.
     pub fn drop_where(
         &mut self,
-        mut objection: impl FnMut(&Victim) -> Option<Objection>,
-    ) -> Vec<Notice> {
+        mut objection: impl FnMut(&Victim) -> Option<DropReason>,
+    ) -> Vec<Announcement> {
         let mut dropped = Vec::new();
         self.victims.retain(|_, victim| {
             let Some(why) = objection(victim) else { return true };
             if victim.is_pending() {
-                self.limits.refund(victim.order.id);
+                self.recent.refund(victim.order.id);
             }
-            dropped.push(Notice::Dropped(Arc::clone(&victim.order), why));
+            dropped.push(Announcement::Dropped(Arc::clone(&victim.order), why));
             false
         });
         dropped
@@ -146,13 +147,18 @@ impl Ledger {
 
     /// Gives up a level's blocked orders, now that other pods cover its gap. They use none of the
     /// rate, so they must not pile up and then all succeed at once.
-    pub fn pass_over_blocked(&mut self, source: &Source, level: Level, now: Moment) -> Vec<Notice> {
+    pub fn pass_over_blocked(
+        &mut self,
+        source: &Source,
+        level: Level,
+        now: Moment,
+    ) -> Vec<Announcement> {
         let mut passed = Vec::new();
         let dropped = self.drop_where(|victim| {
             let is_own = victim.order.source == *source && victim.order.level == level;
             let why = victim.blocked().filter(|_| is_own)?;
             passed.push((Arc::clone(victim.order.pod.uid()), (now, why.to_owned())));
-            Some(Objection::Replaced)
+            Some(DropReason::Replaced)
         });
         self.passed_over.extend(passed);
         dropped
@@ -212,7 +218,7 @@ impl Ledger {
         let gone = self
             .victims
             .iter()
-            .filter(|(_, it)| it.phase == Phase::Gone && it.baseline(gauge, now).is_some());
+            .filter(|(_, it)| it.phase == VictimPhase::Gone && it.baseline(gauge, now).is_some());
         gone.filter_map(|(uid, _)| gauge.usage(snapshot, uid)).map(|usage| usage as f64).sum()
     }
 }

@@ -3,13 +3,13 @@
 pub mod admission;
 mod effect;
 mod ledger;
-mod limits;
 mod method;
 mod notice_time;
 pub mod plugins;
+mod rate;
 mod victim;
 
 pub use effect::{Effect, grace};
 pub use ledger::Ledger;
 pub use method::ChosenMethod;
-pub use victim::{Phase, Victim};
+pub use victim::{Victim, VictimPhase};

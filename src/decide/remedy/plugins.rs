@@ -9,7 +9,7 @@ use super::ledger::Ledger;
 use super::method::ChosenMethod;
 use super::victim::Victim;
 use crate::api::{EffectivePolicy, Mode, PluginPolicy};
-use crate::decide::action::Objection;
+use crate::decide::action::DropReason;
 use crate::decide::inputs::Inputs;
 use crate::decide::tuning::{PLUGIN_RETURNS_WITHIN, POLICY_HOLD};
 use crate::model::{Basis, Moment, PluginName, PluginTaint, Proposal, TaintRequest, Uid};
@@ -99,7 +99,7 @@ impl Plugins {
         plugin: &str,
         victim: &Victim,
         admission: Admission,
-    ) -> Option<Objection> {
+    ) -> Option<DropReason> {
         let (Admission { inputs, now, .. }, order) = (admission, &victim.order);
         if !victim.is_open() {
             return None;
@@ -120,7 +120,7 @@ impl Plugins {
         let method =
             ChosenMethod::for_plugin(&inputs.policy, plugin, order.level, &order.pod).method;
         admission.objection(victim, mode.filter(|_| method == order.method)).or_else(|| {
-            (!awaited && !live(inputs, plugin, now).any(stands)).then_some(Objection::NotProposed)
+            (!awaited && !live(inputs, plugin, now).any(stands)).then_some(DropReason::NotProposed)
         })
     }
 
@@ -169,7 +169,7 @@ impl PluginState {
         self.wanted.retain(|_, last| now.duration_since(*last) < inputs.policy.transition_period);
         self.wanted.extend(live(inputs, plugin, now).map(|one| (one.pod.clone(), now)));
         self.dry.drop_where(|victim| {
-            (!self.wanted.contains_key(victim.order.pod.uid())).then_some(Objection::NotProposed)
+            (!self.wanted.contains_key(victim.order.pod.uid())).then_some(DropReason::NotProposed)
         });
     }
 }

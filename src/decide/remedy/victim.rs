@@ -20,10 +20,10 @@ use crate::decide::history::{ByGauge, Gauge, History};
 use crate::decide::inputs::{Feed, Inputs};
 use crate::decide::select::Delay;
 use crate::decide::tuning::{NOISE_SHARE, RELEASE_TIME, share};
-use crate::model::{Moment, Order, Outcome};
+use crate::model::{Moment, Order, OrderOutcome};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Phase {
+pub enum VictimPhase {
     /// A dry run's. What it holds counts as free there.
     Counted,
     /// It has an eviction notice. What it holds counts as free at the soft level, so no other pod goes for it.
@@ -53,7 +53,7 @@ pub enum Phase {
 
 /// What the pod held, and what no pod's figures showed, when it was named.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Baseline {
+pub struct UsageWhenChosen {
     pub usage: f64,
     pub remainder: f64,
 }
@@ -61,7 +61,7 @@ pub struct Baseline {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Victim {
     pub order: Arc<Order>,
-    pub phase: Phase,
+    pub phase: VictimPhase,
     /// When it entered the phase.
     pub since: Moment,
     /// A finalizer can keep a pod that has ended for any length of time.
@@ -75,7 +75,7 @@ pub struct Victim {
     /// Of its eviction notice, which stands for as long as it is pending.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deadline: Option<Moment>,
-    baselines: ByGauge<Baseline>,
+    baselines: ByGauge<UsageWhenChosen>,
 }
 
 impl Victim {
@@ -88,14 +88,14 @@ impl Victim {
     ) -> Self {
         let effect = Effect::of(order.method);
         let phase = match order.mode {
-            Mode::DryRun => Phase::Counted,
-            Mode::Enforce if effect.kills => Phase::killed(effect.removes),
-            Mode::Enforce if !effect.removes => Phase::Signalled { has_ended: false },
-            Mode::Enforce | Mode::Suggest => Phase::Requested { suggestion: None },
+            Mode::DryRun => VictimPhase::Counted,
+            Mode::Enforce if effect.kills => VictimPhase::killed(effect.removes),
+            Mode::Enforce if !effect.removes => VictimPhase::Signalled { has_ended: false },
+            Mode::Enforce | Mode::Suggest => VictimPhase::Requested { suggestion: None },
         };
         let baselines = history.gauges().filter_map(|(gauge, node)| {
             let usage = history.series(order.pod.uid(), gauge).latest()?.peak();
-            Some((gauge, Baseline { usage, remainder: node.remainder.latest()?.peak() }))
+            Some((gauge, UsageWhenChosen { usage, remainder: node.remainder.latest()?.peak() }))
         });
         let baselines = baselines.collect();
         Self {
@@ -111,7 +111,7 @@ impl Victim {
         }
     }
 
-    fn enter(&mut self, phase: Phase, now: Moment) {
+    fn enter(&mut self, phase: VictimPhase, now: Moment) {
         (self.phase, self.since) = (phase, now);
     }
 
@@ -123,23 +123,28 @@ impl Victim {
         self.order.source.signal().map(Signal::resource)
     }
 
-    pub fn record_outcome(&mut self, outcome: Outcome, now: Moment) {
+    pub fn record_outcome(&mut self, outcome: OrderOutcome, now: Moment) {
         match (&mut self.phase, outcome) {
-            (Phase::Requested { .. } | Phase::Blocked(_), Outcome::Accepted) => {
-                self.enter(Phase::Terminating, now);
+            (VictimPhase::Requested { .. } | VictimPhase::Blocked(_), OrderOutcome::Accepted) => {
+                self.enter(VictimPhase::Terminating, now);
             }
-            (Phase::Requested { .. } | Phase::Blocked(_), Outcome::Blocked(why)) => {
-                self.phase = Phase::Blocked(why);
-            }
-            (Phase::Requested { suggestion }, Outcome::Suggested(name)) => *suggestion = Some(name),
             (
-                Phase::Killed { removal_owed, .. } | Phase::NotKilled { removal_owed },
-                Outcome::Accepted,
+                VictimPhase::Requested { .. } | VictimPhase::Blocked(_),
+                OrderOutcome::Blocked(why),
+            ) => {
+                self.phase = VictimPhase::Blocked(why);
+            }
+            (VictimPhase::Requested { suggestion }, OrderOutcome::Suggested(name)) => {
+                *suggestion = Some(name)
+            }
+            (
+                VictimPhase::Killed { removal_owed, .. } | VictimPhase::NotKilled { removal_owed },
+                OrderOutcome::Accepted,
             ) => {
                 *removal_owed = false;
             }
-            (&mut Phase::Killed { removal_owed, .. }, Outcome::KillFailed) => {
-                self.enter(Phase::NotKilled { removal_owed }, now);
+            (&mut VictimPhase::Killed { removal_owed, .. }, OrderOutcome::KillFailed) => {
+                self.enter(VictimPhase::NotKilled { removal_owed }, now);
             }
             // An answer that has been overtaken, or a refusal to remove a pod that is dead already.
             _ => {}
@@ -151,18 +156,18 @@ impl Victim {
         if pod.is_none_or(|pod| pod.finished && !self.order.pod.finished) {
             self.ended.get_or_insert(now);
         }
-        if pod.is_none() && self.phase != Phase::Gone {
-            self.enter(Phase::Gone, now);
+        if pod.is_none() && self.phase != VictimPhase::Gone {
+            self.enter(VictimPhase::Gone, now);
         }
         if self.is_notified() && pod.is_some_and(|pod| pod.terminating) {
-            self.enter(Phase::Terminating, now);
+            self.enter(VictimPhase::Terminating, now);
         }
-        if let (Phase::Signalled { has_ended }, Some(pod)) = (&mut self.phase, pod) {
+        if let (VictimPhase::Signalled { has_ended }, Some(pod)) = (&mut self.phase, pod) {
             let container = self.order.near_limit.as_ref().and_then(|it| it.container.as_deref());
             let mut signalled = self.order.pod.containers_under(container);
             *has_ended = signalled.any(|old| pod.containers.iter().all(|it| it.id != old.id));
         }
-        if let Phase::Killed { least, regained, .. } = &mut self.phase
+        if let VictimPhase::Killed { least, regained, .. } = &mut self.phase
             && let Some(signal) = self.order.source.signal()
             && let Some(snapshot) = inputs.latest_snapshot(signal)
             && let Some(usage) =
@@ -175,37 +180,39 @@ impl Victim {
     /// Enters `Killed` anew if the kubelet has restarted the pod before its removal, or the kill failed.
     pub fn kill_again(&mut self, now: Moment) -> bool {
         let removal_owed = match self.phase {
-            Phase::Killed { removal_owed, .. } if self.has_revived() => removal_owed,
-            Phase::NotKilled { removal_owed } if self.age(now) > RELEASE_TIME.cgroups => {
+            VictimPhase::Killed { removal_owed, .. } if self.has_revived() => removal_owed,
+            VictimPhase::NotKilled { removal_owed } if self.age(now) > RELEASE_TIME.cgroups => {
                 removal_owed
             }
             _ => return false,
         };
-        self.enter(Phase::killed(removal_owed), now);
+        self.enter(VictimPhase::killed(removal_owed), now);
         true
     }
 
     fn has_revived(&self) -> bool {
         let noise =
             self.order.evidence.map_or(0, |evidence| share(evidence.threshold, NOISE_SHARE));
-        matches!(self.phase, Phase::Killed { regained, .. } if regained > noise)
+        matches!(self.phase, VictimPhase::Killed { regained, .. } if regained > noise)
     }
 
     /// Whether something is still to be done through the API.
     pub fn stands(&self) -> bool {
         match self.phase {
-            Phase::Requested { .. } | Phase::Blocked(_) => true,
-            Phase::Killed { removal_owed, .. } | Phase::NotKilled { removal_owed } => removal_owed,
-            Phase::Counted
-            | Phase::Notified
-            | Phase::Terminating
-            | Phase::Signalled { .. }
-            | Phase::Gone => false,
+            VictimPhase::Requested { .. } | VictimPhase::Blocked(_) => true,
+            VictimPhase::Killed { removal_owed, .. } | VictimPhase::NotKilled { removal_owed } => {
+                removal_owed
+            }
+            VictimPhase::Counted
+            | VictimPhase::Notified
+            | VictimPhase::Terminating
+            | VictimPhase::Signalled { .. }
+            | VictimPhase::Gone => false,
         }
     }
 
     pub fn is_notified(&self) -> bool {
-        self.phase == Phase::Notified
+        self.phase == VictimPhase::Notified
     }
 
     /// Whether something is still to be done, now or at a deadline.
@@ -215,11 +222,14 @@ impl Victim {
 
     /// Whether nothing has happened to the pod yet.
     pub fn is_pending(&self) -> bool {
-        matches!(self.phase, Phase::Notified | Phase::Requested { .. } | Phase::Blocked(_))
+        matches!(
+            self.phase,
+            VictimPhase::Notified | VictimPhase::Requested { .. } | VictimPhase::Blocked(_)
+        )
     }
 
     pub fn blocked(&self) -> Option<&str> {
-        if let Phase::Blocked(why) = &self.phase { Some(why) } else { None }
+        if let VictimPhase::Blocked(why) = &self.phase { Some(why) } else { None }
     }
 
     /// Why a level cannot count on what the pod holds. Only the soft level waits out a grace period.
@@ -227,22 +237,24 @@ impl Victim {
         let is_late =
             |grace: Duration| self.age(now) > grace.saturating_add(feed.span(RELEASE_TIME));
         match &self.phase {
-            Phase::Counted | Phase::Gone => None,
-            Phase::Notified => (level == Level::Hard).then_some(Delay::Notified),
-            Phase::Requested { .. } if self.age(now) <= RELEASE_TIME.cgroups => None,
-            Phase::Requested { suggestion } if self.order.mode == Mode::Suggest => {
+            VictimPhase::Counted | VictimPhase::Gone => None,
+            VictimPhase::Notified => (level == Level::Hard).then_some(Delay::Notified),
+            VictimPhase::Requested { .. } if self.age(now) <= RELEASE_TIME.cgroups => None,
+            VictimPhase::Requested { suggestion } if self.order.mode == Mode::Suggest => {
                 Some(Delay::Approval(suggestion.clone()))
             }
-            Phase::Requested { .. } => Some(Delay::ApiServer),
-            Phase::Blocked(why) => Some(Delay::Blocked(why.clone())),
-            Phase::Terminating | Phase::Signalled { .. } => {
+            VictimPhase::Requested { .. } => Some(Delay::ApiServer),
+            VictimPhase::Blocked(why) => Some(Delay::Blocked(why.clone())),
+            VictimPhase::Terminating | VictimPhase::Signalled { .. } => {
                 let grace = if level == Level::Soft { self.order.grace } else { Duration::ZERO };
                 is_late(grace).then_some(Delay::Terminating)
             }
             // A restart frees no files.
-            Phase::Killed { .. } if feed == Feed::Disks && self.is_restart() => Some(Delay::Killed),
-            Phase::Killed { .. } => is_late(Duration::ZERO).then_some(Delay::Killed),
-            Phase::NotKilled { .. } => Some(Delay::NotKilled),
+            VictimPhase::Killed { .. } if feed == Feed::Disks && self.is_restart() => {
+                Some(Delay::Killed)
+            }
+            VictimPhase::Killed { .. } => is_late(Duration::ZERO).then_some(Delay::Killed),
+            VictimPhase::NotKilled { .. } => Some(Delay::NotKilled),
         }
     }
 
@@ -258,20 +270,20 @@ impl Victim {
         let old_level = if old.source.signal().is_some() { old.level } else { Level::Soft };
         match self.phase {
             _ if self.outlived_restart && !new.removes => false,
-            Phase::Notified
-            | Phase::Requested { .. }
-            | Phase::Blocked(_)
-            | Phase::Terminating
-            | Phase::Counted => {
+            VictimPhase::Notified
+            | VictimPhase::Requested { .. }
+            | VictimPhase::Blocked(_)
+            | VictimPhase::Terminating
+            | VictimPhase::Counted => {
                 (mode, level, new.strength) > (old.mode, old_level, Effect::of(old.method).strength)
             }
             // What a restart has not freed goes only with the pod.
-            Phase::Killed { .. } => {
+            VictimPhase::Killed { .. } => {
                 self.is_restart() && new.removes && self.age(now) > RELEASE_TIME.cgroups
             }
-            Phase::NotKilled { .. } => self.is_restart() && new.removes,
-            Phase::Signalled { .. } => level == Level::Hard || self.age(now) > old.grace,
-            Phase::Gone => false,
+            VictimPhase::NotKilled { .. } => self.is_restart() && new.removes,
+            VictimPhase::Signalled { .. } => level == Level::Hard || self.age(now) > old.grace,
+            VictimPhase::Gone => false,
         }
     }
 
@@ -294,22 +306,26 @@ impl Victim {
     /// Whether there is no more to know about it.
     pub fn is_over(&self, now: Moment) -> bool {
         match self.phase {
-            Phase::Gone => self.order.mode == Mode::DryRun || self.age(now) > RELEASE_TIME.disks,
+            VictimPhase::Gone => {
+                self.order.mode == Mode::DryRun || self.age(now) > RELEASE_TIME.disks
+            }
             // A restarted pod has a right to its memory, and is judged like any other.
-            Phase::Killed { least, .. } if self.is_restart() => {
+            VictimPhase::Killed { least, .. } if self.is_restart() => {
                 let held = self.order.evidence.map_or(u64::MAX, |evidence| evidence.usage);
                 // Another restart would not empty a tmpfs either.
                 let let_go = least.is_none_or(|least| least <= held / 2);
                 self.has_revived() || (let_go && self.age(now) > RELEASE_TIME.cgroups)
             }
-            Phase::NotKilled { .. } => self.is_restart() && self.age(now) > RELEASE_TIME.disks,
-            Phase::Signalled { has_ended } => has_ended,
+            VictimPhase::NotKilled { .. } => {
+                self.is_restart() && self.age(now) > RELEASE_TIME.disks
+            }
+            VictimPhase::Signalled { has_ended } => has_ended,
             _ => false,
         }
     }
 
     /// The figures that it was named under, while what it frees may still be on its way.
-    pub fn baseline(&self, gauge: Gauge, now: Moment) -> Option<Baseline> {
+    pub fn baseline(&self, gauge: Gauge, now: Moment) -> Option<UsageWhenChosen> {
         let feed = Feed::of(gauge.signal);
         let is_due = match self.ended {
             Some(ended) => now.duration_since(ended) <= feed.span(RELEASE_TIME),
@@ -319,7 +335,7 @@ impl Victim {
     }
 }
 
-impl Phase {
+impl VictimPhase {
     fn killed(removal_owed: bool) -> Self {
         Self::Killed { removal_owed, least: None, regained: 0 }
     }

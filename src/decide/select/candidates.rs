@@ -76,7 +76,7 @@ impl Eligibility {
 }
 
 #[derive(Clone, Debug)]
-pub struct Candidate<'a> {
+pub struct CandidatePod<'a> {
     pub pod: &'a Arc<Pod>,
     pub history: Option<&'a PodHistory>,
     pub eligibility: Eligibility,
@@ -86,7 +86,7 @@ pub struct Candidate<'a> {
     pub spared_at: Option<f64>,
 }
 
-impl Candidate<'_> {
+impl CandidatePod<'_> {
     pub fn usage(&self) -> f64 {
         self.blame.usage
     }
@@ -95,7 +95,7 @@ impl Candidate<'_> {
         self.blame.excess() > 0.0
     }
 
-    pub fn is(&self, other: &Candidate) -> bool {
+    pub fn is(&self, other: &CandidatePod) -> bool {
         self.pod.uid() == other.pod.uid()
     }
 }
@@ -112,7 +112,7 @@ pub struct Remainder<'a> {
 pub struct Candidates<'a> {
     /// Its `available` is the real figure, with nothing credited.
     pub view: LevelView,
-    pub pods: Vec<Candidate<'a>>,
+    pub pods: Vec<CandidatePod<'a>>,
     pub remainder: Remainder<'a>,
     pub node: &'a NodeHistory,
     /// What all pods together hold beyond their normal.
@@ -159,7 +159,7 @@ impl Candidates<'_> {
         self.view.target() as f64 - self.expected
     }
 
-    /// What victims must free. No pod is taken for what may be measuring noise.
+    /// What victims must free. No pod is evicted for what may be measuring noise.
     pub fn need(&self) -> f64 {
         self.gap() - self.noise()
     }
@@ -169,7 +169,7 @@ impl Candidates<'_> {
     }
 
     /// Whether the level may take this pod at all.
-    pub fn may_take(&self, pod: &Candidate) -> bool {
+    pub fn may_take(&self, pod: &CandidatePod) -> bool {
         let is_fair = self.view.level == Level::Hard || pod.is_over_request() || pod.pod.finished;
         pod.eligibility.is_open() && is_fair && pod.usage() > 0.0
     }

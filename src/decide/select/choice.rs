@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::candidates::Candidate;
+use super::candidates::CandidatePod;
 
 /// Why these pods go.
 #[derive(Clone, Copy, Debug)]
@@ -16,7 +16,7 @@ pub enum Ground<'s, 'a> {
     /// The node is all but full, and this pod has taken most of the threshold.
     TookTheThreshold,
     /// They make room for a culprit of higher priority.
-    YieldsTo(&'s Candidate<'a>),
+    YieldsTo(&'s CandidatePod<'a>),
     /// No workload stands out by its growth.
     Order,
 }
@@ -40,12 +40,12 @@ pub enum Cause {
 #[derive(Debug)]
 pub enum Choice<'s, 'a> {
     /// Least important first.
-    Take(Vec<&'s Candidate<'a>>, Ground<'s, 'a>),
+    Take(Vec<&'s CandidatePod<'a>>, Ground<'s, 'a>),
     Nobody(Cause, String),
 }
 
 impl<'s, 'a> Choice<'s, 'a> {
-    pub fn victims(&self) -> &[&'s Candidate<'a>] {
+    pub fn victims(&self) -> &[&'s CandidatePod<'a>] {
         match self {
             Self::Take(victims, _) => victims,
             Self::Nobody(..) => &[],

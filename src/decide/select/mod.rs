@@ -8,7 +8,7 @@ pub mod story;
 
 use std::collections::HashSet;
 
-pub use candidates::{Candidate, Candidates, Delay, Eligibility, Exclusion, Remainder};
+pub use candidates::{CandidatePod, Candidates, Delay, Eligibility, Exclusion, Remainder};
 pub use choice::{Cause, Choice, Ground};
 pub use order::rank;
 use order::{Suspect, fewest, suspects};
@@ -25,7 +25,7 @@ pub fn choose<'s, 'a>(all: &'s Candidates<'a>) -> Choice<'s, 'a> {
     } else if all.need() <= 0.0 {
         return Choice::Nobody(Cause::Covered, "no more than measuring noise is missing".into());
     }
-    let is_finished = |pod: &&Candidate| pod.pod.finished && pod.usage() > all.noise();
+    let is_finished = |pod: &&CandidatePod| pod.pod.finished && pod.usage() > all.noise();
     let finished = || all.pods.iter().filter(is_finished).filter(|pod| all.may_take(pod));
     if let Some(victims) = fewest(finished(), all.need()) {
         return Choice::Take(victims, Ground::Finished);
@@ -65,7 +65,8 @@ fn choose_by_blame<'s, 'a>(all: &'s Candidates<'a>) -> Choice<'s, 'a> {
     };
 
     let overdue = || all.pods.iter().filter(|pod| is_owed(pod));
-    let need = all.need() - if cannot_wait { 0.0 } else { overdue().map(Candidate::usage).sum() };
+    let need =
+        all.need() - if cannot_wait { 0.0 } else { overdue().map(CandidatePod::usage).sum() };
     if culprit.is_none_or(|it| it.growth < all.threshold()) {
         if let Some(pod) = overdue().max_by_key(|pod| pod.usage() as u64).filter(|_| need <= 0.0) {
             return story::nobody_because_of(all, Party::Pod(pod));
@@ -90,7 +91,7 @@ fn choose_by_blame<'s, 'a>(all: &'s Candidates<'a>) -> Choice<'s, 'a> {
 }
 
 /// Whether the pod has been told to make room in this resource, and has not.
-fn is_owed(pod: &Candidate) -> bool {
+fn is_owed(pod: &CandidatePod) -> bool {
     matches!(pod.eligibility, Eligibility::Overdue { for_this: true, .. })
 }
 
@@ -121,7 +122,7 @@ fn culprit<'x, 's, 'a>(
     suspects.iter().find(grows_on).or(suspects.first().filter(has_grown))
 }
 
-fn grew_since_spared(pod: &Candidate) -> f64 {
+fn grew_since_spared(pod: &CandidatePod) -> f64 {
     pod.spared_at.map_or(0.0, |then| pod.usage() - then)
 }
 
@@ -130,7 +131,7 @@ fn reason_to_wait(
     all: &Candidates,
     suspects: &[Suspect],
     culprit: Option<&Suspect>,
-    victims: &[&Candidate],
+    victims: &[&CandidatePod],
 ) -> Option<String> {
     if all.reclaiming || all.view.thrashing {
         return None;
@@ -182,13 +183,16 @@ fn take_culprit<'s, 'a>(all: &'s Candidates<'a>, culprit: &Suspect<'s, 'a>) -> C
 }
 
 /// The lower-priority pods that go in the culprit's place, if any do.
-fn yielding<'s, 'a>(all: &'s Candidates<'a>, culprit: &Suspect) -> Option<Vec<&'s Candidate<'a>>> {
+fn yielding<'s, 'a>(
+    all: &'s Candidates<'a>,
+    culprit: &Suspect,
+) -> Option<Vec<&'s CandidatePod<'a>>> {
     let first = culprit.first;
     if first.eligibility == Eligibility::Named || first.blame.has_grown_for(LONGEST_BURST).is_some()
     {
         return None;
     }
-    let is_lower = |pod: &&Candidate| pod.pod.priority < first.pod.priority;
+    let is_lower = |pod: &&CandidatePod| pod.pod.priority < first.pod.priority;
     let lower = || all.pods.iter().filter(|pod| is_first_choice(all, pod)).filter(is_lower);
     if grew_since_spared(first) >= all.noise() {
         // Its one round is over only when the pods named for it have gone.
@@ -202,7 +206,7 @@ fn yielding<'s, 'a>(all: &'s Candidates<'a>, culprit: &Suspect) -> Option<Vec<&'
 }
 
 /// Over its request, and neither protected nor backed off.
-fn is_first_choice(all: &Candidates, pod: &Candidate) -> bool {
+fn is_first_choice(all: &Candidates, pod: &CandidatePod) -> bool {
     let is_named = pod.eligibility == Eligibility::Named;
     all.may_take(pod)
         && !pod.pod.finished
@@ -216,7 +220,7 @@ fn take_in_order<'s, 'a>(all: &'s Candidates<'a>, need: f64, cannot_wait: bool) 
     match fewest(running().filter(|pod| anyone || is_first_choice(all, pod)), need) {
         Some(victims) => Choice::Take(victims, Ground::Order),
         None => {
-            let held = running().map(Candidate::usage).sum();
+            let held = running().map(CandidatePod::usage).sum();
             Choice::Nobody(Cause::TooLittleToFree, story::too_little(all, held, need))
         }
     }
@@ -225,10 +229,10 @@ fn take_in_order<'s, 'a>(all: &'s Candidates<'a>, need: f64, cannot_wait: bool) 
 /// The pods that grow on while settled ones go, so that they are not spared twice.
 pub fn spared<'s, 'a>(
     all: &'s Candidates<'a>,
-    victims: &[&Candidate],
+    victims: &[&CandidatePod],
     ground: Ground<'s, 'a>,
-) -> Vec<&'s Candidate<'a>> {
-    let grows = |pod: &&Candidate| {
+) -> Vec<&'s CandidatePod<'a>> {
+    let grows = |pod: &&CandidatePod| {
         all.may_take(pod)
             && pod.blame.growth >= all.notable()
             && pod.blame.growing(all.noise()).is_some()
@@ -244,8 +248,8 @@ pub fn spared<'s, 'a>(
 /// The pod that would go if the victims were not there.
 pub fn runner_up<'s, 'a>(
     all: &'s Candidates<'a>,
-    victims: &[&Candidate],
-) -> Option<&'s Candidate<'a>> {
+    victims: &[&CandidatePod],
+) -> Option<&'s CandidatePod<'a>> {
     let victims: HashSet<_> = victims.iter().map(|it| it.pod.uid()).collect();
     let others =
         all.pods.iter().filter(|pod| all.may_take(pod) && !victims.contains(pod.pod.uid()));

@@ -4,25 +4,25 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::time::Duration;
 
-use super::candidates::{Candidate, Candidates, Eligibility, Exclusion};
+use super::candidates::{CandidatePod, Candidates, Eligibility, Exclusion};
 use crate::decide::tuning::REPLICA_SHARE;
 
 /// The replicas of a workload that may be taken and are over their requests, most blame first.
 #[derive(Debug)]
 pub struct Suspect<'s, 'a> {
-    pub first: &'s Candidate<'a>,
-    pub replicas: Vec<&'s Candidate<'a>>,
+    pub first: &'s CandidatePod<'a>,
+    pub replicas: Vec<&'s CandidatePod<'a>>,
     pub growth: f64,
     pub blame: f64,
 }
 
 impl<'s, 'a> Suspect<'s, 'a> {
-    fn of(mut replicas: Vec<&'s Candidate<'a>>) -> Option<Self> {
+    fn of(mut replicas: Vec<&'s CandidatePod<'a>>) -> Option<Self> {
         replicas.sort_by_key(|pod| (Reverse(pod.blame.total() as u64), &pod.pod.id.name));
         let growth = replicas.iter().map(|pod| pod.blame.growth).sum();
         // A protected pod answers for growth alone. A settled excess counts once: ten healthy
         // replicas are no more likely to leak than one.
-        let settled = |pod: &&Candidate| match pod.eligibility {
+        let settled = |pod: &&CandidatePod| match pod.eligibility {
             Eligibility::LastResort(Exclusion::Protected(_)) => 0.0,
             _ => pod.blame.settled,
         };
@@ -45,7 +45,7 @@ impl<'s, 'a> Suspect<'s, 'a> {
     }
 
     /// As few of the replicas that grew as will free `need`, or else all of them.
-    pub fn victims(&self, need: f64) -> Vec<&'s Candidate<'a>> {
+    pub fn victims(&self, need: f64) -> Vec<&'s CandidatePod<'a>> {
         let most = self.replicas.iter().map(|pod| pod.blame.growth).fold(0.0, f64::max);
         let grown =
             || self.replicas.iter().copied().filter(|pod| pod.blame.growth >= most * REPLICA_SHARE);
@@ -57,7 +57,7 @@ impl<'s, 'a> Suspect<'s, 'a> {
 pub fn suspects<'s, 'a>(all: &'s Candidates<'a>) -> Vec<Suspect<'s, 'a>> {
     let (mut workloads, mut alone) = (HashMap::<_, Vec<_>>::new(), Vec::new());
     let is_suspect =
-        |pod: &&Candidate| all.may_take(pod) && pod.is_over_request() && !pod.pod.finished;
+        |pod: &&CandidatePod| all.may_take(pod) && pod.is_over_request() && !pod.pod.finished;
     for pod in all.pods.iter().filter(is_suspect) {
         match pod.history.and_then(|history| history.workload.as_ref()) {
             Some(workload) => workloads.entry(workload).or_default().push(pod),
@@ -72,7 +72,7 @@ pub fn suspects<'s, 'a>(all: &'s Candidates<'a>) -> Vec<Suspect<'s, 'a>> {
 
 /// Over its request, lower priority, more blame. Within requests, more growth and then the kubelet's
 /// larger excess decide. The name settles ties.
-pub fn rank<'p>(pod: &'p Candidate) -> impl Ord + use<'p> {
+pub fn rank<'p>(pod: &'p CandidatePod) -> impl Ord + use<'p> {
     let tier = match pod.eligibility {
         Eligibility::Named => 0,
         Eligibility::LastResort(_) => 2,
@@ -89,9 +89,9 @@ pub fn rank<'p>(pod: &'p Candidate) -> impl Ord + use<'p> {
 
 /// Walks the order until `need` is covered, then spares each pod that is not needed, most important first.
 pub fn fewest<'s, 'a>(
-    pods: impl Iterator<Item = &'s Candidate<'a>>,
+    pods: impl Iterator<Item = &'s CandidatePod<'a>>,
     need: f64,
-) -> Option<Vec<&'s Candidate<'a>>> {
+) -> Option<Vec<&'s CandidatePod<'a>>> {
     let mut ranked: Vec<_> = pods.collect();
     ranked.sort_by_key(|pod| rank(pod));
     let mut surplus = -need;

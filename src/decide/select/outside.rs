@@ -1,6 +1,6 @@
-//! The parties that cannot be taken: the host, unattributed use, and excluded or overdue pods.
+//! The parties that cannot be taken: the host, unattributed usage, and excluded or overdue pods.
 
-use super::candidates::{Candidate, Candidates, Eligibility, Exclusion};
+use super::candidates::{CandidatePod, Candidates, Eligibility, Exclusion};
 use super::order::Suspect;
 use crate::decide::blame::Blame;
 use crate::decide::tuning::{
@@ -11,13 +11,13 @@ use crate::model::Moment;
 #[derive(Clone, Copy, Debug)]
 pub enum Party<'s, 'a> {
     Remainder,
-    Pod(&'s Candidate<'a>),
+    Pod(&'s CandidatePod<'a>),
 }
 
 fn parties<'s, 'a>(
     all: &'s Candidates<'a>,
 ) -> impl Iterator<Item = (Party<'s, 'a>, &'s Blame<'a>)> {
-    let beyond_reach = |pod: &&Candidate| {
+    let beyond_reach = |pod: &&CandidatePod| {
         matches!(pod.eligibility, Eligibility::Excluded(_) | Eligibility::Overdue { .. })
     };
     let pods = all.pods.iter().filter(beyond_reach).map(|pod| (Party::Pod(pod), &pod.blame));
@@ -38,7 +38,7 @@ fn system_answers_for_its_excess(all: &Candidates, pods_growth: f64) -> bool {
     let is_unexplained = all.past_unknown || pods_growth.max(all.pods_above_normal) < all.notable();
     let system = parties(all).filter(|(party, _)| is_system(*party));
     let excess: f64 = system.map(|(_, blame)| blame.excess().max(0.0)).sum();
-    let is_further_over = |pod: &Candidate| all.may_take(pod) && pod.blame.excess() > excess;
+    let is_further_over = |pod: &CandidatePod| all.may_take(pod) && pod.blame.excess() > excess;
     is_unexplained && !(all.view.thrashing && all.pods.iter().any(is_further_over))
 }
 
@@ -96,18 +96,18 @@ pub fn pods_use_up_the_rest(all: &Candidates) -> bool {
     let before = all.node.available.last_at_least(all.view.available as f64 + loss);
     let Some(before) = before.filter(|_| all.is_critical()) else { return false };
     // A swing that a pod has made before is no reason.
-    let is_new = |pod: &&Candidate| all.may_take(pod) && pod.blame.above_normal() >= all.noise();
+    let is_new = |pod: &&CandidatePod| all.may_take(pod) && pod.blame.above_normal() >= all.noise();
     let new_use =
-        |pod: &Candidate| pod.blame.above_normal().min(pod.blame.gained_since(before.at()));
+        |pod: &CandidatePod| pod.blame.above_normal().min(pod.blame.gained_since(before.at()));
     let by_pods: f64 = all.pods.iter().filter(is_new).map(new_use).sum();
     gained_outside(all, before.at()) < loss / 2.0 && by_pods >= loss / 2.0
 }
 
 /// On a node that is all but full, the pod that has taken most of the threshold, whatever it held before.
-pub fn took_the_threshold<'s, 'a>(all: &'s Candidates<'a>) -> Option<&'s Candidate<'a>> {
+pub fn took_the_threshold<'s, 'a>(all: &'s Candidates<'a>) -> Option<&'s CandidatePod<'a>> {
     let before = all.node.available.last_at_least(all.threshold());
     let before = before.filter(|_| all.expected <= all.threshold() * LAST_SHARE)?.at();
-    let gained = |pod: &Candidate| pod.blame.gained_since(before);
+    let gained = |pod: &CandidatePod| pod.blame.gained_since(before);
     let most = all.pods.iter().filter(|pod| all.may_take(pod)).max_by_key(|pod| gained(pod) as u64);
     let enough = (all.threshold() * CRITICAL_SHARE).max(gained_outside(all, before));
     most.filter(|pod| gained(pod) > enough)

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::candidates::{Candidate, Candidates, Delay, Eligibility};
+use super::candidates::{CandidatePod, Candidates, Delay, Eligibility};
 use super::choice::{Cause, Choice, Ground};
 use super::outside::Party;
 use crate::api::{Resource, show_duration};
@@ -63,7 +63,7 @@ fn course(all: &Candidates, blame: &Blame) -> String {
 }
 
 /// The pod's course, with its request and what else bears on the figure.
-pub fn of_pod(all: &Candidates, pod: &Candidate) -> String {
+pub fn of_pod(all: &Candidates, pod: &CandidatePod) -> String {
     let request = match pod.blame.request {
         0.0 => "no request".into(),
         request => format!("request {}", all.show(request)),
@@ -85,7 +85,7 @@ fn age(all: &Candidates) -> Option<String> {
     (all.age >= AGE_WORTH_TELLING).then(|| format!("measured {} ago", roughly(all.age)))
 }
 
-fn growing_container<'a>(all: &Candidates, pod: &Candidate<'a>) -> Option<&'a str> {
+fn growing_container<'a>(all: &Candidates, pod: &CandidatePod<'a>) -> Option<&'a str> {
     let is_memory = all.view.gauge.signal.resource() == Resource::Memory;
     let start = climb_start(&pod.blame, all.noise()).filter(|_| is_memory)?;
     let most = ((pod.usage() - start.low()) / 2.0).max(all.noise());
@@ -95,15 +95,15 @@ fn growing_container<'a>(all: &Candidates, pod: &Candidate<'a>) -> Option<&'a st
 }
 
 /// Whether `reader` may be told of `other` in a text about `pod`.
-fn may_know(reader: Reader, pod: &Candidate, other: &Candidate) -> bool {
+fn may_know(reader: Reader, pod: &CandidatePod, other: &CandidatePod) -> bool {
     reader == Reader::Operator || other.pod.id.namespace == pod.pod.id.namespace
 }
 
 pub fn of_victim(
     all: &Candidates,
     ground: Ground,
-    pod: &Candidate,
-    runner_up: Option<&Candidate>,
+    pod: &CandidatePod,
+    runner_up: Option<&CandidatePod>,
 ) -> String {
     of_victim_for(Reader::Operator, all, ground, pod, runner_up)
 }
@@ -112,16 +112,16 @@ pub fn of_victim_for(
     reader: Reader,
     all: &Candidates,
     ground: Ground,
-    pod: &Candidate,
-    runner_up: Option<&Candidate>,
+    pod: &CandidatePod,
+    runner_up: Option<&CandidatePod>,
 ) -> String {
     let (story, priority) = (of_pod(all, pod), pod.pod.priority);
     let why = match ground {
         Ground::Culprit => replicas(all, pod),
-        Ground::Finished => " It has finished, so it goes before any running pod.".into(),
+        Ground::Finished => " It has finished, so it is evicted before any running pod.".into(),
         Ground::Terminating => " It is terminating already.".into(),
         Ground::TookTheThreshold => {
-            " It has taken most of the room since the threshold was crossed.".into()
+            " It has used most of the room since the threshold was crossed.".into()
         }
         Ground::TooManyFiles => {
             let rest = all.show(all.remainder.blame.usage);
@@ -151,8 +151,8 @@ pub fn of_victim_for(
     format!("It {story}.{why} {next}")
 }
 
-fn replicas(all: &Candidates, pod: &Candidate) -> String {
-    let workload = |pod: &Candidate<'_>| pod.history.and_then(|it| it.workload.clone());
+fn replicas(all: &Candidates, pod: &CandidatePod) -> String {
+    let workload = |pod: &CandidatePod<'_>| pod.history.and_then(|it| it.workload.clone());
     let Some(own) = workload(pod) else { return String::new() };
     let grown = all.pods.iter().filter(|it| it.blame.growth >= all.noise());
     let excesses: Vec<_> = grown
@@ -166,7 +166,7 @@ fn replicas(all: &Candidates, pod: &Candidate) -> String {
     format!(" {count} replicas of {own} have grown here, and are {total} over their requests.")
 }
 
-fn excess(all: &Candidates, pod: &Candidate) -> String {
+fn excess(all: &Candidates, pod: &CandidatePod) -> String {
     match pod.blame.request {
         0.0 => format!("with {} and no request", all.show(pod.usage())),
         _ if pod.is_over_request() => format!("{} over its request", all.show(pod.blame.excess())),
@@ -184,11 +184,11 @@ pub fn nobody_because_of<'s, 'a>(all: &Candidates, party: Party) -> Choice<'s, '
             let story =
                 course(all, blame) + &if notes.is_empty() { notes } else { format!(" ({notes})") };
             if all.remainder.is_host {
-                (Cause::Host, format!("pods are not the cause: the host's own use {story}"))
+                (Cause::Host, format!("pods are not the cause: the host's own usage {story}"))
             } else {
                 (
                     Cause::Unattributed,
-                    format!("unattributed use, which no pod's figures show, {story}"),
+                    format!("unattributed usage, which no pod's figures show, {story}"),
                 )
             }
         }
@@ -206,7 +206,7 @@ pub fn nobody_because_of<'s, 'a>(all: &Candidates, party: Party) -> Choice<'s, '
                 };
                 (
                     Cause::ExcludedPod,
-                    format!("{} {} and cannot be taken{why}", pod.pod.id, of_pod(all, pod)),
+                    format!("{} {} and cannot be evicted{why}", pod.pod.id, of_pod(all, pod)),
                 )
             }
         },
@@ -214,7 +214,7 @@ pub fn nobody_because_of<'s, 'a>(all: &Candidates, party: Party) -> Choice<'s, '
     Choice::Nobody(cause, why)
 }
 
-pub fn watching(all: &Candidates, pod: &Candidate) -> String {
+pub fn watching(all: &Candidates, pod: &CandidatePod) -> String {
     format!(
         "watching {}, which {}, until it stops, has the most blame or leaves only {}",
         pod.pod.id,
@@ -223,9 +223,9 @@ pub fn watching(all: &Candidates, pod: &Candidate) -> String {
     )
 }
 
-pub fn looping(all: &Candidates, pod: &Candidate) -> String {
+pub fn looping(all: &Candidates, pod: &CandidatePod) -> String {
     format!(
-        "{} {}, but its workload's replacements keep landing here, so it goes only once {} is left",
+        "{} {}, but its workload's replacements keep landing here, so it is evicted only when {} is left",
         pod.pod.id,
         of_pod(all, pod),
         all.show(all.threshold() * CRITICAL_SHARE)
@@ -236,13 +236,13 @@ pub fn looping(all: &Candidates, pod: &Candidate) -> String {
 pub fn too_little(all: &Candidates, held: f64, need: f64) -> String {
     let gap = all.show(all.gap());
     match held {
-        0.0 => "there is no pod that may be taken".into(),
+        0.0 => "there is no pod that may be evicted".into(),
         _ if held < need => {
-            format!("{gap} is needed, but the pods that may be taken hold {}", all.show(held))
+            format!("{gap} is needed, but the pods that may be evicted hold {}", all.show(held))
         }
         _ => format!(
             "only pods that are within their requests, protected or backed off can free {gap}, \
-             and they go only if pods keep growing until {} is left",
+             and they are evicted only if pods keep growing until {} is left",
             all.show(all.threshold() * CRITICAL_SHARE)
         ),
     }

@@ -36,7 +36,7 @@ use sim_recording::*;
 
 use super::*;
 use crate::api::{Level, Method, Mode, Signal, TaintEffect};
-use crate::model::{Moment, Order, Outcome, PressureCause, Source};
+use crate::model::{Moment, Order, OrderOutcome, PressureCause, Source};
 
 const NOBODY: [&str; 0] = [];
 

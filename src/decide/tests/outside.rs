@@ -1,4 +1,4 @@
-//! The host, unattributed use, finished pods and pods within their requests.
+//! The host, unattributed usage, finished pods and pods within their requests.
 
 use super::*;
 use crate::model::CRITICAL_PRIORITY;

@@ -177,7 +177,7 @@ fn a_flood_leaves_half_of_the_rate_to_the_signals_and_a_turn_to_other_plugins() 
     let names: Vec<_> = (0..30).map(|n| format!("n-{n}")).collect();
     sim.propose("p", Level::Hard, &names.iter().map(String::as_str).collect::<Vec<_>>()).run(30);
     assert_eq!(sim.named.len(), 3);
-    assert_eq!(sim.engine.state().ledgers.real.limits.room(6, sim.now()), 3);
+    assert_eq!(sim.engine.state().ledgers.real.recent.room(6, sim.now()), 3);
     assert!(sim.verdicts()[0].contains("maxEvictionsPerMinute"));
     assert_eq!(sim.propose("q", Level::Soft, &["other"]).run(31).victims()[3], "other");
 }

@@ -149,14 +149,16 @@ fn a_disk_that_pods_cannot_free_costs_nobody() {
     let mut sim = Sim::of(Signal::NodefsBytes, spec, 1024, many(5, "small", |pod| pod.holds(10)));
     assert_eq!(sim.run(900).victims(), NOBODY);
     assert_eq!(sim.taint(), Some(TaintEffect::NoSchedule));
-    assert!(sim.no_victims[0].reason.contains("pods are not the cause: the host's own use holds"));
+    assert!(
+        sim.no_victims[0].reason.contains("pods are not the cause: the host's own usage holds")
+    );
 
     let spec = memory(json!({"enabled": false}), json!({"threshold": "6Gi"}));
     let mut sim = Sim::new(spec, 1024, many(5, "small", |pod| pod.holds(10)));
     assert_eq!(sim.run(900).victims(), NOBODY);
     let reason = &sim.no_victims[0].reason;
     assert!(
-        reason.ends_with("5.09Gi is needed, but the pods that may be taken hold 50Mi"),
+        reason.ends_with("5.09Gi is needed, but the pods that may be evicted hold 50Mi"),
         "{reason}"
     );
 }
@@ -216,7 +218,7 @@ fn a_budget_sends_the_eviction_to_the_next_candidate() {
         vec![pod("replica").holds(900).under_budget(), pod("next").holds(400)],
     );
     assert_eq!(sim.run(600).victims(), ["replica", "next"]);
-    assert_eq!(sim.dropped, [("replica".into(), "another pod goes in its place".into())]);
+    assert_eq!(sim.dropped, [("replica".into(), "another pod is evicted in its place".into())]);
     assert_eq!(sim.pods[0].pod.id.name, "replica");
 }
 

@@ -318,7 +318,7 @@ impl Sim {
             Action::Terminate(order) => self.terminated.push(order),
             Action::Resize(resize) => self.resizes.push(resize),
             Action::Throttle(highs) => self.highs = highs,
-            Action::Tell(Notice::Unthrottled(_, why)) => self.lifted.push(why.to_string()),
+            Action::Tell(Announcement::Unthrottled(_, why)) => self.lifted.push(why.to_string()),
             Action::Mark(marks) => {
                 if marks.pressure != self.marks.pressure {
                     self.pressure.push((self.seconds, marks.pressure.clone()));
@@ -327,13 +327,15 @@ impl Sim {
             }
             Action::Remove(standing) => self.standing = standing,
             Action::Notify(standing) => self.eviction_notices = standing,
-            Action::Tell(Notice::Notified(_, wait)) => self.notified.push((self.seconds, wait)),
-            Action::Tell(Notice::Named(order)) => self.named.push((self.seconds, order)),
-            Action::Tell(Notice::Dropped(order, why)) => {
+            Action::Tell(Announcement::Notified(_, wait)) => {
+                self.notified.push((self.seconds, wait))
+            }
+            Action::Tell(Announcement::Named(order)) => self.named.push((self.seconds, order)),
+            Action::Tell(Announcement::Dropped(order, why)) => {
                 self.dropped.push((order.pod.id.name.clone(), why.to_string()));
             }
-            Action::Tell(Notice::NoVictim(verdict)) => self.no_victims.push(verdict),
-            Action::Tell(Notice::Loop(order)) => self.loops.push(order),
+            Action::Tell(Announcement::NoVictim(verdict)) => self.no_victims.push(verdict),
+            Action::Tell(Announcement::Loop(order)) => self.loops.push(order),
             Action::Tell(_) | Action::Checkpoint => {}
         }
     }
@@ -343,7 +345,7 @@ impl Sim {
         let (seconds, lag) = (self.seconds, self.release_lag);
         let pod = self.pods.iter_mut().find(|pod| pod.pod.id == order.pod.id).unwrap();
         if pod.kill_fails {
-            self.send(Event::Outcome(order.id, Outcome::KillFailed));
+            self.send(Event::Outcome(order.id, OrderOutcome::KillFailed));
             return;
         }
         let freed = if pod.unkillable { 0.0 } else { std::mem::take(&mut pod.holds) };
@@ -357,7 +359,7 @@ impl Sim {
         let pod = self.pods.iter_mut().find(|pod| pod.pod.id == order.pod.id);
         let Some(pod) = pod.filter(|_| api_is_up) else { return };
         let outcome = if pod.budget_blocks && order.method == Method::Evict {
-            Outcome::Blocked("the budget allows no disruption".into())
+            OrderOutcome::Blocked("the budget allows no disruption".into())
         } else {
             pod.pod.terminating = true;
             let leaves_at = seconds + order.grace.as_secs_f64() + TEARDOWN;
@@ -365,7 +367,7 @@ impl Sim {
             if order.method == Method::Kill && !pod.kill_fails {
                 pod.dead_until = f64::MAX;
             }
-            Outcome::Accepted
+            OrderOutcome::Accepted
         };
         self.send(Event::Outcome(order.id, outcome));
     }

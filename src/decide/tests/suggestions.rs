@@ -31,7 +31,7 @@ impl Sim {
             for order in
                 self.run(1).standing.clone().iter().filter(|order| order.mode == Mode::Suggest)
             {
-                self.send(Event::Outcome(order.id, Outcome::Denied(DENIAL)));
+                self.send(Event::Outcome(order.id, OrderOutcome::Denied(DENIAL)));
             }
         }
         self
@@ -112,7 +112,7 @@ fn a_restart_under_a_new_policy_keeps_a_suggestion_only_if_its_threshold_is_the_
 fn an_unanswered_suggestion_is_named_and_hides_no_leak() {
     let mut sim = Sim::new(asking("Enforce"), 990, vec![pod("large").holds(8000), pod("leak")]);
     let id = sim.run(100).standing[0].id;
-    sim.send(Event::Outcome(id, Outcome::Suggested("default/large-3f09c1".into())));
+    sim.send(Event::Outcome(id, OrderOutcome::Suggested("default/large-3f09c1".into())));
     let verdict = sim.run(5).explain().signals[0].levels[0].verdict.clone().unwrap();
     assert_eq!(
         verdict,

@@ -101,7 +101,7 @@ fn the_hard_level_stays_as_the_floor() {
 fn a_throttle_never_outlives_its_reason() {
     type Change = fn(&mut Sim);
     let denial = |sim: &mut Sim| {
-        sim.send(Event::Outcome(sim.named[0].1.id, Outcome::Denied(Duration::from_mins(10))));
+        sim.send(Event::Outcome(sim.named[0].1.id, OrderOutcome::Denied(Duration::from_mins(10))));
     };
     let for_both: [(Change, &str); 5] = [
         (denial, "its suggestion was denied"),

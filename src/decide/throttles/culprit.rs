@@ -5,16 +5,20 @@ use std::sync::Arc;
 use super::throttle::{Throttle, room_above_hard};
 use super::{NodeSituation, Throttles, is_on};
 use crate::api::{Level, Signal, show_duration};
-use crate::decide::action::Notice;
+use crate::decide::action::Announcement;
 use crate::decide::detect::Run;
 use crate::decide::layout::candidates;
 use crate::decide::remedy::ChosenMethod;
 use crate::decide::remedy::admission::Admission;
-use crate::decide::select::{Candidate, Choice, Ground, choose};
+use crate::decide::select::{CandidatePod, Choice, Ground, choose};
 use crate::decide::tuning::{CULPRIT_HIGH_SHARE, SPEED_MEASURED_OVER, share};
 use crate::model::{MemoryHigh, Source};
 
-pub fn slow_culprits(throttles: &mut Throttles, node: NodeSituation, notices: &mut Vec<Notice>) {
+pub fn slow_culprits(
+    throttles: &mut Throttles,
+    node: NodeSituation,
+    announcements: &mut Vec<Announcement>,
+) {
     let Admission { inputs, now, .. } = node.admission;
     let snapshot = inputs.fresh_snapshot(Signal::Memory, now).filter(|_| is_on(inputs));
     let taken = snapshot.map(|it| it.sample.at);
@@ -23,7 +27,7 @@ pub fn slow_culprits(throttles: &mut Throttles, node: NodeSituation, notices: &m
     }
     for signal in [Signal::Memory, Signal::AllocatableMemory] {
         for throttle in throttles_for(signal, throttles, node).unwrap_or_default() {
-            throttles.begin(throttle, notices);
+            throttles.begin(throttle, announcements);
         }
     }
 }
@@ -45,14 +49,14 @@ fn throttles_for(
         _ => Vec::new(),
     };
     // One that has been ordered is no candidate any more, and may speed up only now.
-    let is_ordered = |it: &&Candidate| {
+    let is_ordered = |it: &&CandidatePod| {
         let victim = ledgers.real.victims.get(it.pod.uid());
         victim.is_some_and(|it| {
             it.order.level == Level::Soft && it.order.source == Source::Signal(signal)
         })
     };
     let room = room_above_hard(thresholds, signal)? as f64;
-    let throttle = |it: &Candidate| {
+    let throttle = |it: &CandidatePod| {
         let gained = it.usage()
             - history.series(it.pod.uid(), view.gauge).low_since(now - SPEED_MEASURED_OVER)?;
         let notice = inputs.notice_period(it.pod, view.mode, Level::Soft).unwrap_or_default();

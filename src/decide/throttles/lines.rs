@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::throttle::{AtLimit, Throttle};
 use super::{NodeSituation, Throttles, is_on};
 use crate::api::{Level, Mode, Unit};
-use crate::decide::action::Notice;
+use crate::decide::action::Announcement;
 use crate::decide::history::LimitHistory;
 use crate::decide::limit_policy;
 use crate::decide::remedy::admission::Admission;
@@ -13,7 +13,11 @@ use crate::decide::tuning::*;
 use crate::model::{MemoryHigh, Pod, Source};
 
 /// Call it after each reading of the limits.
-pub fn set_lines(throttles: &mut Throttles, node: NodeSituation, notices: &mut Vec<Notice>) {
+pub fn set_lines(
+    throttles: &mut Throttles,
+    node: NodeSituation,
+    announcements: &mut Vec<Announcement>,
+) {
     let NodeSituation { admission, ledgers, .. } = node;
     let Admission { inputs, history, .. } = admission;
     let earlier = std::mem::take(&mut throttles.lines);
@@ -37,7 +41,7 @@ pub fn set_lines(throttles: &mut Throttles, node: NodeSituation, notices: &mut V
         let is_at = |line: u64| past.held + share(past.limit, AT_LINE_SHARE) >= line;
         let next = line(past, is_ordered && old.is_some()).filter(|line| !is_at(*line));
         if let Some(old) = old.filter(|it| is_at(it.bytes)) {
-            throttles.begin(held_back(pod, past, old.clone()), notices);
+            throttles.begin(held_back(pod, past, old.clone()), announcements);
         } else if let Some(bytes) = next {
             throttles.lines.push(MemoryHigh {
                 pod: Arc::clone(uid),

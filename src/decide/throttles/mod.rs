@@ -17,7 +17,7 @@ pub use lines::set_lines;
 use serde::{Deserialize, Serialize};
 pub use throttle::Throttle;
 
-use super::action::{Notice, Objection};
+use super::action::{Announcement, DropReason};
 use super::detect::{PerRun, Thresholds, Throttled};
 use super::inputs::Inputs;
 use super::remedy::Ledger;
@@ -80,15 +80,23 @@ impl Throttles {
         !self.active.contains_key(pod.uid()) && !self.spent.contains_key(pod.uid())
     }
 
-    fn begin(&mut self, throttle: Throttle, notices: &mut Vec<Notice>) {
+    fn begin(&mut self, throttle: Throttle, announcements: &mut Vec<Announcement>) {
         let (pod, source) = (Arc::clone(&throttle.pod), throttle.source.clone());
-        notices.push(Notice::Throttled { pod, source, reason: throttle.reason.clone() });
+        announcements.push(Announcement::Throttled {
+            pod,
+            source,
+            reason: throttle.reason.clone(),
+        });
         self.active.insert(throttle.pod.uid().clone(), throttle);
     }
 }
 
 /// Lifts the throttles that have lost their ground, and makes room for the pods that shut down.
-pub fn review(throttles: &mut Throttles, node: NodeSituation, notices: &mut Vec<Notice>) {
+pub fn review(
+    throttles: &mut Throttles,
+    node: NodeSituation,
+    announcements: &mut Vec<Announcement>,
+) {
     let NodeSituation { admission, thresholds, ledgers } = node;
     let Admission { inputs, now, .. } = admission;
     let is_as_it_was =
@@ -103,11 +111,11 @@ pub fn review(throttles: &mut Throttles, node: NodeSituation, notices: &mut Vec<
     }
     throttles.active.retain(|uid, throttle| {
         let Err(why) = throttle.follow(admission, thresholds, &ledgers.real) else { return true };
-        if matches!(why, Objection::Denied | Objection::ThrottledTooLong) {
+        if matches!(why, DropReason::Denied | DropReason::ThrottledTooLong) {
             throttles.spent.insert(Arc::clone(uid), Arc::clone(&throttle.pod));
         }
         throttles.lines.retain(|line| line.pod != *uid);
-        notices.push(Notice::Unthrottled(Arc::clone(&throttle.pod), why));
+        announcements.push(Announcement::Unthrottled(Arc::clone(&throttle.pod), why));
         false
     });
 }

@@ -6,13 +6,13 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{Level, Mode, Signal};
-use crate::decide::action::Objection;
+use crate::decide::action::DropReason;
 use crate::decide::detect::Thresholds;
 use crate::decide::history::LimitHistory;
 use crate::decide::inputs::Inputs;
 use crate::decide::limit_policy;
 use crate::decide::remedy::admission::Admission;
-use crate::decide::remedy::{Ledger, Phase};
+use crate::decide::remedy::{Ledger, VictimPhase};
 use crate::decide::select::Exclusion;
 use crate::decide::tuning::*;
 use crate::model::{MemoryHigh, Moment, Pod, Source, ThrottleReport};
@@ -58,32 +58,33 @@ impl Throttle {
         admission: Admission,
         thresholds: &Thresholds,
         real: &Ledger,
-    ) -> Result<(), Objection> {
+    ) -> Result<(), DropReason> {
         let Admission { inputs, now, .. } = admission;
         let pod = inputs.pods.get(self.pod.uid()).filter(|pod| self.is_of(pod));
-        let pod = pod.ok_or(Objection::ContainerEnded)?;
+        let pod = pod.ok_or(DropReason::ContainerEnded)?;
         let longest = inputs.policy.longest_throttle.filter(|_| inputs.no_throttle.is_none());
         let mode = self.mode(inputs, pod);
         if inputs.is_paused() {
-            return Err(Objection::Paused);
+            return Err(DropReason::Paused);
         } else if mode == Mode::DryRun || longest.is_none() {
-            return Err(Objection::PolicyChanged);
+            return Err(DropReason::PolicyChanged);
         } else if longest.is_some_and(|longest| now >= self.since + longest) {
-            return Err(Objection::ThrottledTooLong);
+            return Err(DropReason::ThrottledTooLong);
         }
         let victim = real.victims.get(pod.uid());
         let has_sigterm = pod.terminating
-            || victim
-                .is_some_and(|it| matches!(it.phase, Phase::Terminating | Phase::Signalled { .. }));
+            || victim.is_some_and(|it| {
+                matches!(it.phase, VictimPhase::Terminating | VictimPhase::Signalled { .. })
+            });
         if has_sigterm {
             let grace = victim.map_or(pod.grace, |it| it.order.grace);
             self.make_room(self.figures(admission, thresholds), grace, now);
             return Ok(());
         }
         match admission.exclusions(real, pod, mode, Level::Soft).next() {
-            Some(Exclusion::Exempt(_)) => Err(Objection::Exempt),
-            Some(Exclusion::Protected(_)) => Err(Objection::Protected),
-            Some(Exclusion::Denied(_)) => Err(Objection::Denied),
+            Some(Exclusion::Exempt(_)) => Err(DropReason::Exempt),
+            Some(Exclusion::Protected(_)) => Err(DropReason::Protected),
+            Some(Exclusion::Denied(_)) => Err(DropReason::Denied),
             _ => self.check_ground(admission, thresholds),
         }
     }
@@ -110,19 +111,23 @@ impl Throttle {
         mode.unwrap_or(Mode::DryRun)
     }
 
-    fn check_ground(&self, admission: Admission, thresholds: &Thresholds) -> Result<(), Objection> {
+    fn check_ground(
+        &self,
+        admission: Admission,
+        thresholds: &Thresholds,
+    ) -> Result<(), DropReason> {
         let Some(own) = &self.at_limit else {
             let soft = self.source.signal().and_then(|signal| thresholds.get(signal, Level::Soft));
             let goes_on = soft.is_some_and(|it| {
                 it.short_since().is_some() && it.crossings.real.is_recent(admission.now)
             });
-            return goes_on.then_some(()).ok_or(Objection::PressureEnded);
+            return goes_on.then_some(()).ok_or(DropReason::PressureEnded);
         };
         let Some(past) = self.past(admission) else { return Ok(()) };
         if past.limit > own.limit {
-            Err(Objection::LimitRaised)
+            Err(DropReason::LimitRaised)
         } else if past.held + share(own.limit, LINE_STEP_SHARE) < self.high.bytes {
-            Err(Objection::GrowthEnded)
+            Err(DropReason::GrowthEnded)
         } else {
             Ok(())
         }

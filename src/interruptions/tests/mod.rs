@@ -10,7 +10,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::known::KnownNotices;
-use super::notice::Feed;
+use super::notice::MetadataEndpoint;
 use super::plan::{MaintenanceChange, WantedDrain, next_change};
 use super::poll::PollResult;
 use crate::api::EvictionPolicy;
@@ -45,7 +45,7 @@ impl Agent {
     /// Every feed has been read once, and was quiet.
     fn settled(interruptions: Value) -> Self {
         let mut agent = Self::new(interruptions);
-        for &feed in Feed::all_of(agent.known.provider) {
+        for &feed in MetadataEndpoint::all_of(agent.known.provider) {
             agent.reads(feed, PollResult::default(), -60);
         }
         agent
@@ -55,7 +55,12 @@ impl Agent {
         self.known = KnownNotices::new(self.known.provider);
     }
 
-    fn reads(&mut self, feed: Feed, reading: PollResult, now: i64) -> Vec<MaintenanceChange> {
+    fn reads(
+        &mut self,
+        feed: MetadataEndpoint,
+        reading: PollResult,
+        now: i64,
+    ) -> Vec<MaintenanceChange> {
         self.known.record(feed, reading, at(now));
         self.acts()
     }

@@ -35,7 +35,7 @@ fn why(spec: &EvictionRecordSpec) -> Vec<String> {
     let reason = (!spec.reason.trim().is_empty()).then(|| sentence(&spec.reason));
     let budget = match (spec.disruption_budget, spec.method) {
         (Some(BudgetVerdict::Blocks), Some(Method::Evict)) => {
-            Some("When the pod was named, its PodDisruptionBudget allowed no eviction.")
+            Some("When the pod was chosen, its PodDisruptionBudget allowed no eviction.")
         }
         (Some(BudgetVerdict::Blocks), _) => {
             Some("Its PodDisruptionBudget allowed no eviction, but this method does not ask it.")
@@ -113,7 +113,7 @@ fn room(spec: &EvictionRecordSpec, picture: &Picture, after: Option<&After>) -> 
     let waited = spec.time.0.duration_since(picture.time.0);
     if waited.as_secs() >= 2 && !spec.action.is_harm() {
         let waited = span_in_words(waited.as_secs().saturating_mul(1000));
-        lines.push(format!("That was when the pod was named, {waited} before this record."));
+        lines.push(format!("That was when the pod was chosen, {waited} before this record."));
     }
     lines.push(match after.and_then(|it| Some((it.time.0, *it.room.last()?))) {
         Some((time, room)) => {
@@ -124,7 +124,7 @@ fn room(spec: &EvictionRecordSpec, picture: &Picture, after: Option<&After>) -> 
         None => "After: not recorded, or not yet.".into(),
     });
     let outside = course(picture, &picture.outside_pods);
-    lines.extend(outside.map(|course| format!("The use outside the pods {course}.")));
+    lines.extend(outside.map(|course| format!("The usage outside the pods {course}.")));
     lines
 }
 
@@ -136,7 +136,7 @@ fn of_pod(picture: &Picture, pod: &PicturedPod) -> String {
     };
     let limit = pod.limit.map(|it| format!(", limit {}", show(picture, it))).unwrap_or_default();
     format!(
-        "{}/{}: its use {course} ({request}{limit}, priority {}).",
+        "{}/{}: its usage {course} ({request}{limit}, priority {}).",
         pod.namespace, pod.name, pod.priority
     )
 }

@@ -39,7 +39,7 @@ pub fn agree(a: &EffectivePolicy, b: &EffectivePolicy) -> bool {
 /// What `tried` needs to name any victim, and an agent under `in_force` did not record.
 pub fn unread_limits(in_force: &EffectivePolicy, tried: &EffectivePolicy) -> Option<String> {
     (in_force.container_limits.is_none() && tried.container_limits.is_some()).then(|| {
-        "No container's limit was read while containerLimits was turned off, so it takes nobody in that time".into()
+        "No container's limit was read while containerLimits was turned off, so it has no victim in that time".into()
     })
 }
 

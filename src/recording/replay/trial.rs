@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::api::{Accounting, EffectivePolicy, Mode};
-use crate::decide::{Action, Engine, Event, Feed, Notice, Start};
-use crate::model::{Moment, Outcome, Pods, Sample, SelectedNamespaces, Uid, UsageSnapshot};
+use crate::decide::{Action, Announcement, Engine, Event, Feed, Start};
+use crate::model::{Moment, OrderOutcome, Pods, Sample, SelectedNamespaces, Uid, UsageSnapshot};
 
 pub struct Trial {
     pub engine: Engine,
@@ -81,9 +81,9 @@ impl Trial {
     /// Stands in for the API server and the node, for an action that the recording does not show.
     pub fn carry_out(&mut self, action: &Action, now: Moment) {
         match action {
-            Action::Tell(Notice::Named(order)) if order.mode != Mode::DryRun => {
+            Action::Tell(Announcement::Named(order)) if order.mode != Mode::DryRun => {
                 self.removed.insert(Arc::clone(order.pod.uid()));
-                self.handle(Event::Outcome(order.id, Outcome::Accepted), now);
+                self.handle(Event::Outcome(order.id, OrderOutcome::Accepted), now);
                 self.handle(Event::Pods(Arc::clone(&self.engine.inputs().pods)), now);
             }
             Action::Resize(resize) => {

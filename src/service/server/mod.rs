@@ -33,7 +33,7 @@ const RECEIVE_BUFFER: u32 = 16 << 10;
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy)]
-pub struct Limits {
+pub struct ServerLimits {
     /// The most bytes in a request's head, and again in its body.
     pub size: usize,
     /// A client's time to send the head, to send the body, and to take more of the answer.
@@ -42,7 +42,7 @@ pub struct Limits {
     pub lifetime: Duration,
 }
 
-impl Limits {
+impl ServerLimits {
     /// For health checks, metrics and reports.
     pub const MONITORING: Self = Self {
         size: 16 << 10,
@@ -63,7 +63,7 @@ pub async fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
 }
 
 /// Fails only at the start.
-pub async fn serve(listener: TcpListener, routes: Router, limits: Limits) -> io::Result<()> {
+pub async fn serve(listener: TcpListener, routes: Router, limits: ServerLimits) -> io::Result<()> {
     // Connections inherit this. It also frees an unread answer that the kernel holds after we have closed.
     SockRef::from(&listener).set_tcp_user_timeout(Some(limits.patience))?;
     let mut connections = Connections::new();
@@ -81,7 +81,7 @@ pub async fn serve(listener: TcpListener, routes: Router, limits: Limits) -> io:
     }
 }
 
-async fn converse(stream: TcpStream, seat: Seat, routes: Router, limits: Limits) {
+async fn converse(stream: TcpStream, seat: Seat, routes: Router, limits: ServerLimits) {
     let service = service_fn(|request| answer(request, &seat, routes.clone(), limits));
     let connection = http1::Builder::new()
         // With one request each, no connection idles, and none can pile up answers that it does not read.
@@ -100,7 +100,7 @@ async fn answer(
     request: Request<Incoming>,
     seat: &Seat,
     routes: Router,
-    limits: Limits,
+    limits: ServerLimits,
 ) -> Result<Response, Infallible> {
     let (head, body) = request.into_parts();
     // The pieces are copied: each would keep a whole read buffer alive.

@@ -11,7 +11,8 @@ use super::*;
 
 const NEVER: Duration = Duration::from_secs(3600);
 const SOON: Duration = Duration::from_millis(200);
-const UNHURRIED: Limits = Limits { patience: NEVER, lifetime: NEVER, ..Limits::MONITORING };
+const UNHURRIED: ServerLimits =
+    ServerLimits { patience: NEVER, lifetime: NEVER, ..ServerLimits::MONITORING };
 
 const HEALTH: &str = "GET /healthz HTTP/1.1\r\n\r\n";
 const HALF_A_HEAD: &str = "GET /healthz HTTP/1.1\r\nX-Pad: a";
@@ -28,7 +29,7 @@ struct Server {
 }
 
 impl Server {
-    async fn start(limits: Limits) -> Self {
+    async fn start(limits: ServerLimits) -> Self {
         let ((tell_slow, slow), (tell_endless, endless)) =
             (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         let wait = async move || {
@@ -112,7 +113,7 @@ async fn a_request_that_is_being_served_outlasts_newer_connections() {
 
 #[tokio::test]
 async fn a_client_that_stalls_is_dropped_though_there_is_room() {
-    let mut server = Server::start(Limits { patience: SOON, ..UNHURRIED }).await;
+    let mut server = Server::start(ServerLimits { patience: SOON, ..UNHURRIED }).await;
     assert_eq!(server.ask("").await, "");
     assert_eq!(server.ask(HALF_A_HEAD).await, "");
     assert!(server.ask(HALF_A_BODY).await.starts_with("HTTP/1.1 408"));
@@ -123,7 +124,7 @@ async fn a_client_that_stalls_is_dropped_though_there_is_room() {
 
 #[tokio::test]
 async fn a_connection_ends_with_its_lifetime() {
-    let server = Server::start(Limits { lifetime: SOON, ..UNHURRIED }).await;
+    let server = Server::start(ServerLimits { lifetime: SOON, ..UNHURRIED }).await;
     assert_eq!(server.ask(SLOW).await, "");
 }
 

@@ -154,7 +154,7 @@ fn a_host_process_or_a_victim_that_will_not_die_costs_no_other_pod() {
     let stop = || scene.sh("[ ! -e /run/leak ] || kill $(cat /run/leak); rm -f /run/leak");
     scene.afterwards(stop());
     scene.sh("hog mem 800 50 >/dev/null 2>&1 & echo $! >/run/leak").succeeds();
-    assert_mentions(&scene.await_event("Node/vm", "NoVictim"), &["the host's own use", "hog"]);
+    assert_mentions(&scene.await_event("Node/vm", "NoVictim"), &["the host's own usage", "hog"]);
     stop().succeeds();
     scene.await_marks(&[]);
 

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use bailiff_plugin::Result;
 use procfs::FromRead;
 
+use crate::processes::pod_uid;
+
 /// Pods lie three levels down, and deeper under a kubelet's `cgroupRoot`.
 const MAX_DEPTH: usize = 6;
 const SECTOR_BYTES: u64 = 512;
@@ -163,14 +165,6 @@ fn is_divided(name: &str, directory: &Path) -> bool {
     !name.ends_with(".service")
         && !name.ends_with(".scope")
         && controllers.is_ok_and(|all| all.split_whitespace().any(|one| one == "io"))
-}
-
-/// From `pod<uid>`, or from systemd's `kubepods-burstable-pod<uid with underscores>.slice`.
-fn pod_uid(name: &str) -> Option<String> {
-    let last = name.strip_suffix(".slice").and_then(|it| it.rsplit('-').next()).unwrap_or(name);
-    let uid = last.strip_prefix("pod")?.replace('_', "-");
-    let is_uid = uid.len() >= 32 && uid.chars().all(|c| c == '-' || c.is_ascii_hexdigit());
-    is_uid.then_some(uid)
 }
 
 fn cgroup_counters(directory: &Path) -> Option<CgroupCounters> {

@@ -10,7 +10,7 @@ const LEAST_MEMORY_LEAD: u64 = 200 << 20;
 
 const HEAD: &str = "\
 # Follows a kubelet's eviction settings. Its thresholds are raised by a fifth (memory
-# quantities by at least 200Mi), so that bailiff acts first and the kubelet stays as the backstop.
+# quantities by at least 200Mi), so that bailiff acts first and the kubelet stays as the fallback.
 # Unlike the kubelet, bailiff honours disruption budgets and spares DaemonSet pods at
 # the soft level, and gives no grace at the hard level of memory and PIDs.
 ";

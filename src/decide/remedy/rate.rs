@@ -16,7 +16,7 @@ pub fn is_rated(order: &Order) -> bool {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Entry {
+struct RecentEviction {
     order_id: u64,
     at: Moment,
     rated: bool,
@@ -26,19 +26,25 @@ struct Entry {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Limits {
-    log: VecDeque<Entry>,
+pub struct RecentEvictions {
+    log: VecDeque<RecentEviction>,
     /// The workloads whose loop has been reported, for as long as they are in the log.
     loops: Vec<Workload>,
 }
 
-impl Limits {
+impl RecentEvictions {
     pub fn charge(&mut self, order: &Order, replacement: bool, now: Moment) {
         self.log.retain(|entry| now.duration_since(entry.at) < EVICTION_REMEMBERED);
         self.loops.retain(|it| self.log.iter().any(|entry| entry.workload.as_ref() == Some(it)));
         if self.log.iter().all(|entry| entry.order_id != order.id) {
             let (rated, workload) = (is_rated(order), order.pod.workload());
-            self.log.push_back(Entry { order_id: order.id, at: now, rated, workload, replacement });
+            self.log.push_back(RecentEviction {
+                order_id: order.id,
+                at: now,
+                rated,
+                workload,
+                replacement,
+            });
         }
     }
 
@@ -54,7 +60,8 @@ impl Limits {
 
     /// How many more evictions this minute allows.
     pub fn room(&self, per_minute: u32, now: Moment) -> u64 {
-        let is_used = |entry: &&Entry| entry.rated && now.duration_since(entry.at) < RATE_WINDOW;
+        let is_used =
+            |entry: &&RecentEviction| entry.rated && now.duration_since(entry.at) < RATE_WINDOW;
         u64::from(per_minute).saturating_sub(self.log.iter().filter(is_used).count() as u64)
     }
 
@@ -62,7 +69,11 @@ impl Limits {
         self.log.iter().filter_map(|entry| Some((entry.workload.clone()?, entry.at)))
     }
 
-    fn evictions_of(&self, workload: &Workload, now: Moment) -> impl Iterator<Item = &Entry> {
+    fn evictions_of(
+        &self,
+        workload: &Workload,
+        now: Moment,
+    ) -> impl Iterator<Item = &RecentEviction> {
         self.log.iter().filter(move |entry| {
             entry.workload.as_ref() == Some(workload)
                 && now.duration_since(entry.at) < EVICTION_REMEMBERED
