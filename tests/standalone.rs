@@ -219,11 +219,17 @@ fn the_policy_file_is_followed_and_a_bad_version_changes_nothing() {
 fn a_lost_reading_is_no_series_and_a_stalled_one_is_unhealthy() {
     let machine = Machine::new();
     let agent = machine.agent();
-    agent.serves("/healthz", "200 OK");
+    agent.serves("/metrics", "bailiff_signal_available_bytes");
+    let gauges_of_memory = || {
+        let metrics = agent.serves("/metrics", "bailiff_running_pods");
+        let lines = metrics.lines().filter(|line| line.contains("memory.available"));
+        lines.filter(|line| !line.contains("_total{")).count()
+    };
+    assert!(gauges_of_memory() > 0);
 
     fs::remove_file(machine.path("meminfo")).unwrap();
     agent.serves("/readyz", "cannot see the node's memory (--proc-root)");
-    assert!(!agent.serves("/metrics", "bailiff_running_pods").contains("memory.available"));
+    assert_eq!(gauges_of_memory(), 0);
 
     // Opening a pipe that nobody writes to hangs.
     mknodat(CWD, machine.path("meminfo"), FileType::Fifo, Mode::RUSR, 0).unwrap();

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{GoDuration, LabelSelector, NameKind, cel};
 
-/// With the value `true`, marks a NodeMaintenance that an agent filed for a cloud's notice.
+/// With the value `true`: an agent created this NodeMaintenance for an interruption notice.
 pub const INTERRUPTION_LABEL: &str = "bailiff.dev/interruption";
 /// On a Node: the cordon is bailiff's. It is written and removed in one patch with the cordon.
 pub const CORDON_ANNOTATION: &str = "bailiff.dev/cordoned";
@@ -18,6 +18,10 @@ pub const CONFIRMED_BY_ANNOTATION: &str = "bailiff.dev/confirmed-by";
 pub const MAINTENANCE_FINALIZER: &str = "bailiff.dev/hand-back";
 /// The most entries in any list of the status.
 pub const MAX_LISTED: usize = 512;
+
+pub fn is_for_interruption(maintenance: &impl kube::ResourceExt) -> bool {
+    maintenance.labels().get(INTERRUPTION_LABEL).is_some_and(|value| value == "true")
+}
 
 /// Which node, and how to drain it.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

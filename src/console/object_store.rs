@@ -48,9 +48,11 @@ impl From<Api<DynamicObject>> for ListQuery {
     }
 }
 
+/// By UID, each with the resourceVersion that it was made from.
+type Views<T> = HashMap<String, (Option<String>, T)>;
+
 struct ScopeObjects<T> {
-    /// By UID.
-    items: HashMap<String, T>,
+    items: Views<T>,
     seen: Option<ReadTime>,
     error: Option<CallError>,
 }
@@ -115,7 +117,8 @@ impl<T> ObjectStore<T> {
 
     /// In no order.
     pub fn read<R>(&self, read: impl FnOnce(Vec<&T>) -> R) -> R {
-        read(self.parts().in_use().flat_map(|(_, part)| part.items.values()).collect())
+        let parts = self.parts();
+        read(parts.in_use().flat_map(|(_, part)| part.items.values()).map(|it| &it.1).collect())
     }
 
     pub fn is_restricted(&self) -> bool {
@@ -178,8 +181,14 @@ impl<T> ObjectStore<T> {
     ) -> Result<(), CallError> {
         let began = ReadTime::now();
         let Some(from) = version else {
-            let (items, listed) = self.list(query).await?;
+            let (mut items, listed) = self.list(query).await?;
             self.change(scope, |part| {
+                // A view may hold the time of the change, so one that has not changed is kept.
+                for (uid, old) in part.items.drain() {
+                    if let Some(new) = items.get_mut(&uid).filter(|new| new.0 == old.0) {
+                        *new = old;
+                    }
+                }
                 *part = ScopeObjects { items, seen: Some(began), error: None }
             });
             *version = Some(listed);
@@ -203,11 +212,12 @@ impl<T> ObjectStore<T> {
         Ok(())
     }
 
-    async fn list(&self, query: &ListQuery) -> Result<(HashMap<String, T>, String), CallError> {
+    async fn list(&self, query: &ListQuery) -> Result<(Views<T>, String), CallError> {
         let (mut params, mut items) = (query.params.clone().limit(PAGE_SIZE), HashMap::new());
         loop {
             let page = timed(query.api.list(&params)).await?;
-            items.extend(page.iter().filter_map(|it| Some((it.uid()?, (self.view)(it)?))));
+            let view = |it: &DynamicObject| Some((it.resource_version(), (self.view)(it)?));
+            items.extend(page.iter().filter_map(|it| Some((it.uid()?, view(it)?))));
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
                 return Ok((items, page.metadata.resource_version.unwrap_or_default()));
@@ -240,7 +250,7 @@ impl<T> ObjectStore<T> {
             *version = object.resource_version().unwrap_or_default();
             let uid = object.uid().unwrap_or_default();
             self.change(scope, |part| match view {
-                Some(view) => part.items.insert(uid, view),
+                Some(view) => part.items.insert(uid, (object.resource_version(), view)),
                 None => part.items.remove(&uid),
             });
         }

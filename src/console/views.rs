@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::age::ReadTime;
-use crate::api::{CONFIRMED_BY_ANNOTATION, CONTAINER_LIMITS, INTERRUPTION_LABEL, Signal, Unit};
+use crate::api::{CONFIRMED_BY_ANNOTATION, CONTAINER_LIMITS, Signal, Unit, is_for_interruption};
 use crate::cluster::{Agent, Suggestion};
 
 pub fn node(node: &DynamicObject) -> Option<Value> {
@@ -43,7 +43,7 @@ pub fn pause(object: &DynamicObject) -> Option<Value> {
 
 pub fn maintenance(object: &DynamicObject) -> Option<Value> {
     let mut view = whole(object);
-    view["interruption"] = object.labels().contains_key(INTERRUPTION_LABEL).into();
+    view["interruption"] = is_for_interruption(object).into();
     view["generation"] = json!(object.metadata.generation);
     view["confirmedBy"] = json!(object.annotations().get(CONFIRMED_BY_ANNOTATION));
     Some(view)
@@ -88,6 +88,7 @@ pub fn lease(_: &DynamicObject) -> Option<LeaseChange> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::api::INTERRUPTION_LABEL;
 
     #[test]
     fn a_maintenance_is_for_an_interruption_only_if_the_controller_takes_it_for_one() {

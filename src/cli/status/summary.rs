@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::gather::{Controller, Facts, PartResult, Scoped};
 use super::nodes::{NodeStatus, is_failing, resources_under_pressure};
-use crate::api::{APPROVAL_HALTED, EvictionRecordSpec, Phase, RecordedAction};
+use crate::api::{APPROVAL_HALTED, Decision, EvictionRecordSpec, Phase, RecordedAction};
 use crate::cluster::Suggestion;
 use crate::model::{Report, clipped, one_line, some_of, span_in_words};
 
@@ -118,7 +118,7 @@ fn concerns(facts: &Facts) -> Vec<String> {
     let with =
         |is: fn(&Report) -> bool| nodes.iter().filter(|it| it.report().is_some_and(is)).count();
     let silent = nodes.iter().filter(|it| it.report().is_none()).count();
-    let undecided = items(&facts.suggestions).iter().filter(|it| it.phase() == Phase::Pending);
+    let undecided = items(&facts.suggestions).iter().filter(|it| is_undecided(it));
     let maintenances = facts.maintenances.as_deref().unwrap_or_default();
     let has_work = !items(&facts.suggestions).is_empty() || !maintenances.is_empty();
     let lacks_controller = facts.controller == Ok(Controller::NoLeader)
@@ -209,13 +209,19 @@ fn controller(controller: Controller, facts: &Facts) -> String {
     joined([Some(state.into()), halt(facts).map(Into::into)], "")
 }
 
+/// A decision leaves the phase as it is until the controller has seen it.
+fn is_undecided(suggestion: &Suggestion) -> bool {
+    suggestion.phase() == Phase::Pending && suggestion.status.decision.is_none()
+}
+
 fn suggestions(open: &[Suggestion], now: Timestamp) -> String {
-    let pending = || open.iter().filter(|it| it.phase() == Phase::Pending);
+    let pending = || open.iter().filter(|it| is_undecided(it));
     let oldest = pending().min_by_key(|it| it.created).map(|it| {
         format!("the oldest is {}/{} ({})", it.id.namespace, it.id.name, age(it.created, now))
     });
     let waiting = counted(pending().count(), "waits for a decision", "wait for a decision");
-    let approved = counted(open.len() - pending().count(), "is approved", "are approved");
+    let denied = open.iter().filter(|it| it.status.decision == Some(Decision::Denied)).count();
+    let approved = counted(open.len() - pending().count() - denied, "is approved", "are approved");
     joined([waiting, oldest, approved], "none waiting")
 }
 

@@ -64,21 +64,27 @@ impl RecordStore {
             limit: node.map(|_| AGENTS_PAGE),
             ..ListParams::default()
         };
+        let mut copies = Ok(());
         for record in surplus(list(&api, params).await?, oldest) {
-            // The copy first, since only its record leads to it. Its failure must not keep the record.
-            let copy = self.delete_copy(&record).await;
-            delete_if_there(&self.api(), &record.name, &DeleteParams::default()).await.and(copy)?;
+            // The copy first, since only its record leads to it. Its failure must not keep any record.
+            copies = copies.and(self.delete_copy(&record).await);
+            delete_if_there(&self.api(), &record.name, &DeleteParams::default()).await?;
         }
-        Ok(())
+        copies
     }
 
     /// Like `prune`, for the copies. It finds those whose records someone else has deleted.
     pub async fn prune_copies(&self, oldest: Timestamp) -> Result<(), CallError> {
         let api = Api::all_with(self.client.clone(), &kind::<PodIncident>());
+        let mut result = Ok(());
         for copy in surplus(list(&api, ListParams::default()).await?, oldest) {
-            self.delete_copy(&copy).await?;
+            match self.delete_copy(&copy).await {
+                Err(error) if error.is_transient() => return Err(error),
+                // One namespace's webhook must not keep the copies in the others.
+                deleted => result = result.and(deleted),
+            }
         }
-        Ok(())
+        result
     }
 
     async fn delete_copy(&self, of: &StoredRecord) -> Result<(), CallError> {

@@ -208,14 +208,17 @@ impl RecordStore {
             spec.pod.workload = spec.pod.workload.or(asked.pod.workload);
         }
         spec.reason.insert_str(0, &preface);
+        let mut result = Ok(());
         if !(is_inherited && self.has_unlinked_eviction(&spec).await) {
             let key = RecordId::key_of_suggestion(&uid, None);
-            self.create(NewRecord { key, spec, owner_reason }).await?;
+            result = self.create(NewRecord { key, spec, owner_reason }).await;
         }
+        // A namespace may refuse the copies, and the records must still get their outcome.
         for id in suggested {
-            self.add(&id, EvictionRecordStatus { after: None, outcome: Some(phase) }).await?;
+            let status = EvictionRecordStatus { after: None, outcome: Some(phase) };
+            result = result.and(self.add(&id, status).await);
         }
-        Ok(())
+        result
     }
 
     /// `None` if the agent's record cannot be read. The record of the end is then written without it.

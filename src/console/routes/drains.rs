@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::response::{JsonResult, NotAfter, RouteError, SharedConsole};
-use crate::api::{CONFIRMED_BY_ANNOTATION, INTERRUPTION_LABEL, NameKind, NodeMaintenance};
+use crate::api::{CONFIRMED_BY_ANNOTATION, NameKind, NodeMaintenance, is_for_interruption};
 use crate::cluster::{retry_on_conflict, timed, untyped, who_am_i};
 use crate::console::Console;
 use crate::console::drain_proposal::{DrainProposal, ProposalInputs, TickedOptions};
@@ -45,7 +45,7 @@ impl PreviewRequest {
             it.metadata.uid.as_ref() == Some(uid) && it.metadata.deletion_timestamp.is_none()
         };
         let found = held.into_iter().find(is_it).context("this maintenance has ended")?;
-        if found.labels().contains_key(INTERRUPTION_LABEL) {
+        if is_for_interruption(&found) {
             bail!("the drain for an interruption notice has no options");
         }
         Ok((pods, Some(found)))

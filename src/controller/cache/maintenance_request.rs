@@ -10,8 +10,8 @@ use kube::core::{Selector, SelectorExt};
 
 use super::Labels;
 use crate::api::{
-    DrainBehavior, DrainOptions, GoDuration, INTERRUPTION_LABEL, LabelSelector,
-    MAINTENANCE_FINALIZER, NodeMaintenanceSpec, NodeMaintenanceStatus, PodOptions, PolicyError,
+    DrainBehavior, DrainOptions, GoDuration, LabelSelector, MAINTENANCE_FINALIZER,
+    NodeMaintenanceSpec, NodeMaintenanceStatus, PodOptions, PolicyError, is_for_interruption,
     read_strictly,
 };
 use crate::cluster::ObjectId;
@@ -36,7 +36,7 @@ pub struct MaintenanceRequest {
 
 impl From<&DynamicObject> for MaintenanceRequest {
     fn from(object: &DynamicObject) -> Self {
-        let interruption = object.labels().get(INTERRUPTION_LABEL).is_some_and(|on| on == "true");
+        let interruption = is_for_interruption(object);
         let settings =
             read_strictly(&object.data["spec"]).and_then(|mut spec: NodeMaintenanceSpec| {
                 if interruption {

@@ -16,6 +16,9 @@ use crate::model::{CRITICAL_PRIORITY, Component, Pod};
 /// Time for a kubelet to end a pod whose grace has run out, and for a quick finalizer.
 const TIME_TO_END: Duration = Duration::from_secs(3);
 
+/// Unlike the other warnings, it can cease to be true.
+pub const CONTROLLER_STAYS: &str = "leaving the controller, which has no other node, in pod";
+
 /// A custom filter's reason not to evict a pod.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Objection {
@@ -184,7 +187,7 @@ impl<'a> DrainContext<'a> {
             None => {}
         }
         if self.is_controller(pod) && !pod.terminating && !self.controller_can_move() {
-            warnings.push("leaving the controller, which has no other node, in pod");
+            warnings.push(CONTROLLER_STAYS);
             return PodDisposition::Stays(
                 "bailiff's controller: it has no other node to run on".into(),
             );

@@ -7,7 +7,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 use super::cordons::Cordon;
-use super::filters::{DrainContext, Filter};
+use super::filters::{CONTROLLER_STAYS, DrainContext, Filter};
 use super::outcome::{finished, remaining};
 use super::pacing::Pacing;
 use super::planned_calls::DrainPlan;
@@ -245,6 +245,7 @@ impl<'a> Planner<'a> {
         (status.surges, plan.scalings) = surges.finish();
         status.turns = pacing.finish();
         plan.awaits_status |= status.surges != stored.surges;
+        status.warnings.retain(|it| !it.starts_with(CONTROLLER_STAYS) || warnings.contains(it));
         warnings.iter().for_each(|warning| state.warn(warning));
         (plan, refused)
     }

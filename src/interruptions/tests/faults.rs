@@ -127,7 +127,7 @@ async fn aws_is_heard_at_the_first_good_poll_after_an_expired_token_errors_and_a
         );
         news.extend(notifier.news(&agent.known, &policy, Mode::Enforce));
     }
-    let told = "Cannot read AWS's notices: the metadata server answered 503 Service Unavailable";
+    let told = "Cannot read AWS's interruption notices: the metadata server answered 503 Service Unavailable";
     assert_eq!(news, [InterruptionNews::Unreadable(told.into())]);
 
     fake.issue_token("third");
