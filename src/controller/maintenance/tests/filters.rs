@@ -137,7 +137,7 @@ fn the_controller_leaves_last_and_only_if_it_has_somewhere_to_go() {
 #[test]
 fn the_warning_that_the_controller_stays_ends_when_it_can_leave() {
     let mut cluster = Cluster::of([controller()]);
-    ["b", "c"].into_iter().for_each(|name| cluster.node(name, |node| node.ready = false));
+    ["b", "c"].into_iter().for_each(|name| cluster.cache.set_node(name, None));
     assert_eq!([cluster.drain("a", json!({})).after(0), cluster.after(5)].concat(), NOBODY);
     assert_eq!(cluster.status().warnings.len(), 1);
 
