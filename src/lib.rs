@@ -1,5 +1,5 @@
-//! bailiff gets pods off a Kubernetes node in time, takes the fewest it can, and lets the operator
-//! preview, veto and stop it. `docs/architecture.md` describes the modules.
+//! bailiff evicts the pod that causes pressure on a Kubernetes node, and lets the operator preview,
+//! approve and pause each eviction. `docs/architecture.md` describes the modules.
 
 mod agent;
 mod api;

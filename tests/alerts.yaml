@@ -249,7 +249,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: shop, workload_namespace: shop, workload_kind: Pod, workload: once, limit: Container}
             exp_annotations:
-              summary: The kernel has killed a process of Pod shop/once for want of memory.
+              summary: The kernel has killed a process of Pod shop/once because memory ran out.
               runbook: bailiffworkloadoomkilled
   - interval: 1m
     input_series:

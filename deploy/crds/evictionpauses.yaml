@@ -29,7 +29,9 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Stops evictions for as long as it exists. Agents still report their victims, as in DryRun.
+        description: >-
+          Stops evictions for as long as it exists. Agents still report their victims, as
+          in DryRun.
         properties:
           spec:
             description: What to pause. With neither nodeSelector nor policy, everything.

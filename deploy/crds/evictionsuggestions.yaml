@@ -59,8 +59,8 @@ spec:
             properties:
               dueAt:
                 description: >-
-                  When the kernel is expected to kill the pod. Of one urgency, the earliest goes
-                  first.
+                  When the kernel is expected to kill the pod. Among suggestions of the same
+                  urgency, the earliest is carried out first.
                 format: date-time
                 type: string
               evidence:

@@ -17,7 +17,7 @@ use crate::model::{
 use crate::plugin::PluginMetrics;
 use crate::service::{opts, registered};
 
-const OPERATIONS: [&str; 15] = [
+const OPERATIONS: [&str; 16] = [
     "event",
     "eviction_notice",
     "kill",
@@ -29,6 +29,7 @@ const OPERATIONS: [&str; 15] = [
     "policy",
     "read",
     "record",
+    "recording",
     "remove",
     "suggest",
     "throttle",

@@ -128,8 +128,10 @@ impl Reporter {
             Announcement::PluginTaint(taint) => {
                 self.metrics.taint_requested(&taint);
                 let PluginTaint { plugin, key, effect } = taint;
-                let outcome =
-                    effect.map_or("is only counted".into(), |effect| format!("is {effect}"));
+                let outcome = effect
+                    .map_or("is not set (dry run, or taints are off)".into(), |effect| {
+                        format!("is {effect}")
+                    });
                 self.about_node(
                     "PluginTaint",
                     format!("The plugin {plugin} asks for the taint {key}, which {outcome}"),

@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{KatalystQosLevel, QosClass, Signal, Threshold};
 
+/// A grace of zero would be a force delete.
+pub const LEAST_GRACE: Duration = Duration::from_secs(1);
+
 /// What happens to a victim: DryRun only counts it, Suggest asks for approval, Enforce removes it.
 #[derive(
     Clone,
@@ -171,12 +174,20 @@ pub struct LevelPolicy {
     pub threshold: Threshold,
     /// How long the threshold must stay crossed (`for`). Zero at the hard level.
     pub hold: Duration,
-    /// Caps the pod's own termination grace.
+    /// As it is written. See [`Self::longest_grace`].
     pub max_grace: Option<Duration>,
     /// Already `DryRun` if the top-level mode is.
     pub mode: Mode,
     pub method: Method,
     pub taint: Option<TaintEffect>,
+}
+
+impl LevelPolicy {
+    /// Caps the pod's own grace period. The default depends on the method, which may be the pod's own.
+    pub fn longest_grace(&self, level: Level, method: Method) -> Option<Duration> {
+        let is_hurried = (level, method) == (Level::Hard, Method::Delete);
+        self.max_grace.or(is_hurried.then_some(LEAST_GRACE))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

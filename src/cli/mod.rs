@@ -1,16 +1,16 @@
-//! The command line. There is one module for each command. They share `arguments`, `chart`,
+//! The command line. There is one module for each command. They share `arguments`, `curves`,
 //! `connection`, `global_flags`, `input`, `install`, `logging` and `output`.
 
 mod agent;
 mod agent_program;
 mod approve;
 mod arguments;
-mod chart;
 mod cleanup;
 mod connection;
 mod console;
 mod controller;
 mod crds;
+mod curves;
 mod doctor;
 mod drain;
 mod explain;

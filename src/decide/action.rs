@@ -105,6 +105,8 @@ pub enum DropReason {
     Replaced,
     #[error("it is now within its request")]
     WithinRequest,
+    #[error("it has freed most of what it held")]
+    UsageFell,
     #[error("its container has ended")]
     ContainerEnded,
     #[error("its limit was raised")]

@@ -1,4 +1,4 @@
-//! How much of a shortage a party answers for. The same measure serves every signal.
+//! How much of a shortage a pod, a workload or the host has caused. The same measure serves every signal.
 //!
 //! ```text
 //! normal = the most that it held in the first half of the time it was watched

@@ -152,7 +152,10 @@ impl LimitWatch {
             Some(DropReason::LimitRaised)
         } else {
             let has_let_go = (past.held as f64) < past.peak() / 2.0 && patience.is_zero();
-            (!goes_on || has_let_go).then_some(DropReason::GrowthEnded)
+            // If it were still due, it would have been ended at its deadline.
+            let was_spared = victim.is_notified()
+                && victim.deadline.is_some_and(|it| admission.now > it + LIMIT_ORDER_LINGER);
+            (!goes_on || has_let_go || was_spared).then_some(DropReason::GrowthEnded)
         }
     }
 }

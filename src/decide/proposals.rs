@@ -31,7 +31,7 @@ enum ProposalObstacle {
     Gone,
     #[error("terminating")]
     Leaving,
-    #[error("named")]
+    #[error("already a victim")]
     Named,
     #[error("proposed before the mode changed; the plugin must propose it again")]
     Outdated,
@@ -106,7 +106,7 @@ fn admissible<'a>(
         Err(ProposalObstacle::Outdated)
     } else if proposal.basis == Basis::Threshold && awaits_relief(ledger, proposal, now) {
         Err(ProposalObstacle::EarlierVictim)
-    } else if !admission.has_room(ledger, &Source::Plugin(proposal.plugin.clone()), pod) {
+    } else if !admission.has_room(ledger, &Source::Plugin(proposal.plugin.clone()), level, pod) {
         Err(ProposalObstacle::Rate)
     } else {
         Ok(pod)

@@ -251,11 +251,21 @@ pub fn objection(
     } else if tracker.short_since().is_none() || !tracker.crossings.real.is_recent(now) {
         Some(DropReason::PressureEnded)
     } else if victim.is_notified() {
-        // It has done what it was asked, and the soft level would not choose it now.
         let usage =
             view.gauge.usage(inputs.fresh_snapshot(tracker.signal, now)?, order.pod.uid())?;
-        (usage <= order.pod.request(tracker.signal)).then_some(DropReason::WithinRequest)
+        has_made_room(victim, usage, order.pod.request(tracker.signal), now)
     } else {
         None
+    }
+}
+
+/// Whether a pod has done what its eviction notice asked. The level then chooses again, and may still choose it.
+fn has_made_room(victim: &Victim, usage: u64, request: u64, now: Moment) -> Option<DropReason> {
+    let then = victim.order.evidence?.usage;
+    if usage <= request {
+        Some(DropReason::WithinRequest)
+    } else {
+        let has_halved = usage - request <= then.saturating_sub(request) / 2;
+        (has_halved && now >= victim.deadline?).then_some(DropReason::UsageFell)
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::notice::{InterruptionNotice, MetadataEndpoint, NoticeClass};
+use super::notice::{InterruptionNotice, MetadataFeed, NoticeClass};
 use super::poll::PollResult;
 use super::server::PollError;
 use crate::api::{InterruptionPolicy, Provider};
@@ -61,17 +61,16 @@ pub enum NoticeEffect {
 #[derive(Clone, Debug)]
 pub struct KnownNotices {
     pub provider: Provider,
-    pub feeds: BTreeMap<MetadataEndpoint, FeedState>,
+    pub feeds: BTreeMap<MetadataFeed, FeedState>,
 }
 
 impl KnownNotices {
     pub fn new(provider: Provider) -> Self {
-        let feeds =
-            MetadataEndpoint::all_of(provider).iter().map(|&feed| (feed, FeedState::default()));
+        let feeds = MetadataFeed::all_of(provider).iter().map(|&feed| (feed, FeedState::default()));
         Self { provider, feeds: feeds.collect() }
     }
 
-    pub fn record(&mut self, feed: MetadataEndpoint, reading: PollResult, now: Timestamp) {
+    pub fn record(&mut self, feed: MetadataFeed, reading: PollResult, now: Timestamp) {
         let state = self.feeds.entry(feed).or_default();
         let mut old = std::mem::take(&mut state.seen);
         for mut notice in reading.notices {

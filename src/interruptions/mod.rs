@@ -31,7 +31,7 @@ use crate::service::changed;
 use in_service::InService;
 use known::KnownNotices;
 use messages::{InterruptionNews, Notifier};
-use notice::MetadataEndpoint;
+use notice::MetadataFeed;
 use poll::Poller;
 pub use server::MetadataUrl;
 
@@ -94,7 +94,7 @@ async fn poll(
             let in_service = InService::open(options.state_dir, &options.boot_id);
             let poller = Poller::new(options.metadata_url, id.as_deref(), in_service);
             let known = &known;
-            let feeds = MetadataEndpoint::all_of(provider).iter().map(|&feed| {
+            let feeds = MetadataFeed::all_of(provider).iter().map(|&feed| {
                 Box::pin(poller.follow(feed, move |reading| {
                     if reading.fault.is_some() {
                         observer.failed("metadata", None);

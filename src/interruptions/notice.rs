@@ -15,7 +15,7 @@ const MAX_QUOTED_BYTES: usize = 60;
 
 /// One address that is polled. Each is on its own, so that a broken one hides no other's notice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum MetadataEndpoint {
+pub enum MetadataFeed {
     AwsSpot,
     AwsLifecycle,
     AwsMaintenance,
@@ -25,7 +25,7 @@ pub enum MetadataEndpoint {
     GcpMaintenance,
 }
 
-impl MetadataEndpoint {
+impl MetadataFeed {
     pub fn all_of(provider: Provider) -> &'static [Self] {
         match provider {
             Provider::Aws => {

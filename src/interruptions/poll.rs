@@ -8,7 +8,7 @@ use tokio::sync::{Mutex, OnceCell};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::in_service::InService;
-use super::notice::{InterruptionNotice, MetadataEndpoint, ParseError, ParsedNotices};
+use super::notice::{InterruptionNotice, MetadataFeed, ParseError, ParsedNotices};
 use super::server::{MetadataUrl, PollError, Server};
 use super::{aws, azure, gcp};
 
@@ -53,21 +53,17 @@ impl Poller {
         }
     }
 
-    pub async fn follow(
-        &self,
-        feed: MetadataEndpoint,
-        on_reading: impl Fn(PollResult),
-    ) -> Infallible {
+    pub async fn follow(&self, feed: MetadataFeed, on_reading: impl Fn(PollResult)) -> Infallible {
         let interval = Duration::from_secs(match feed {
-            MetadataEndpoint::AzureEvents
-            | MetadataEndpoint::GcpPreempted
-            | MetadataEndpoint::GcpMaintenance => 1,
-            MetadataEndpoint::AwsSpot | MetadataEndpoint::AwsLifecycle => 2,
-            MetadataEndpoint::AwsMaintenance | MetadataEndpoint::AwsRebalance => 5,
+            MetadataFeed::AzureEvents
+            | MetadataFeed::GcpPreempted
+            | MetadataFeed::GcpMaintenance => 1,
+            MetadataFeed::AwsSpot | MetadataFeed::AwsLifecycle => 2,
+            MetadataFeed::AwsMaintenance | MetadataFeed::AwsRebalance => 5,
         });
         // Beside the polls, which must not wait that long for a request that has simply been lost.
         let warm_up = async {
-            if feed == MetadataEndpoint::AzureEvents {
+            if feed == MetadataFeed::AzureEvents {
                 let first = self.server.call_patiently(Method::GET, AZURE_EVENTS, AZURE_HEADER);
                 drop(timeout(AZURE_WARM_UP, first).await);
             }
@@ -84,7 +80,7 @@ impl Poller {
         futures::future::join(warm_up, polls).await.1
     }
 
-    pub async fn read(&self, feed: MetadataEndpoint) -> PollResult {
+    pub async fn read(&self, feed: MetadataFeed) -> PollResult {
         match self.entries(feed).await {
             Ok(entries) => PollResult {
                 fault: entries.iter().find_map(|entry| Some(entry.clone().err()?.into())),
@@ -94,22 +90,22 @@ impl Poller {
         }
     }
 
-    async fn entries(&self, feed: MetadataEndpoint) -> Result<ParsedNotices, PollError> {
+    async fn entries(&self, feed: MetadataFeed) -> Result<ParsedNotices, PollError> {
         match feed {
-            MetadataEndpoint::AwsSpot => self.aws("spot/instance-action", aws::spot).await,
-            MetadataEndpoint::AwsLifecycle => {
+            MetadataFeed::AwsSpot => self.aws("spot/instance-action", aws::spot).await,
+            MetadataFeed::AwsLifecycle => {
                 let parse = |body: &str| aws::lifecycle(body, &self.aws_in_service);
                 self.aws("autoscaling/target-lifecycle-state", parse).await
             }
-            MetadataEndpoint::AwsMaintenance => {
+            MetadataFeed::AwsMaintenance => {
                 self.aws("events/maintenance/scheduled", aws::maintenance).await
             }
-            MetadataEndpoint::AwsRebalance => {
+            MetadataFeed::AwsRebalance => {
                 self.aws("events/recommendations/rebalance", aws::rebalance).await
             }
-            MetadataEndpoint::AzureEvents => self.azure().await,
-            MetadataEndpoint::GcpPreempted => Ok(gcp::preempted(&self.gcp("preempted").await?)?),
-            MetadataEndpoint::GcpMaintenance => {
+            MetadataFeed::AzureEvents => self.azure().await,
+            MetadataFeed::GcpPreempted => Ok(gcp::preempted(&self.gcp("preempted").await?)?),
+            MetadataFeed::GcpMaintenance => {
                 Ok(gcp::maintenance(&self.gcp("maintenance-event").await?)?)
             }
         }

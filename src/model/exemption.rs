@@ -26,7 +26,7 @@ pub enum Exemption {
 /// Why a pod is no soft victim. A tenant controls these, so they do not stop the hard level.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Protected {
-    #[error("marked {PROTECT_KEY}")]
+    #[error("it has {PROTECT_KEY}")]
     Marked,
     #[error("matches protect.podSelectors")]
     Selector,

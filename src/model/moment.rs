@@ -33,9 +33,13 @@ impl Moment {
 
     /// The same moment by the wall clock, which shows `now`.
     pub fn by_clock(self, now: Timestamp) -> Timestamp {
-        let here = Self::now();
-        let ahead = now.checked_add(self.duration_since(here));
-        ahead.and_then(|it| it.checked_sub(here.duration_since(self))).unwrap_or(now)
+        self.by_clock_of((Self::now(), now))
+    }
+
+    /// The same moment by a wall clock that showed `time` at `then`.
+    pub fn by_clock_of(self, (then, time): (Self, Timestamp)) -> Timestamp {
+        let ahead = time.checked_add(self.duration_since(then));
+        ahead.and_then(|it| it.checked_sub(then.duration_since(self))).unwrap_or(time)
     }
 
     /// The time left until this moment, unless it has come.

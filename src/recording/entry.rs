@@ -52,9 +52,7 @@ pub struct Header {
 
 impl Header {
     pub fn time_of(&self, moment: Moment) -> Timestamp {
-        let (then, time) = self.clock;
-        let ahead = time.checked_add(moment.duration_since(then));
-        ahead.and_then(|it| it.checked_sub(then.duration_since(moment))).unwrap_or(time)
+        moment.by_clock_of(self.clock)
     }
 }
 

@@ -118,7 +118,7 @@ fn a_kill_is_told_in_full_to_the_operator_and_without_strangers_to_the_owner() {
     scene.await_gone("leak");
     let story = bailiff(&format!("incident {name}")).exits(0);
     let both =
-        ["bailiff killed the pod", "Before: ", " later, it was ", "marked bailiff.dev/protect"];
+        ["bailiff killed the pod", "Before: ", " later, it was ", "it has bailiff.dev/protect"];
     assert_mentions(&story, &both);
     assert_mentions(
         &story,

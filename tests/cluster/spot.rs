@@ -184,7 +184,7 @@ fn a_dry_run_reports_a_notice_and_a_broken_server_and_files_nothing() {
     let unreadable = scene.await_event(&format!("Node/{node}"), "MetadataUnreadable");
     assert_mentions(&unreadable, &["Azure", "expected JSON", "<html>"]);
     assert_eq!(up(), 0.0);
-    assert_mentions(&explained(), &["Cannot read the endpoint events"]);
+    assert_mentions(&explained(), &["Cannot read the feed events"]);
 
     cloud.cancel();
     until("the server is heard again", || up() == 1.0);

@@ -31,7 +31,9 @@ spec:
           it evicts.
         properties:
           spec:
-            description: The rules decide suggestions. The approval limits apply to every approval, also to a person's.
+            description: >-
+              The rules decide suggestions. The approval limits apply to every approval, also
+              to a person's.
             properties:
               haltWhenNodesAffected:
                 description: |-
@@ -342,7 +344,9 @@ spec:
                           has(self.nodeSelector) || has(self.namespaceSelector) || has(self.podSelector)
                           || has(self.urgency) || has(self.sources)
                     name:
-                      description: Shown in the status of the suggestions that the rule decides or leaves to a person.
+                      description: >-
+                        Shown in the status of the suggestions that the rule decides or leaves to a
+                        person.
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string

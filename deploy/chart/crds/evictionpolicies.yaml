@@ -144,7 +144,7 @@ spec:
                       message: keys must be label keys such as example.com/pool
                       rule: "!has(self.matchLabels) || self.matchLabels.all(key, size(key) <= 317 && key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))"
                   podSelector:
-                    description: The pods that may be ended. The others are only counted. Absent means all.
+                    description: The pods that may be evicted. The others are in dry run. Absent means all.
                     properties:
                       matchExpressions:
                         description: Requirements that must all hold.
@@ -403,8 +403,8 @@ spec:
                   rule: "!has(self.noticePeriod) || (duration(self.noticePeriod) >= duration('1s') && duration(self.noticePeriod) <= duration('720h'))"
               maxEvictionsPerMinute:
                 description: >-
-                  The most evictions a minute on each node. It does not apply to kills at the hard level.
-                  Default 6.
+                  The most evictions a minute on each node. It does not apply to kills at the
+                  hard level. Default 6.
                 format: uint32
                 maximum: 1000.0
                 minimum: 1.0

@@ -127,7 +127,7 @@ groups:
         expr: sum by (workload_namespace, workload_kind, workload, limit) (bailiff_workload_oom_kills)
         labels: {severity: warning, namespace: "{{ $labels.workload_namespace }}"}
         annotations:
-          summary: The kernel has killed a process of {{ $labels.workload_kind }} {{ $labels.workload_namespace }}/{{ $labels.workload }} for want of memory.
+          summary: The kernel has killed a process of {{ $labels.workload_kind }} {{ $labels.workload_namespace }}/{{ $labels.workload }} because memory ran out.
           runbook: bailiffworkloadoomkilled
       - alert: BailiffWorkloadSuggestionWaiting
         expr: max by (workload_namespace, workload_kind, workload) (bailiff_workload_suggestions_open)

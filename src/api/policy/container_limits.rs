@@ -41,7 +41,7 @@ pub struct ContainerLimitsSpec {
     /// Terminate sends SIGTERM to the container, and keeps the pod and its volumes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub method: Option<LimitMethod>,
-    /// The pods that may be ended. The others are only counted. Absent means all.
+    /// The pods that may be evicted. The others are in dry run. Absent means all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod_selector: Option<LabelSelector>,
     /// The same by the labels of the pod's namespace.

@@ -14,8 +14,6 @@ pub const LIMIT_LEAD_TIME: Duration = Duration::from_secs(60);
 pub const LONGEST_THROTTLE: Duration = Duration::from_secs(300);
 pub const EVICTION_NOTICE: Duration = Duration::from_secs(30);
 pub const AVOID_FOR: Duration = Duration::from_secs(600);
-/// A grace of zero would be a force delete.
-pub const LEAST_GRACE: Duration = Duration::from_secs(1);
 
 /// For a policy that an earlier version stored, so that it equals the same policy merged today.
 pub fn default_eviction_notice() -> Option<Duration> {

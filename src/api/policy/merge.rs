@@ -7,8 +7,8 @@ use super::{
     defaults,
 };
 use crate::api::{
-    Amount, AvoidPolicy, ContainerLimitsPolicy, EffectivePolicy, InterruptionPolicy, Level,
-    LevelPolicy, Method, Mode, PluginPolicy, PodMethodRule, Protection, Resource, Signal,
+    Amount, AvoidPolicy, ContainerLimitsPolicy, EffectivePolicy, InterruptionPolicy, LEAST_GRACE,
+    Level, LevelPolicy, Method, Mode, PluginPolicy, PodMethodRule, Protection, Resource, Signal,
     SignalPolicy, TaintEffect, Threshold,
 };
 
@@ -147,15 +147,14 @@ fn merge_level(
     let held_back = only_watched || spec.mode.unwrap_or_default() == Mode::DryRun;
     let mode = if held_back { Mode::DryRun } else { intended };
     let method = own.method.unwrap_or(defaults::method(signal, level, intended));
-    let hurried = level == Level::Hard && method == Method::Delete;
-    let max_grace = own.max_grace_period.map(|set| set.0.max(defaults::LEAST_GRACE));
+    let max_grace = own.max_grace_period.map(|set| set.0.max(LEAST_GRACE));
     is_on(own.enabled).then_some(LevelPolicy {
         threshold,
         hold: match level {
             Level::Soft => own.hold.map_or(defaults::SOFT_HOLD, |set| set.0),
             Level::Hard => Duration::ZERO,
         },
-        max_grace: max_grace.or(hurried.then_some(defaults::LEAST_GRACE)),
+        max_grace,
         mode,
         method,
         taint: taint(spec.taint, mode).filter(|_| !only_watched),
@@ -171,7 +170,7 @@ pub fn merge_plugin(spec: &EvictionPolicySpec, own: &PluginSpec) -> PluginPolicy
     PluginPolicy {
         mode,
         method: own.method.unwrap_or(Method::Evict),
-        max_grace: own.max_grace_period.map(|set| set.0.max(defaults::LEAST_GRACE)),
+        max_grace: own.max_grace_period.map(|set| set.0.max(LEAST_GRACE)),
         remember_for: own.remember_for.map_or(defaults::REMEMBER_FOR, |set| set.0),
         soft_threshold_victims: own.soft_threshold_victims == Some(true),
         shows_reason: own.show_reason_to_owners == Some(true),

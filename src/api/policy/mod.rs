@@ -28,7 +28,7 @@ use serde_json::Value;
 
 pub use self::container_limits::{CONTAINER_LIMITS, ContainerLimitsSpec};
 pub use self::coverage::*;
-pub use self::defaults::{LEAST_GRACE, default_eviction_notice};
+pub use self::defaults::default_eviction_notice;
 pub use self::eviction_notice::EvictionNoticeSpec;
 pub use self::file::*;
 pub use self::interruptions::InterruptionsSpec;

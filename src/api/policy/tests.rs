@@ -73,7 +73,10 @@ fn a_disk_signal_acts_and_taints_only_if_named() {
         (Mode::DryRun, Method::Delete, None)
     );
     let own = policy.signals[&Signal::NodefsBytes];
-    assert_eq!(own.hard.unwrap().max_grace, Some(Duration::from_secs(1)));
+    assert_eq!(
+        own.hard.unwrap().longest_grace(Level::Hard, Method::Delete),
+        Some(Duration::from_secs(1))
+    );
     assert_eq!(own.soft.unwrap().max_grace, None);
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 use crate::api::{Resource, show_duration};
-use crate::cli::chart::{self, ChartLine, MARGIN, WIDTH};
+use crate::cli::curves::{self, ChartLine, MARGIN, WIDTH};
 use crate::cli::output::{lines, show_span, show_time, table};
 use crate::recording::{SignalTimeline, Timeline};
 
@@ -57,14 +57,14 @@ fn draw(timeline: &Timeline, signal: &SignalTimeline) -> Vec<String> {
     )];
     let levels =
         [("soft", '-', &signal.soft), ("hard", '=', &signal.hard)].map(|(name, stroke, curve)| {
-            ChartLine { name, stroke, columns: chart::columns(curve, u64::max) }
+            ChartLine { name, stroke, columns: curves::columns(curve, u64::max) }
         });
-    lines.extend(chart::rows(&chart::columns(&signal.available, u64::min), &levels, show));
+    lines.extend(curves::rows(&curves::columns(&signal.available, u64::min), &levels, show));
     lines.extend(axis(timeline, signal));
 
     let mut add = |title: String, curve: &[Option<u64>]| {
         let top = curve.iter().flatten().copied().max().unwrap_or(0);
-        let row = chart::one_row(&chart::columns(curve, u64::max), top);
+        let row = curves::one_row(&curves::columns(curve, u64::max), top);
         lines.extend([
             format!("{:MARGIN$}{title}", ""),
             format!("{:>1$}  {row}", show(top), MARGIN - 2),

@@ -87,7 +87,7 @@ fn plugin_tables(report: &Report) -> String {
         let held = if plugin.held { " (after a policy change)" } else { "" };
         let taints = plugin.taints.iter().map(|taint| match taint.effect {
             Some(effect) => format!("{}:{effect}", taint.key),
-            None => format!("{} (only counted)", taint.key),
+            None => format!("{} (not set)", taint.key),
         });
         [
             name(plugin),
@@ -134,7 +134,7 @@ fn interruption_lines(report: &InterruptionReport) -> String {
     );
     let faults = report.feeds.iter().filter(|feed| !feed.up).map(|feed| {
         let problem = feed.problem.as_deref().unwrap_or("no answer yet");
-        format!("Cannot read the endpoint {}: {problem}", feed.name)
+        format!("Cannot read the feed {}: {problem}", feed.name)
     });
     let notices = report.notices.iter().map(|notice| notice.verdict.clone());
     lines(std::iter::once(head).chain(faults).chain(notices))

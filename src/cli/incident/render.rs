@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::IncidentOutput;
 use crate::api::{After, Picture};
-use crate::cli::chart;
+use crate::cli::curves;
 use crate::cli::output::{show_time, table};
 use crate::model::{Section, one_line, some_of, span_in_words};
 
@@ -58,7 +58,7 @@ fn curves(picture: &Picture, after: Option<&After>) -> String {
 
 fn bars(curve: &[i64]) -> String {
     let columns: Vec<_> = curve.iter().map(|it| Some(u64::try_from(*it).unwrap_or(0))).collect();
-    chart::one_row(&columns, columns.iter().flatten().copied().max().unwrap_or(0))
+    curves::one_row(&columns, columns.iter().flatten().copied().max().unwrap_or(0))
 }
 
 #[cfg(test)]

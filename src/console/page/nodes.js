@@ -39,7 +39,7 @@ function next(agent, cluster) {
   if (!agent.mode) return faint(agent.error ? "no answer" : "asking…");
   if (!agent.named.length) return agent.next ?? faint("no reading");
   const named = agent.named.map((pod, index) => [index > 0 && ", ", link(podName(pod), address("incidents", pod.uid))]);
-  return [tag("named", "bad"), named, agent.next && small(`then ${agent.next}`)];
+  return [tag("victim", "bad"), named, agent.next && small(`then ${agent.next}`)];
 }
 
 function row(node, cluster) {

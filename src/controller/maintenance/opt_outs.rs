@@ -35,5 +35,5 @@ pub fn opt_out(pod: &Pod, now: Timestamp) -> Option<String> {
         let lasts = parse_duration(value).ok()?;
         pod.started.is_none_or(|start| now < after(start, lasts)).then_some((KARPENTER, &**value))
     };
-    annotated.or(labelled).or_else(for_a_while).map(|(key, value)| format!("marked {key}={value}"))
+    annotated.or(labelled).or_else(for_a_while).map(|(key, value)| format!("it has {key}={value}"))
 }

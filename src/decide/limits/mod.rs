@@ -13,7 +13,7 @@ use super::history::History;
 use super::limit_policy::selected_mode;
 use super::limit_watch::AskedResize;
 use super::remedy::admission::Admission;
-use super::remedy::{Ledger, VictimPhase};
+use super::remedy::{Ledger, Victim, VictimPhase};
 use super::select::Exclusion;
 use super::state::State;
 use super::tuning::{LEAST_TIME_LEFT, POLICY_HOLD};
@@ -27,7 +27,7 @@ enum ClimbObstacle {
     WarmUp,
     #[error("there is time")]
     NotDue,
-    #[error("named")]
+    #[error("already a victim")]
     Named,
     #[error("terminating")]
     Leaving,
@@ -129,7 +129,7 @@ fn next_step(
     let (pod, real, now) = (near.pod, &state.ledgers.real, admission.now);
     let ledger = if near.mode == Mode::DryRun { &state.limits.dry } else { real };
     let earlier = ledger.victims.get(pod.uid()).or(real.victims.get(pod.uid()));
-    if earlier.is_some_and(|it| !(it.is_pending() && near.mode > it.order.mode)) {
+    if earlier.is_some_and(|it| !gives_way(it, near, now)) {
         return Err(ClimbObstacle::Named);
     } else if pod.terminating {
         return Err(ClimbObstacle::Leaving);
@@ -155,11 +155,22 @@ fn next_step(
         Err(ClimbObstacle::Resizing)
     } else if let Some(replica) = replica_in_the_way(real, admission, near) {
         Err(ClimbObstacle::Replica(replica))
-    } else if !admission.has_room(ledger, &Source::ContainerLimits, pod) {
+    } else if !admission.has_room(ledger, &Source::ContainerLimits, Level::Soft, pod) {
         Err(ClimbObstacle::Rate)
     } else {
         Ok(ClimbRemedy::End)
     }
+}
+
+/// A pending order gives way to a stronger mode. So does another source's eviction notice, if it
+/// would leave the container no time for its grace period.
+fn gives_way(earlier: &Victim, near: &Near, now: Moment) -> bool {
+    let must_begin = now + near.climb.time_left.saturating_sub(near.pod.grace);
+    let waits_too_long = earlier.is_notified()
+        && earlier.order.source != Source::ContainerLimits
+        && near.mode == Mode::Enforce
+        && earlier.deadline > Some(must_begin);
+    waits_too_long || (earlier.is_pending() && near.mode > earlier.order.mode)
 }
 
 /// Another replica on this node that is leaving or, while there is time to wait, is not Ready.
@@ -195,7 +206,7 @@ pub fn report(state: &State, history: &History, now: Moment) -> Vec<LimitReport>
         seconds_left: near.climb.time_left.as_secs(),
         mode: near.mode,
         verdict: next_step(state, admission, &near)
-            .map_or_else(|why| why.to_string(), |_| "goes next".into()),
+            .map_or_else(|why| why.to_string(), |_| "is next".into()),
     };
     Near::all(admission, &state.throttles).into_iter().map(report).collect()
 }

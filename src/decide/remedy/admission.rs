@@ -75,7 +75,7 @@ impl Admission<'_> {
     }
 
     /// Whether `maxEvictionsPerMinute` leaves room for one more from this source.
-    pub fn has_room(self, ledger: &Ledger, source: &Source, pod: &Pod) -> bool {
+    pub fn has_room(self, ledger: &Ledger, source: &Source, level: Level, pod: &Pod) -> bool {
         let rate = self.inputs.policy.max_evictions_per_minute;
         let kept = match source {
             Source::Signal(_) => 0,
@@ -83,12 +83,12 @@ impl Admission<'_> {
                 share(rate.into(), RATE_KEPT_FOR_SIGNALS)
             }
         };
-        ledger.has_paid_for(pod) || ledger.recent.room(rate, self.now) > kept
+        ledger.has_paid_for(pod, level) || ledger.room(level, &self.inputs.policy, self.now) > kept
     }
 
     /// Enters the order in its ledger, unless the rate forbids it.
     pub fn admit(self, ledger: &mut Ledger, order: Order, is_culprit: bool) -> Option<Admitted> {
-        if is_rated(&order) && !self.has_room(ledger, &order.source, &order.pod) {
+        if is_rated(&order) && !self.has_room(ledger, &order.source, order.level, &order.pod) {
             return None;
         }
         let earlier = ledger.victims.get(order.pod.uid());

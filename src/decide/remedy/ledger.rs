@@ -10,7 +10,7 @@ use super::effect::Effect;
 use super::notice_time::NoticeTime;
 use super::rate::RecentEvictions;
 use super::victim::{Victim, VictimPhase};
-use crate::api::{Level, Mode, Resource};
+use crate::api::{EffectivePolicy, Level, Mode, Resource};
 use crate::decide::action::{Announcement, DropReason};
 use crate::decide::history::{Gauge, History};
 use crate::decide::inputs::Inputs;
@@ -63,8 +63,18 @@ impl Ledger {
     }
 
     /// Whether an earlier order for the pod has used the rate, so that raising it is free.
-    pub fn has_paid_for(&self, pod: &Pod) -> bool {
-        self.victims.get(pod.uid()).is_some_and(|earlier| earlier.blocked().is_none())
+    pub fn has_paid_for(&self, pod: &Pod, level: Level) -> bool {
+        let earlier = self.victims.get(pod.uid());
+        earlier
+            .is_some_and(|it| it.blocked().is_none() && !(it.is_notified() && level == Level::Hard))
+    }
+
+    /// How many more evictions the rate allows. Pods that wait under an eviction notice leave
+    /// their part to the hard level.
+    pub fn room(&self, level: Level, policy: &EffectivePolicy, now: Moment) -> u64 {
+        let waiting = self.victims.values().filter(|it| it.is_notified() && level == Level::Hard);
+        let apart = Vec::from_iter(waiting.map(|it| it.order.id));
+        self.recent.room(policy.max_evictions_per_minute, &apart, now)
     }
 
     /// Gives the order, unless it is no longer known.

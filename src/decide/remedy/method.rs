@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::effect::grace;
-use crate::api::{EffectivePolicy, LEAST_GRACE, Level, Method, Mode, Resource};
+use crate::api::{EffectivePolicy, Level, Method, Mode, Resource};
 use crate::decide::detect::LevelView;
 use crate::model::Pod;
 
@@ -17,15 +17,12 @@ pub struct ChosenMethod {
 
 impl ChosenMethod {
     pub fn at_level(policy: &EffectivePolicy, view: &LevelView, pod: &Pod) -> Self {
-        let own = Self { method: view.policy.method, rule: None, max_grace: view.policy.max_grace };
+        let own = Self { method: view.policy.method, rule: None, max_grace: None };
         // The same limits as on a level's own method.
         let may_kill =
             view.gauge.signal.resource() != Resource::Disk && view.policy.mode != Mode::Suggest;
-        let mut chosen = own.for_pod(policy, pod, view.level, may_kill);
-        if (view.level, chosen.method) == (Level::Hard, Method::Delete) {
-            chosen.max_grace.get_or_insert(LEAST_GRACE);
-        }
-        chosen
+        let chosen = own.for_pod(policy, pod, view.level, may_kill);
+        Self { max_grace: view.policy.longest_grace(view.level, chosen.method), ..chosen }
     }
 
     pub fn for_plugin(policy: &EffectivePolicy, plugin: &str, level: Level, pod: &Pod) -> Self {

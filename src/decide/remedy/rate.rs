@@ -58,10 +58,13 @@ impl RecentEvictions {
         self.log.retain(|entry| entry.order_id != order_id);
     }
 
-    /// How many more evictions this minute allows.
-    pub fn room(&self, per_minute: u32, now: Moment) -> u64 {
-        let is_used =
-            |entry: &&RecentEviction| entry.rated && now.duration_since(entry.at) < RATE_WINDOW;
+    /// How many more evictions this minute allows, if the orders with the ids `apart` are left out.
+    pub fn room(&self, per_minute: u32, apart: &[u64], now: Moment) -> u64 {
+        let is_used = |entry: &&RecentEviction| {
+            entry.rated
+                && now.duration_since(entry.at) < RATE_WINDOW
+                && !apart.contains(&entry.order_id)
+        };
         u64::from(per_minute).saturating_sub(self.log.iter().filter(is_used).count() as u64)
     }
 

@@ -329,7 +329,8 @@ impl Victim {
         let feed = Feed::of(gauge.signal);
         let is_due = match self.ended {
             Some(ended) => now.duration_since(ended) <= feed.span(RELEASE_TIME),
-            None => self.delay(Level::Soft, feed, now).is_none(),
+            // What a pod frees over a long wait has shown in the node's figure long ago.
+            None => !self.is_notified() && self.delay(Level::Soft, feed, now).is_none(),
         };
         self.baselines.get(gauge).copied().filter(|_| is_due)
     }

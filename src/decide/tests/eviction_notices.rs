@@ -1,6 +1,7 @@
 //! Pods that are told before they go.
 
 use super::limits::{enforce, server};
+use super::plugins::with_plugins;
 use super::*;
 use crate::model::{Basis, KATALYST_NOTICE_KEY, NoticeChannels, WANTS_NOTICE_KEY};
 use crate::recording::Replay;
@@ -101,6 +102,45 @@ fn a_pod_that_is_back_within_its_request_does_not_go_for_anothers_growth() {
     sim.takes("batch", 400.0, 100.0).run(120);
     assert_eq!(sim.dropped, [("cache".into(), "it is now within its request".into())]);
     assert_eq!(sim.victims(), ["batch"]);
+}
+
+#[test]
+fn a_pod_that_has_freed_most_of_its_memory_does_not_go_for_anothers_growth() {
+    let mut sim = node(levels());
+    sim.pod("batch").budget_blocks = true;
+    sim.until_told().run(5).takes("cache", -780.0, 0.0).pod("cache").holds = 20.0;
+    sim.pod("batch").holds += 780.0;
+    assert_eq!(sim.run(60).victims(), ["batch"]);
+    assert_eq!(sim.dropped, [("cache".into(), "it has freed most of what it held".into())]);
+}
+
+#[test]
+fn a_pod_stays_at_its_deadline_if_another_that_is_leaving_will_end_the_pressure() {
+    let mut sim = node(levels());
+    let leaves_at = Some(sim.until_told().seconds + 50.0);
+    let batch = sim.pod("batch");
+    (batch.pod.terminating, batch.leaves_at) = (true, leaves_at);
+    batch.pod.grace = Duration::from_secs(60);
+    sim.run(120);
+    assert_eq!((sim.told(), sim.victims()), (vec![], vec![]));
+}
+
+#[test]
+fn a_pod_that_waits_leaves_the_rate_to_a_hard_eviction_and_then_keeps_to_it() {
+    let spec = with(levels(), "maxEvictionsPerMinute", json!(1));
+    let mut sim = with_plugins(node(with(spec, "plugins", json!({"p": {}}))));
+    sim.add(pod("noisy")).until_told().propose("p", Level::Hard, &["noisy"]).run(2);
+    assert_eq!(sim.victims(), ["noisy"]);
+    assert_eq!(sim.run(100).victims(), ["noisy", "cache"]);
+    assert!(sim.named[1].0 - sim.named[0].0 >= 60.0);
+}
+
+#[test]
+fn what_a_pod_frees_while_it_waits_is_not_counted_twice() {
+    let mut sim = node(with(levels(), "evictionNotice", json!({"period": "5m"})));
+    sim.until_told().takes("cache", -350.0, 0.0).host.holds += 350.0;
+    sim.run(20).takes("batch", 600.0, 100.0).run(10);
+    assert!(sim.named.iter().any(|(_, order)| order.level == Level::Hard));
 }
 
 #[test]
@@ -310,6 +350,37 @@ fn a_container_that_sheds_memory_just_before_the_deadline_stays() {
     let wait = sim.leaks("leak", 1.0).until_told().notified[0].1.as_secs_f64();
     sim.run(wait - 6.0).takes("leak", -60.0, 0.0).run(120);
     assert_eq!((sim.told(), sim.victims()), (vec![], vec![]));
+}
+
+#[test]
+fn the_notice_of_a_slow_leak_ends_soon_after_the_container_has_saved_itself() {
+    let mut sim = super::limits::node(enforce(json!({})), vec![server("leak").opts_in()]);
+    sim.leaks("leak", 0.05);
+    while sim.notified.is_empty() {
+        assert!(sim.run(5).seconds < 5000.0, "no pod was told");
+    }
+    sim.takes("leak", -80.0, 0.0).run(60);
+    assert_eq!((sim.told(), sim.victims()), (vec![], vec![]));
+}
+
+#[test]
+fn a_long_notice_from_another_source_does_not_let_a_container_reach_its_limit() {
+    for method in ["Evict", "Terminate"] {
+        let spec = with(enforce(json!({"method": method})), "plugins", json!({"p": {}}));
+        let spec = with(spec, "evictionNotice", json!({"period": "5m"}));
+        let mut sim = with_plugins(super::limits::node(spec, vec![server("leak").opts_in()]));
+        sim.run(40).propose("p", Level::Soft, &["leak"]).run(1).leaks("leak", 2.0).run(95);
+        assert_eq!((sim.victims(), sim.notified.len()), (vec!["leak"], 2), "{method}");
+    }
+}
+
+#[test]
+fn a_hard_level_that_only_suggests_ends_the_wait_of_a_container_too() {
+    let hard = json!({"threshold": "300Mi", "mode": "Suggest"});
+    let spec = with(memory(json!({"enabled": false}), hard), "containerLimits", json!({}));
+    let mut sim = super::limits::node(spec, vec![server("leak").opts_in()]);
+    sim.leaks("leak", 1.0).until_told().host_takes(7600.0, 7600.0).run(5);
+    assert_eq!(sim.victims(), ["leak"]);
 }
 
 #[test]

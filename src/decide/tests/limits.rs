@@ -236,7 +236,7 @@ fn protection_and_the_rate_hold() {
     assert_eq!(sim.run(35).victims(), ["c", "b"]);
     let verdicts: Vec<_> =
         sim.explain().container_limits.into_iter().map(|it| it.verdict).collect();
-    assert_eq!(verdicts[0], "protected: marked bailiff.dev/protect");
+    assert_eq!(verdicts[0], "protected: it has bailiff.dev/protect");
     assert_eq!(verdicts[3], "its half of maxEvictionsPerMinute is used up");
 }
 

@@ -71,7 +71,7 @@ fn a_killed_pods_picture_has_its_climb_the_next_candidates_and_the_protected() {
         Vec::from_iter(picture.protected.iter().map(|it| (&*it.name, &*it.why))),
         [
             ("hidden-critical", "exempt: system-critical priority"),
-            ("marked", "protected: marked bailiff.dev/protect; a last resort")
+            ("marked", "protected: it has bailiff.dev/protect; a last resort")
         ]
     );
     let level = picture.policy.levels[0];

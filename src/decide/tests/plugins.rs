@@ -16,7 +16,10 @@ fn enforcing() -> Value {
 
 /// A calm node with three plugins: `p`, `q` and `unnamed`.
 pub fn node(spec: Value, pods: Vec<SimPod>) -> Sim {
-    let mut sim = Sim::new(spec, 5000, pods);
+    with_plugins(Sim::new(spec, 5000, pods))
+}
+
+pub fn with_plugins(mut sim: Sim) -> Sim {
     let status = |name: &str| PluginStatus {
         socket: name.into(),
         name: Some(name.into()),
@@ -177,7 +180,7 @@ fn a_flood_leaves_half_of_the_rate_to_the_signals_and_a_turn_to_other_plugins() 
     let names: Vec<_> = (0..30).map(|n| format!("n-{n}")).collect();
     sim.propose("p", Level::Hard, &names.iter().map(String::as_str).collect::<Vec<_>>()).run(30);
     assert_eq!(sim.named.len(), 3);
-    assert_eq!(sim.engine.state().ledgers.real.recent.room(6, sim.now()), 3);
+    assert_eq!(sim.engine.state().ledgers.real.recent.room(6, &[], sim.now()), 3);
     assert!(sim.verdicts()[0].contains("maxEvictionsPerMinute"));
     assert_eq!(sim.propose("q", Level::Soft, &["other"]).run(31).victims()[3], "other");
 }

@@ -101,6 +101,13 @@ fn a_hard_delete_gives_a_second_whatever_the_pod_asks() {
 }
 
 #[test]
+fn a_rule_that_evicts_where_the_hard_level_deletes_gives_the_pod_its_own_grace() {
+    let spec = for_caches(disk("hard", json!({"threshold": "300Mi"})), json!({"hard": "Evict"}));
+    let sim = under_pressure(Signal::NodefsBytes, spec, cache().grace(90));
+    assert_eq!((sim.named[0].1.method, sim.named[0].1.grace.as_secs()), (Method::Evict, 90));
+}
+
+#[test]
 fn a_new_rule_replaces_a_blocked_order_and_a_new_label_does_not_drop_one() {
     let spec = |method| {
         let mut spec = for_caches(soft_only(), json!({"soft": method}));

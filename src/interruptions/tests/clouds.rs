@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::fake::{AZURE, AZURE_NAME, Fake, PREEMPTED, Reply, SPOT, TOKEN, body};
 use super::{Agent, at, azure_event, azure_events};
 use crate::interruptions::azure::machine_in;
-use crate::interruptions::notice::MetadataEndpoint;
+use crate::interruptions::notice::MetadataFeed;
 use crate::interruptions::plan::{MaintenanceChange, WithdrawalReason};
 use crate::interruptions::poll::Poller;
 
@@ -21,7 +21,7 @@ async fn round(agent: &mut Agent, fake: &Fake, now: i64) -> Vec<MaintenanceChang
 
 pub async fn round_by(poller: &Poller, agent: &mut Agent, now: i64) -> Vec<MaintenanceChange> {
     let mut steps = Vec::new();
-    for &feed in MetadataEndpoint::all_of(agent.known.provider) {
+    for &feed in MetadataFeed::all_of(agent.known.provider) {
         let reading = poller.read(feed).await;
         assert_eq!(reading.fault, None, "{feed:?}");
         steps.extend(agent.reads(feed, reading, now));
@@ -139,7 +139,7 @@ async fn without_a_provider_id_the_name_is_asked_for_until_it_is_known() {
     fake.serve(AZURE, [body(azure_events(&[azure_event("Preempt", "Started", "", "vm")]))]);
     let poller = fake.poller_for(None);
     for notices in [0, 0, 1, 1] {
-        let reading = poller.read(MetadataEndpoint::AzureEvents).await;
+        let reading = poller.read(MetadataFeed::AzureEvents).await;
         assert_eq!((reading.notices.len(), reading.fault.is_some()), (notices, notices == 0));
     }
 }

@@ -9,7 +9,7 @@ use super::{Agent, at, azure_event, azure_events};
 use crate::api::Mode;
 use crate::interruptions::known::MAX_NOTICES_PER_FEED;
 use crate::interruptions::messages::{InterruptionNews, Notifier};
-use crate::interruptions::notice::MetadataEndpoint;
+use crate::interruptions::notice::MetadataFeed;
 use crate::interruptions::server::{MAX_BODY_BYTES, MetadataUrl, MetadataUrlError, PollError};
 
 const TERMINATE: &str = r#"{"action": "terminate", "time": "2026-05-08T16:02:00Z"}"#;
@@ -46,11 +46,11 @@ fn broken_replies(notice: &str) -> Vec<Reply> {
 async fn a_broken_answer_neither_starts_a_drain_nor_ends_one() {
     let preempt = preempt();
     let clouds = [
-        ("AWS", MetadataEndpoint::AwsSpot, SPOT, TERMINATE),
-        ("Azure", MetadataEndpoint::AzureEvents, AZURE, &preempt),
-        ("GCP", MetadataEndpoint::GcpPreempted, PREEMPTED, "TRUE"),
+        ("AWS", MetadataFeed::AwsSpot, SPOT, TERMINATE),
+        ("Azure", MetadataFeed::AzureEvents, AZURE, &preempt),
+        ("GCP", MetadataFeed::GcpPreempted, PREEMPTED, "TRUE"),
     ];
-    let case = async |(provider, feed, path, notice): (&str, MetadataEndpoint, &str, &str),
+    let case = async |(provider, feed, path, notice): (&str, MetadataFeed, &str, &str),
                       broken: Reply| {
         let what = format!("{provider}: {:.80}", format!("{broken:?}"));
         let (fake, mut agent) = (Fake::aws().await, Agent::settled(json!({"provider": provider})));
@@ -82,9 +82,7 @@ async fn a_server_that_is_down_is_a_fault_of_every_feed() {
     let mut fake = Fake::start().await;
     fake.url = format!("http://{}", socket.local_addr().unwrap());
     let poller = fake.poller_for(None);
-    for feed in
-        [MetadataEndpoint::AwsSpot, MetadataEndpoint::AzureEvents, MetadataEndpoint::GcpPreempted]
-    {
+    for feed in [MetadataFeed::AwsSpot, MetadataFeed::AzureEvents, MetadataFeed::GcpPreempted] {
         let fault = poller.read(feed).await.fault.unwrap().to_string();
         assert!(
             fault.starts_with("cannot reach the metadata server: Connection refused"),
@@ -99,7 +97,7 @@ async fn a_redirect_is_not_followed() {
     elsewhere.serve(PREEMPTED, [body("TRUE")]);
     let moved = format!("HTTP/1.1 307 X\r\nLocation: {}{PREEMPTED}\r\n\r\n", elsewhere.url);
     fake.serve(PREEMPTED, [Reply::Raw(moved)]);
-    let fault = fake.poller().read(MetadataEndpoint::GcpPreempted).await.fault.unwrap();
+    let fault = fake.poller().read(MetadataFeed::GcpPreempted).await.fault.unwrap();
     assert_eq!(fault.to_string(), "the metadata server answered 307 Temporary Redirect");
     assert_eq!(elsewhere.calls(), [""; 0]);
 }
@@ -108,9 +106,9 @@ async fn a_redirect_is_not_followed() {
 async fn aws_is_heard_at_the_first_good_poll_after_an_expired_token_errors_and_a_hang() {
     let (fake, mut agent) = (Fake::aws().await, Agent::settled(json!({"provider": "AWS"})));
     let poller = fake.poller();
-    assert_eq!(poller.read(MetadataEndpoint::AwsSpot).await.fault, None);
+    assert_eq!(poller.read(MetadataFeed::AwsSpot).await.fault, None);
     fake.issue_token("second");
-    assert_eq!(poller.read(MetadataEndpoint::AwsSpot).await.fault, None, "renewed within the poll");
+    assert_eq!(poller.read(MetadataFeed::AwsSpot).await.fault, None, "renewed within the poll");
 
     let (policy, mut notifier) =
         (agent.rules.policy.interruptions.clone().unwrap(), Notifier::default());
@@ -118,11 +116,7 @@ async fn aws_is_heard_at_the_first_good_poll_after_an_expired_token_errors_and_a
     fake.serve(SPOT, [Reply::Status(503)]);
     for now in 0..5 {
         assert_eq!(
-            agent.reads(
-                MetadataEndpoint::AwsSpot,
-                poller.read(MetadataEndpoint::AwsSpot).await,
-                now
-            ),
+            agent.reads(MetadataFeed::AwsSpot, poller.read(MetadataFeed::AwsSpot).await, now),
             []
         );
         news.extend(notifier.news(&agent.known, &policy, Mode::Enforce));
@@ -136,11 +130,11 @@ async fn aws_is_heard_at_the_first_good_poll_after_an_expired_token_errors_and_a
     let (sender, mut readings) = mpsc::unbounded_channel();
     let two_polls = async { [readings.recv().await.unwrap(), readings.recv().await.unwrap()] };
     let [hung, good] = tokio::select! {
-        never = poller.follow(MetadataEndpoint::AwsSpot, |reading| sender.send(reading).unwrap()) => match never {},
+        never = poller.follow(MetadataFeed::AwsSpot, |reading| sender.send(reading).unwrap()) => match never {},
         readings = two_polls => readings,
     };
     assert!(hung.fault.unwrap().to_string().contains("hop limit"));
-    agent.reads(MetadataEndpoint::AwsSpot, good, 10);
+    agent.reads(MetadataFeed::AwsSpot, good, 10);
     assert_eq!(agent.deadline(), Some(at(120)));
     assert_eq!(
         notifier.news(&agent.known, &policy, Mode::Enforce).last(),
@@ -154,11 +148,11 @@ async fn without_a_token_a_404_counts_only_from_a_server_that_knows_the_instance
     fake.serve(TOKEN, [body("two\nlines")]);
     let poller = fake.poller();
     let not_found = PollError::Status(http::StatusCode::NOT_FOUND);
-    assert_eq!(poller.read(MetadataEndpoint::AwsSpot).await.fault, Some(not_found));
+    assert_eq!(poller.read(MetadataFeed::AwsSpot).await.fault, Some(not_found));
     fake.serve("/latest/meta-data/instance-id", [body("i-1")]);
-    assert_eq!(poller.read(MetadataEndpoint::AwsSpot).await, Default::default());
+    assert_eq!(poller.read(MetadataFeed::AwsSpot).await, Default::default());
     fake.serve(SPOT, [body(TERMINATE)]);
-    assert_eq!(poller.read(MetadataEndpoint::AwsSpot).await.notices.len(), 1);
+    assert_eq!(poller.read(MetadataFeed::AwsSpot).await.notices.len(), 1);
 }
 
 #[tokio::test]
@@ -175,7 +169,7 @@ async fn a_bad_event_hides_no_termination_beside_it_and_is_none_itself() {
         let fake = Fake::start().await;
         let events = [bad, azure_event("Preempt", "Started", "", "spot_1")];
         fake.serve(AZURE, [body(azure_events(&events))]);
-        let reading = fake.poller().read(MetadataEndpoint::AzureEvents).await;
+        let reading = fake.poller().read(MetadataFeed::AzureEvents).await;
         assert_eq!(reading.notices.iter().map(|it| it.kind).collect::<Vec<_>>(), ["Preempt"]);
         assert!(reading.fault.is_some(), "{}", events[0]);
     }
@@ -192,11 +186,7 @@ async fn a_flood_of_events_is_bounded_and_keeps_the_gravest() {
         (0..500).map(freeze).chain([azure_event("Preempt", "Started", "", "spot_1")]).collect();
     let (fake, mut agent) = (Fake::start().await, Agent::new(json!({"provider": "Azure"})));
     fake.serve(AZURE, [body(azure_events(&events))]);
-    agent.reads(
-        MetadataEndpoint::AzureEvents,
-        fake.poller().read(MetadataEndpoint::AzureEvents).await,
-        0,
-    );
+    agent.reads(MetadataFeed::AzureEvents, fake.poller().read(MetadataFeed::AzureEvents).await, 0);
     assert_eq!(agent.deadline(), Some(at(30)));
     let policy = agent.rules.policy.interruptions.as_ref().unwrap();
     let ids: Vec<_> = agent.known.effects(policy).map(|(notice, _)| &notice.id).collect();
@@ -211,7 +201,7 @@ async fn azure_is_polled_while_its_first_answer_is_outstanding() {
     let (poller, (sender, mut readings)) = (fake.poller(), mpsc::unbounded_channel());
     let heard = async { while readings.recv().await.is_some_and(|notices: usize| notices == 0) {} };
     tokio::select! {
-        never = poller.follow(MetadataEndpoint::AzureEvents, |it| sender.send(it.notices.len()).unwrap()) => match never {},
+        never = poller.follow(MetadataFeed::AzureEvents, |it| sender.send(it.notices.len()).unwrap()) => match never {},
         () = heard => assert!(fake.calls().len() >= 2),
     }
 }

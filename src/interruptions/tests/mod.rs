@@ -10,7 +10,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::known::KnownNotices;
-use super::notice::MetadataEndpoint;
+use super::notice::MetadataFeed;
 use super::plan::{MaintenanceChange, WantedDrain, next_change};
 use super::poll::PollResult;
 use crate::api::EvictionPolicy;
@@ -45,7 +45,7 @@ impl Agent {
     /// Every feed has been read once, and was quiet.
     fn settled(interruptions: Value) -> Self {
         let mut agent = Self::new(interruptions);
-        for &feed in MetadataEndpoint::all_of(agent.known.provider) {
+        for &feed in MetadataFeed::all_of(agent.known.provider) {
             agent.reads(feed, PollResult::default(), -60);
         }
         agent
@@ -57,7 +57,7 @@ impl Agent {
 
     fn reads(
         &mut self,
-        feed: MetadataEndpoint,
+        feed: MetadataFeed,
         reading: PollResult,
         now: i64,
     ) -> Vec<MaintenanceChange> {

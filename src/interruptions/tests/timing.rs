@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Agent, at, rules};
 use crate::interruptions::filing::request_in;
 use crate::interruptions::messages::{InterruptionNews, Notifier};
-use crate::interruptions::notice::MetadataEndpoint::{self, AzureEvents};
+use crate::interruptions::notice::MetadataFeed::{self, AzureEvents};
 use crate::interruptions::notice::{InterruptionNotice, NoticeClass};
 use crate::interruptions::plan::{self, MaintenanceChange, WantedDrain, WithdrawalReason};
 use crate::interruptions::poll::PollResult;
@@ -85,12 +85,12 @@ fn a_termination_keeps_its_deadline_when_its_time_drifts_or_is_blanked_or_the_ag
 #[test]
 fn a_restarted_agent_undoes_a_drain_only_once_every_feed_has_answered() {
     let mut agent = Agent::settled(json!({"provider": "GCP"}));
-    agent.reads(MetadataEndpoint::GcpPreempted, said([preempt(None)]), 0);
+    agent.reads(MetadataFeed::GcpPreempted, said([preempt(None)]), 0);
     agent.restart();
-    assert_eq!(agent.reads(MetadataEndpoint::GcpMaintenance, said([]), 10), []);
-    assert_eq!(agent.reads(MetadataEndpoint::GcpPreempted, failed(), 10), []);
+    assert_eq!(agent.reads(MetadataFeed::GcpMaintenance, said([]), 10), []);
+    assert_eq!(agent.reads(MetadataFeed::GcpPreempted, failed(), 10), []);
     assert_eq!(
-        agent.reads(MetadataEndpoint::GcpPreempted, said([]), 11),
+        agent.reads(MetadataFeed::GcpPreempted, said([]), 11),
         [MaintenanceChange::Withdraw(WithdrawalReason::Over)]
     );
 }
