@@ -94,15 +94,16 @@ TOML
   rm -r "$root"
 }
 
-# Beside the root it gets /spare, a filesystem that a test may freeze, and /dev/vdc, a slow blank disk.
+# Beside the root it gets /spare, a filesystem that a test may freeze, and /dev/vdc, a slow disk with an empty filesystem.
 start_vm() {
   local dir=$state/vm qemu=$vm_system/qemu/usr swap=() clock
   local libraries=$qemu/lib/x86_64-linux-gnu
+  local slow=cache=unsafe,throttling.bps-total=$((20 << 20))
   mkdir "$dir"
   build_initrd
   build_root_disk
   mkfs.ext4 -q "$dir/spare.img" 32M >/dev/null
-  truncate --size 4G "$dir/blank.img"
+  mkfs.ext4 -q -N 1024 -E lazy_itable_init=0 "$dir/slow.img" 4G >/dev/null
   if ((vm_swap_mib > 0)); then
     truncate --size "${vm_swap_mib}M" "$dir/swap.img"
     mkswap "$dir/swap.img" &>/dev/null
@@ -125,7 +126,7 @@ IP
     -append "console=ttyS0 loglevel=5 panic=-1 mitigations=off net.ifnames=0 nowatchdog $clock" \
     -drive "file=$dir/root.img,format=raw,if=virtio,cache=unsafe" \
     -drive "file=$dir/spare.img,format=raw,if=virtio,cache=unsafe" \
-    -drive "file=$dir/blank.img,format=raw,if=virtio,throttling.bps-read=$((20 << 20))" "${swap[@]}" \
+    -drive "file=$dir/slow.img,format=raw,if=virtio,$slow" "${swap[@]}" \
     -netdev tap,id=lab,ifname=vm,script=no,downscript=no -device virtio-net-pci,netdev=lab,romfile=
 }
 

@@ -9,6 +9,9 @@ use crate::support::{Hog, Scene, assert_mentions, bailiff, eventually, items, pr
 /// Keeps eight large reads in the disk's queue.
 const FLOOD: &str = "for _ in 1 2 3 4 5 6 7 8; do \
                      dd if=/dev/vdc of=/dev/null bs=1M iflag=direct & done; wait";
+/// Writes through the page cache, so it is the kernel's threads that do its I/O.
+const WRITE: &str =
+    "while :; do dd if=/dev/zero of=/slow/file bs=1M count=1500 conv=notrunc; done & wait";
 /// Waits for the disk nearly all the time, with a flood or without.
 const SMALL_READS: &str = "while :; do dd if=/dev/vdc of=/dev/null bs=4k iflag=direct; done & wait";
 const SPIN: &str = "for _ in 1 2 3 4 5 6 7 8; do while :; do :; done & done; wait";
@@ -75,7 +78,12 @@ fn a_pod_that_floods_the_disk_or_the_cpus_is_the_only_victim_and_the_host_is_nam
     assert_eq!(scene.victims(&[]), 0.0);
     stop().succeeds();
 
-    scene.launch([pod("flood", FLOOD)]);
+    scene.afterwards(scene.sh("umount --lazy /slow"));
+    scene.sh("mkdir -p /slow && mount /dev/vdc /slow").succeeds();
+    let mut writer = pod("flood", WRITE);
+    writer.spec["containers"][0]["volumeMounts"] = json!([{"name": "slow", "mountPath": "/slow"}]);
+    scene
+        .launch([writer.with("volumes", json!([{"name": "slow", "hostPath": {"path": "/slow"}}]))]);
     assert_mentions(&await_node_event(&scene, "Evicted", "io-pressure"), &["/flood"]);
     assert_eq!(counted("cpu-pressure"), 0.0);
 

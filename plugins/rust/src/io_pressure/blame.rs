@@ -52,13 +52,23 @@ struct DiskUser<'a> {
 impl ContentionRules {
     /// A disk that an eviction would relieve comes before one that it would not.
     pub fn worst_contention(&self, rates: &IoRates, node: &Node) -> Option<Contention> {
-        let congested = rates.disks.iter().filter(|(_, disk)| {
-            disk.mean_requests_in_flight >= 1.0 && disk.latency_seconds * 1e3 >= self.latency_ms
-        });
+        let congested = rates.disks.iter().filter(|(_, disk)| self.is_congested(disk));
         let all = congested.filter_map(|(number, disk)| self.contention(rates, node, number, disk));
         all.max_by(|a, b| {
             a.pod.is_some().cmp(&b.pod.is_some()).then(a.stall_percent.total_cmp(&b.stall_percent))
         })
+    }
+
+    /// The UID of the pod that moves the most on the disk of this name, while that is congested.
+    pub fn main_pod_on(&self, name: &str, rates: &IoRates, node: &Node) -> Option<String> {
+        let (number, disk) = rates.disks.iter().find(|(_, disk)| disk.name == name)?;
+        let users = self.users(rates, node, number, disk);
+        let pod = main_user(&users)?.pod.filter(|_| self.is_congested(disk))?;
+        Some(pod.metadata.uid.clone())
+    }
+
+    fn is_congested(&self, disk: &DiskRates) -> bool {
+        disk.mean_requests_in_flight >= 1.0 && disk.latency_seconds * 1e3 >= self.latency_ms
     }
 
     fn contention(

@@ -6,7 +6,6 @@ mod rates;
 #[cfg(test)]
 mod tests;
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
 use bailiff_plugin::{Node, Plugin, Result, Threshold, Victim};
@@ -15,8 +14,9 @@ use self::blame::{Contention, ContentionRules};
 use self::kernel::{CgroupOwner, IoReading, IoRoots};
 use self::rates::IoRates;
 
-/// Rates are means over this many seconds, or over one round if that is longer.
-const WINDOW_SECONDS: f64 = 10.0;
+/// The kernel writes back in bursts, so a pod that waits for a minute may not wait in each part of it.
+/// Rates are therefore means over half of `--for-seconds`, within these bounds.
+const WINDOW_SECONDS: (f64, f64) = (10.0, 60.0);
 /// Rounds are a minute apart at most. What happened in a longer gap is not known.
 const MAX_GAP_SECONDS: f64 = 90.0;
 
@@ -32,7 +32,7 @@ pub struct IoPressure {
     roots: IoRoots,
     /// Oldest first.
     #[arg(skip)]
-    readings: VecDeque<IoReading>,
+    readings: Vec<IoReading>,
     #[arg(skip)]
     verdict: Option<IoVerdict>,
 }
@@ -44,14 +44,14 @@ struct IoVerdict {
     reason: String,
     /// In seconds since boot.
     since: f64,
-    has_lasted: bool,
+    is_due: bool,
 }
 
 impl IoPressure {
     fn remember(&mut self, reading: IoReading) {
         let now = reading.uptime;
         let after_gap =
-            self.readings.back().is_some_and(|last| now - last.uptime > MAX_GAP_SECONDS);
+            self.readings.last().is_some_and(|last| now - last.uptime > MAX_GAP_SECONDS);
         // The I/O of a pod that has gone would look like the kernel's own.
         let blamed = self.verdict.as_ref().and_then(|verdict| verdict.pod.clone());
         let has_gone =
@@ -59,10 +59,17 @@ impl IoPressure {
         if after_gap || has_gone {
             self.readings.clear();
         }
-        self.readings.push_back(reading);
-        while self.readings.get(1).is_some_and(|next| now - next.uptime >= WINDOW_SECONDS) {
-            self.readings.pop_front();
-        }
+        self.readings.push(reading);
+        let window = (f64::from(self.for_seconds) / 2.0).clamp(WINDOW_SECONDS.0, WINDOW_SECONDS.1);
+        let outdated = self.readings.len() - self.latest(window).len();
+        self.readings.drain(..outdated);
+    }
+
+    /// The fewest readings that cover the last `seconds`, or else all.
+    fn latest(&self, seconds: f64) -> &[IoReading] {
+        let now = self.readings.last().map_or(0.0, |last| last.uptime);
+        let start = self.readings.iter().rposition(|it| now - it.uptime >= seconds);
+        &self.readings[start.unwrap_or(0)..]
     }
 }
 
@@ -88,12 +95,15 @@ impl Plugin for IoPressure {
         if has_lasted && pod.is_none() {
             met = met.because(&reason);
         }
-        self.verdict = Some(IoVerdict { pod, reason, since, has_lasted });
+        // A long mean still shows a flood that has ended.
+        let lately = IoRates::over(self.latest(WINDOW_SECONDS.0));
+        let goes_on = lately.is_some_and(|it| self.rules.main_pod_on(&disk, &it, node) == pod);
+        self.verdict = Some(IoVerdict { pod, reason, since, is_due: has_lasted && goes_on });
         Ok(Some(met))
     }
 
     fn choose(&mut self, node: &Node, _scope: &str) -> Result<Option<Victim>> {
-        Ok(self.verdict.as_ref().filter(|verdict| verdict.has_lasted).and_then(|verdict| {
+        Ok(self.verdict.as_ref().filter(|verdict| verdict.is_due).and_then(|verdict| {
             let uid = verdict.pod.as_ref()?;
             let pod = node.pods.iter().find(|pod| pod.metadata.uid == *uid)?;
             Some(Victim::new(pod, &verdict.reason))

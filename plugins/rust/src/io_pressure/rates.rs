@@ -1,6 +1,6 @@
 //! Turns readings of the counters into rates. Pure.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 
 use super::kernel::{CgroupCounters, CgroupOwner, DeviceNumber, IoFigures, IoReading};
 
@@ -44,8 +44,8 @@ pub struct CgroupRates {
 
 impl IoRates {
     /// `None` until two readings lie apart.
-    pub fn over(readings: &VecDeque<IoReading>) -> Option<Self> {
-        let (first, last) = (readings.front()?, readings.back()?);
+    pub fn over(readings: &[IoReading]) -> Option<Self> {
+        let (first, last) = (readings.first()?, readings.last()?);
         let seconds = Some(last.uptime - first.uptime).filter(|seconds| *seconds > 0.0)?;
         let rate = |then: u64, now: u64| now.saturating_sub(then) as f64 / seconds;
         let cgroups = last.cgroups.iter().filter_map(|(owner, now)| {

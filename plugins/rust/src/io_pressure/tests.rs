@@ -15,12 +15,16 @@ struct MadeUpCgroup {
     /// For each disk's minor number: MiB and operations.
     moves: Vec<(u32, u64, u64)>,
     stall_percent: u64,
+    /// Its stalls so far, in place of a steady share.
+    stalled_seconds: Option<u64>,
+    /// The second from which it moves nothing.
+    ended_at: Option<u64>,
     /// Further files, in which `{}` stands for a counter that grows by this much.
     files: Vec<(&'static str, &'static str, u64)>,
 }
 
 fn user(name: &'static str, mib: u64, operations: u64, stall_percent: u64) -> MadeUpCgroup {
-    MadeUpCgroup { name, moves: vec![(0, mib, operations)], stall_percent, files: Vec::new() }
+    MadeUpCgroup { name, moves: vec![(0, mib, operations)], stall_percent, ..Default::default() }
 }
 
 impl MadeUpCgroup {
@@ -119,7 +123,7 @@ impl MadeUpDisks {
         };
         self.write("proc/diskstats", &(0..3).map(disk).collect::<String>());
         for cgroup in cgroups {
-            let path = cgroup.path();
+            let (path, seconds) = (cgroup.path(), cgroup.ended_at.unwrap_or(seconds));
             for (end, _) in path.match_indices('/') {
                 self.write(&format!("cgroup/{}/cgroup.subtree_control", &path[..end]), "cpu io\n");
             }
@@ -129,8 +133,9 @@ impl MadeUpDisks {
                 format!("7:9 8:{minor} rbytes={bytes} wbytes=0 rios={operations} wios=0 dios=0\n")
             };
             write("io.stat", &cgroup.moves.iter().map(line).collect::<String>());
-            let stall = (cgroup.stall_percent * 10_000 * seconds).to_string();
-            write("io.pressure", &PSI.replace("{}", &stall));
+            let steady = cgroup.stall_percent * 10_000 * seconds;
+            let stall = cgroup.stalled_seconds.map_or(steady, |it| it * 1_000_000);
+            write("io.pressure", &PSI.replace("{}", &stall.to_string()));
             for (file, text, step) in &cgroup.files {
                 write(file, &text.replace("{}", &(step * seconds).to_string()));
             }
@@ -198,6 +203,25 @@ fn the_next_pod_does_not_inherit_the_time_of_one_that_has_gone() {
     fs::remove_dir_all(disks.path(&format!("cgroup/{}", first.path()))).unwrap();
     assert!(disks.run(130, &[second.clone(), web()]).1.is_empty());
     assert_eq!(disks.run(10, &[second, web()]).1, ["second"]);
+}
+
+/// As beside a pod that writes through the page cache: `web` waits for 8 s of every 20.
+#[test]
+fn a_wait_that_comes_in_bursts_adds_up() {
+    let mut disks = MadeUpDisks::new();
+    let round = |round: u64| {
+        let web = MadeUpCgroup { stalled_seconds: Some(round / 2 * 8), ..web() };
+        disks.run(10, &[hog("hog"), web]).1
+    };
+    assert_eq!(Vec::from_iter((1..=18).map(round))[17], ["hog"]);
+}
+
+#[test]
+fn a_flood_that_has_just_ended_costs_no_pod() {
+    let mut disks = MadeUpDisks::new();
+    assert!(disks.run(130, &[hog("hog"), web()]).1.is_empty());
+    let (met, chosen) = disks.run(10, &[MadeUpCgroup { ended_at: Some(130), ..hog("hog") }, web()]);
+    assert!(met.is_some() && chosen.is_empty(), "{met:?} {chosen:?}");
 }
 
 #[test]
