@@ -40,7 +40,9 @@ spec:
           it evicts.
         properties:
           spec:
-            description: The rules decide suggestions. The approval limits apply to every approval, also to a person's.
+            description: >-
+              The rules decide suggestions. The approval limits apply to every approval, also
+              to a person's.
             properties:
               haltWhenNodesAffected:
                 description: |-
@@ -351,7 +353,9 @@ spec:
                           has(self.nodeSelector) || has(self.namespaceSelector) || has(self.podSelector)
                           || has(self.urgency) || has(self.sources)
                     name:
-                      description: Shown in the status of the suggestions that the rule decides or leaves to a person.
+                      description: >-
+                        Shown in the status of the suggestions that the rule decides or leaves to a
+                        person.
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
@@ -484,7 +488,9 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Stops evictions for as long as it exists. Agents still report their victims, as in DryRun.
+        description: >-
+          Stops evictions for as long as it exists. Agents still report their victims, as
+          in DryRun.
         properties:
           spec:
             description: What to pause. With neither nodeSelector nor policy, everything.
@@ -712,7 +718,7 @@ spec:
                       message: keys must be label keys such as example.com/pool
                       rule: "!has(self.matchLabels) || self.matchLabels.all(key, size(key) <= 317 && key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))"
                   podSelector:
-                    description: The pods that may be ended. The others are only counted. Absent means all.
+                    description: The pods that may be evicted. The others are in dry run. Absent means all.
                     properties:
                       matchExpressions:
                         description: Requirements that must all hold.
@@ -971,8 +977,8 @@ spec:
                   rule: "!has(self.noticePeriod) || (duration(self.noticePeriod) >= duration('1s') && duration(self.noticePeriod) <= duration('720h'))"
               maxEvictionsPerMinute:
                 description: >-
-                  The most evictions a minute on each node. It does not apply to kills at the hard level.
-                  Default 6.
+                  The most evictions a minute on each node. It does not apply to kills at the
+                  hard level. Default 6.
                 format: uint32
                 maximum: 1000.0
                 minimum: 1.0
@@ -2420,8 +2426,8 @@ spec:
             properties:
               dueAt:
                 description: >-
-                  When the kernel is expected to kill the pod. Of one urgency, the earliest goes
-                  first.
+                  When the kernel is expected to kill the pod. Among suggestions of the same
+                  urgency, the earliest is carried out first.
                 format: date-time
                 type: string
               evidence:
@@ -4194,7 +4200,7 @@ spec:
         - 65532
       containers:
         - name: agent
-          image: "bailiff:0.1.0"
+          image: "bailiff:0.2.0"
           imagePullPolicy: IfNotPresent
           command: [/bailiff, agent]
           args:
@@ -4349,7 +4355,7 @@ spec:
             weight: 100
       containers:
         - name: controller
-          image: "bailiff:0.1.0"
+          image: "bailiff:0.2.0"
           imagePullPolicy: IfNotPresent
           resources:
             requests:

@@ -1,4 +1,4 @@
-# Pushing a tag such as v0.1.0 publishes the images for amd64 and arm64, and the chart.
+# Pushing a tag such as v0.2.0 publishes the images for amd64 and arm64, and the chart.
 name: release
 
 on:

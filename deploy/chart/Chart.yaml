@@ -5,5 +5,5 @@ type: application
 # Field selectors on custom resources are on from 1.31.
 kubeVersion: ">=1.31.0-0"
 # `make manifests` copies both versions from Cargo.toml.
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0

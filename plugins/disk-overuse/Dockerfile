@@ -1,5 +1,5 @@
 # From the repository's root:
-#   docker build -f plugins/disk-overuse/Dockerfile -t bailiff-disk-overuse:0.1.0 .
+#   docker build -f plugins/disk-overuse/Dockerfile -t bailiff-disk-overuse:0.2.0 .
 FROM python:3.13-slim AS build
 WORKDIR /src
 COPY proto proto
