@@ -23,5 +23,5 @@ fn only_an_unprotected_pod_over_the_limit_goes_whatever_the_host_runs() {
     scene.await_gone("forker");
     assert_eq!(scene.untouched_pods(), ["counted", "innocent"]);
     assert_eq!(plugin.victims(), [1.0, 1.0]);
-    assert!(scene.runs(&on_host.replace('/', ".")));
+    assert!(scene.runs(&on_host));
 }

@@ -92,6 +92,7 @@ impl Scene {
 
 /// Busybox has no pgrep, and a zombie has no command line.
 fn pids_of(command: &str) -> String {
+    let command = command.replace('/', r"\/");
     format!(
         "ps -A -o pid,args | awk '/^ *[0-9]+ {command}/ {{print $1; found = 1}} END {{exit !found}}'"
     )
