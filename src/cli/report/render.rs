@@ -184,7 +184,7 @@ pub fn for_people(comparison: &Comparison, searched: &str) -> String {
         ),
         section(
             "Seen coming",
-            ["TIME", "NODE", "POD", "BY", "AHEAD", "BAILIFF NAMED"],
+            ["TIME", "NODE", "POD", "BY", "AHEAD", "BAILIFF CHOSE"],
             foreseen.collect(),
         ),
         section(

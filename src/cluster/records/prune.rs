@@ -1,5 +1,6 @@
 //! Deletes the records, and their copies, that are too old or too many.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use k8s_openapi::jiff::Timestamp;
@@ -13,6 +14,9 @@ use crate::api::{CONTAINER_LIMITS, EvictionRecord, NameKind, PodIncident};
 use crate::cluster::{CallError, delete_if_there, each_listed};
 
 pub const RECORDS_PER_NODE: usize = 100;
+/// This many of a node's unimportant records compete by age alone. Otherwise a node that is full of
+/// important ones would lose each new record at once.
+const NEWEST_UNIMPORTANT: usize = 20;
 pub const MOST_RECORDS: usize = 10_000;
 /// A whole page is in memory at once, with its pictures.
 const AGENTS_PAGE: u32 = 25;
@@ -117,9 +121,7 @@ async fn list(
     Ok(all)
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct StoredRecord {
-    /// The first field, so that unimportant records sort first and are deleted first.
     is_important: bool,
     written: Timestamp,
     name: String,
@@ -128,17 +130,25 @@ struct StoredRecord {
 }
 
 fn surplus(mut all: Vec<StoredRecord>, oldest: Timestamp) -> Vec<StoredRecord> {
-    all.sort();
-    let (mut per_node, mut total, mut surplus) = (HashMap::new(), 0, Vec::new());
-    for stored in all.into_iter().rev() {
-        let of_node = per_node.entry(stored.node.clone()).or_insert(0);
-        if stored.written >= oldest && *of_node < RECORDS_PER_NODE && total < MOST_RECORDS {
-            (*of_node, total) = (*of_node + 1, total + 1);
-        } else {
-            surplus.push(stored);
-        }
-    }
+    all.sort_by(|a, b| (b.written, &b.name).cmp(&(a.written, &a.name)));
+    let mut surplus = Vec::from_iter(all.extract_if(.., |it| it.written < oldest));
+    // Each of these stable sorts puts first what is kept first.
+    let mut seen = HashMap::new();
+    let mut ranked = Vec::from_iter(
+        all.into_iter()
+            .map(|it| (!it.is_important && count(&mut seen, &it) > NEWEST_UNIMPORTANT, it)),
+    );
+    ranked.sort_by_key(|(goes_first, _)| *goes_first);
+    let (mut all, mut seen) = (Vec::from_iter(ranked.into_iter().map(|it| it.1)), HashMap::new());
+    surplus.extend(all.extract_if(.., |it| count(&mut seen, it) > RECORDS_PER_NODE));
+    all.sort_by_key(|it| (!it.is_important, Reverse(it.written)));
+    surplus.extend(all.into_iter().skip(MOST_RECORDS));
     surplus
+}
+
+/// Counts the record for its node, and gives the count so far.
+fn count(by_node: &mut HashMap<String, usize>, record: &StoredRecord) -> usize {
+    *by_node.entry(record.node.clone()).and_modify(|count| *count += 1).or_insert(1)
 }
 
 #[cfg(test)]
@@ -167,6 +177,21 @@ mod tests {
         let noisy = [7].into_iter().chain([8; RECORDS_PER_NODE + 1]);
         assert_eq!(surplus_of(noisy, 0), ["1"]);
         assert_eq!(surplus_of(0..=MOST_RECORDS, 0), ["0"]);
+    }
+
+    #[test]
+    fn a_node_that_is_full_of_important_records_keeps_the_newest_of_the_others() {
+        let stored = |second: usize| StoredRecord {
+            is_important: second < RECORDS_PER_NODE,
+            written: Timestamp::from_second(second as i64).unwrap(),
+            name: second.to_string(),
+            pod_namespace: "shop".into(),
+            node: "a".into(),
+        };
+        let gone =
+            |more: usize| names(surplus((0..100 + more).map(stored).collect(), Timestamp::MIN));
+        assert_eq!(gone(1), ["0"]);
+        assert_eq!(gone(21)[18..], ["1", "0", "100"]);
     }
 
     #[test]
