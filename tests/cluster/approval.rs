@@ -34,10 +34,10 @@ fn rules_approve_deny_and_hold() {
     };
     // One after the other, since more than three nodes that ask at once are a halt.
     for (suggestion, phase, words) in [
-        (court.draft("approve"), "Evicted", "waiting for it to go"),
-        (deletion("delete"), "Evicted", "waiting for it to go"),
+        (court.draft("approve"), "Evicted", "waiting for it to end"),
+        (deletion("delete"), "Evicted", "waiting for it to end"),
         (court.draft("deny"), "Denied", "denied by rule deny"),
-        (court.draft("timeout"), "Evicted", "waiting for it to go"),
+        (court.draft("timeout"), "Evicted", "waiting for it to end"),
         (court.draft("window"), "Pending", "rule window is outside its windows"),
         (deletion("no-delete"), "Pending", "rule approve does not allow Delete"),
     ] {

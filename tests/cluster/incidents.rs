@@ -122,7 +122,7 @@ fn a_kill_is_told_in_full_to_the_operator_and_without_strangers_to_the_owner() {
     assert_mentions(&story, &both);
     assert_mentions(
         &story,
-        &[&format!("{stranger}/{stranger}: its use"), "was 300Mi (mode Enforce"],
+        &[&format!("{stranger}/{stranger}: its usage"), "was 300Mi (mode Enforce"],
     );
     let owners = owner.bailiff("incident leak").exits(0);
     assert_mentions(&owners, &both);

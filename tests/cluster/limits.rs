@@ -84,8 +84,8 @@ fn a_limit_is_raised_once_and_then_the_container_is_terminated_in_its_pod() {
 
 #[test]
 fn every_oom_kill_is_on_record_and_the_report_says_which_could_have_been_prevented() {
-    // Alone, because other tests watch the kernel's count of kills, which all nodes share.
-    let scene = Scene::on_whole_cluster("oom");
+    let scene = Scene::on_one_node("oom");
+    assert_eq!(scene.kernel_oom_kills(), "");
     let child =
         Hog::script("parent", "sleep 2; hog mem 100 0 secret >/dev/null || :; exec hog idle");
     let never = |hog: Hog| hog.with("restartPolicy", "Never");
@@ -112,6 +112,7 @@ fn every_oom_kill_is_on_record_and_the_report_says_which_could_have_been_prevent
     assert_eq!(picture["victim"]["limit"], 64 << 20);
     assert!(last_mib(&picture["victim"]["usage"]) > 32, "{picture}");
     assert_eq!(oom_kills(&scene), 3.0);
+    assert_eq!(scene.kernel_oom_kills().matches("oom-kill:").count(), 3);
     assert_eq!(scene.agent().metric("bailiff_outside_victims_total", &[]), 0.0);
     assert_mentions(&bailiff("report").exits(0), &["containerLimits would have prevented"]);
 }

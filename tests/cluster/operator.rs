@@ -175,10 +175,16 @@ fn an_agent_keeps_its_nodes_records_few_and_touches_no_others() {
         json!({
             "apiVersion": "bailiff.dev/v1alpha1",
             "kind": "EvictionRecord",
-            "metadata": {"name": format!("{}-{name}", scene.namespace), "namespace": SYSTEM_NAMESPACE},
+            "metadata": {"name": format!("{}-{name}", scene.namespace), "namespace": SYSTEM_NAMESPACE, "labels": {"old": scene.namespace}},
             "spec": {"action": "WouldEvict", "time": "2020-01-01T00:00:00.000000Z", "nodeName": node, "pod": pod, "source": "old"},
         })
     };
+    let all_old =
+        format!("/apis/bailiff.dev/v1alpha1/namespaces/{SYSTEM_NAMESPACE}/evictionrecords");
+    scene.afterwards(kubectl(&format!(
+        "delete --raw {all_old}?labelSelector=old={}",
+        scene.namespace
+    )));
     let old = (0..100).map(|index| record(index.to_string(), &scene.node));
     let all: Vec<_> = old.chain([record("other".into(), "elsewhere")]).collect();
     kubectl("create -f -")

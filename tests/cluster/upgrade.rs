@@ -49,7 +49,9 @@ fn stored() -> Vec<Value> {
 fn every_stored_object_reads_back_whole_and_a_drain_under_way_finishes() {
     let court = whole_cluster("upgrade");
     let node = &court.node;
-    let values = helm("get values bailiff --output json").json();
+    let mut values = helm("get values bailiff --output json").json();
+    // That chart refuses a value that it does not know.
+    values["agent"].as_object_mut().unwrap().remove("evictionNotices");
     let tag = values["image"]["tag"].as_str().unwrap();
     court.afterwards(program("tests/lab/install", ""));
     helm("uninstall bailiff --no-hooks --wait").succeeds();

@@ -39,7 +39,7 @@ def section(page: Page, name: str) -> None:
 
 
 def nodes_show_their_headroom_and_who_is_next(page: Page) -> None:
-    for text in ("past hard", "DryRun", f"named{NAMESPACE}/cache"):
+    for text in ("past hard", "DryRun", f"victim{NAMESPACE}/cache"):
         expect(row(page, "node1")).to_contain_text(text)
     for node, pod in (("node2", "web"), ("node3", "queue"), ("node4", "search")):
         expect(row(page, node)).to_contain_text(f"{NAMESPACE}/{pod}")

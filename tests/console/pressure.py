@@ -59,7 +59,7 @@ def the_worst_node_is_first(page: Page) -> None:
         expect(row(page, node)).to_contain_text("past soft")
     names = page.locator("tbody td:first-child a")
     expect(names).to_have_text(["node4", "node3", "node2", "node1", PAPER_NODE])
-    expect(row(page, "node4")).to_contain_text(f"named{NAMESPACE}/importer")
+    expect(row(page, "node4")).to_contain_text(f"victim{NAMESPACE}/importer")
     shoot_all_ways(page, "pressure")
     search(page, "past soft")
     expect(names).to_have_text(["node3", "node2"])

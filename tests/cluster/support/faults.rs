@@ -34,9 +34,18 @@ impl Scene {
         self.sh(&pids_of(command)).output().is_ok()
     }
 
-    /// The count for all nodes together, so a test that causes a kill must run alone.
+    /// The kernel's OOM kills on this node. Compare two answers of one scene.
     pub fn kernel_oom_kills(&self) -> String {
-        self.sh("grep '^oom_kill ' /proc/vmstat").succeeds()
+        if self.node == "vm" {
+            return self.sh("grep '^oom_kill ' /proc/vmstat").succeeds();
+        }
+        // The other nodes share one kernel and so that count, but its log names each kill's cgroup.
+        let log = program("dmesg", "").succeeds();
+        let time = |line: &str| line.strip_prefix('[')?.split_once(']')?.0.trim().parse().ok();
+        let since = *self.kernel_log_seen.get_or_init(|| log.lines().rev().find_map(time).unwrap());
+        let cgroup = format!("-{}/kubepods", self.node);
+        let kills = log.lines().filter(|it| it.contains("oom-kill:") && it.contains(&cgroup));
+        kills.filter(|line| time(line) > Some(since)).collect()
     }
 
     pub fn agent_pod(&self) -> Value {

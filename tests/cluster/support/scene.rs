@@ -1,6 +1,6 @@
 //! One test's share of the cluster: a namespace, and nodes with freshly started agents.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -30,6 +30,8 @@ pub struct Scene {
     kinds_created: RefCell<Vec<String>>,
     undo: RefCell<Vec<Run>>,
     opened: Instant,
+    /// The time of the last line in the kernel's log when the scene first read it.
+    pub(super) kernel_log_seen: OnceCell<f64>,
 }
 
 impl Scene {
@@ -57,6 +59,7 @@ impl Scene {
             kinds_created: RefCell::default(),
             undo: RefCell::default(),
             opened: Instant::now(),
+            kernel_log_seen: OnceCell::new(),
         };
         kubectl(&format!("create namespace {}", scene.namespace)).succeeds();
         until("pods can be created", || scene.get("serviceaccounts/default").is_some());
