@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::api::{GoDuration, PolicyError, cel};
+use super::duration_range::DurationRange;
+use crate::api::{GoDuration, PolicyError};
 
 const SHORTEST: Duration = Duration::from_secs(1);
 const LONGEST: Duration = Duration::from_mins(5);
@@ -25,20 +26,13 @@ pub struct EvictionNoticeSpec {
     pub period: Option<GoDuration>,
 }
 
+const RANGE: DurationRange =
+    DurationRange { field: "period", allowed: SHORTEST..=LONGEST, message: OUT_OF_RANGE };
+
 pub fn check(spec: &EvictionNoticeSpec) -> Result<(), PolicyError> {
-    match spec.period {
-        Some(set) if !(SHORTEST..=LONGEST).contains(&set.0) => {
-            Err(PolicyError::new("period", OUT_OF_RANGE))
-        }
-        _ => Ok(()),
-    }
+    RANGE.check(spec.period)
 }
 
 fn rules() -> [Value; 1] {
-    let (shortest, longest) = (GoDuration(SHORTEST), GoDuration(LONGEST));
-    let within = format!(
-        "!has(self.period) || (duration(self.period) >= duration('{shortest}')
-                               && duration(self.period) <= duration('{longest}'))"
-    );
-    [cel::rule_at(".period", &within, OUT_OF_RANGE)]
+    [RANGE.rule()]
 }

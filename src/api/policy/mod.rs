@@ -4,6 +4,7 @@ mod checks;
 mod container_limits;
 mod coverage;
 mod defaults;
+mod duration_range;
 mod eviction_notice;
 mod file;
 mod interruptions;

@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::api::{GoDuration, PolicyError, cel};
+use super::duration_range::DurationRange;
+use crate::api::{GoDuration, PolicyError};
 
 const SHORTEST: Duration = Duration::from_secs(1);
 const LONGEST: Duration = Duration::from_hours(1);
@@ -22,20 +23,13 @@ pub struct ThrottleSpec {
     pub max_duration: Option<GoDuration>,
 }
 
+const RANGE: DurationRange =
+    DurationRange { field: "maxDuration", allowed: SHORTEST..=LONGEST, message: OUT_OF_RANGE };
+
 pub fn check(spec: &ThrottleSpec) -> Result<(), PolicyError> {
-    match spec.max_duration {
-        Some(set) if !(SHORTEST..=LONGEST).contains(&set.0) => {
-            Err(PolicyError::new("maxDuration", OUT_OF_RANGE))
-        }
-        _ => Ok(()),
-    }
+    RANGE.check(spec.max_duration)
 }
 
 fn rules() -> [Value; 1] {
-    let (shortest, longest) = (GoDuration(SHORTEST), GoDuration(LONGEST));
-    let within = format!(
-        "!has(self.maxDuration) || (duration(self.maxDuration) >= duration('{shortest}')
-                                    && duration(self.maxDuration) <= duration('{longest}'))"
-    );
-    [cel::rule_at(".maxDuration", &within, OUT_OF_RANGE)]
+    [RANGE.rule()]
 }
