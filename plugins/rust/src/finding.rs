@@ -1,11 +1,10 @@
 //! Who is behind a shortage that pods share with the host, and what the agent is told of it.
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use bailiff_plugin::{Node, Pod, Threshold, Victim};
 
-/// Rounds are a minute apart at most. What happened in a longer silence is not known.
-const SILENCE: Duration = Duration::from_secs(90);
+use crate::SILENCE;
 
 /// What one pod, or the host, takes of the resource.
 pub struct Share {

@@ -11,11 +11,14 @@ mod processes;
 mod rss_overuse;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use bailiff_plugin::run;
 use clap::Parser;
 
 const MIB: u64 = 1 << 20;
+/// Rounds are a minute apart at most. What happened in a longer silence is not known.
+const SILENCE: Duration = Duration::from_secs(90);
 
 /// Eviction plugins for bailiff. Each listens in $BAILIFF_PLUGIN_DIR (by default
 /// /var/lib/bailiff/plugins), and presents the token in $BAILIFF_PLUGIN_TOKEN_FILE if that is set.

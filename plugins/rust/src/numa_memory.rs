@@ -8,6 +8,7 @@ use std::time::Duration;
 use bailiff_plugin::{Node, Plugin, Pod, Result, Threshold, Victim};
 
 use crate::MIB;
+use crate::processes::cannot_read;
 
 /// When one NUMA node runs out of memory and the others have room, proposes a pod that fills it
 #[derive(clap::Args)]
@@ -82,8 +83,7 @@ impl NumaMemory {
     /// that is short everywhere is left to the agent's memory signal.
     fn shortest(&self) -> Result<Option<(u32, Zones)>> {
         let file = self.proc_root.join("zoneinfo");
-        let text = std::fs::read_to_string(&file)
-            .map_err(|error| format!("cannot read {}: {error}", file.display()))?;
+        let text = std::fs::read_to_string(&file).map_err(|error| cannot_read(&file, error))?;
         let nodes = parse_zoneinfo(&text, procfs::page_size());
         if nodes.is_empty() {
             return Err(format!("{} lists no memory", file.display()).into());

@@ -1,16 +1,14 @@
 //! Pods far above their memory request.
 
 use std::collections::{HashMap, HashSet};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use bailiff_plugin::proto::ResourceRequirements;
 use bailiff_plugin::{Node, Plugin, Pod, Result, Victim};
 
-use crate::{MIB, number_in};
+use crate::{MIB, SILENCE, number_in};
 
 const OVERRIDE: &str = "bailiff.dev/rss-overuse-ratio";
-/// Rounds are a minute apart at most. What a pod did in a longer silence is not known.
-const SILENCE: Duration = Duration::from_secs(90);
 
 /// Proposes pods whose anonymous memory stays far above their memory request
 #[derive(clap::Args)]

@@ -1,10 +1,11 @@
 //! Reads how busy the node's CPUs are from procfs.
 
-use std::fmt::Display;
 use std::path::Path;
 
 use bailiff_plugin::Result;
 use procfs::{FromRead, FromReadSI};
+
+use crate::processes::cannot_read;
 
 /// Seconds since boot, of all CPUs together.
 #[derive(Clone, Copy)]
@@ -33,14 +34,14 @@ pub fn read_waiting(proc_root: &Path) -> Result<f64> {
 /// The one-minute average.
 pub fn read_load(proc_root: &Path) -> Result<f64> {
     let file = proc_root.join("loadavg");
-    let load = procfs::LoadAverage::from_file(&file).map_err(|error| unreadable(&file, error))?;
+    let load = procfs::LoadAverage::from_file(&file).map_err(|error| cannot_read(&file, error))?;
     Ok(hundredths(load.one.into()))
 }
 
 pub fn read_times(proc_root: &Path) -> Result<CpuTimes> {
     let file = proc_root.join("stat");
     let stat = procfs::KernelStats::from_file(&file, procfs::current_system_info())
-        .map_err(|error| unreadable(&file, error))?;
+        .map_err(|error| cannot_read(&file, error))?;
     let seconds = |ticks: &[Option<u64>]| {
         let sum: f64 = ticks.iter().flatten().map(|&ticks| ticks as f64).sum();
         sum / procfs::ticks_per_second() as f64
@@ -56,8 +57,4 @@ pub fn read_times(proc_root: &Path) -> Result<CpuTimes> {
 
 pub fn hundredths(number: f64) -> f64 {
     (number * 100.0).round() / 100.0
-}
-
-fn unreadable(file: &Path, error: impl Display) -> String {
-    format!("cannot read {}: {error}", file.display())
 }

@@ -13,14 +13,13 @@ use bailiff_plugin::{Effect, Node, Plugin, Pod, Result, Threshold, Victim};
 
 use self::kernel::CpuTimes;
 use self::ratios::{CoreRatios, RATIO_FLAGS};
-use crate::number_in;
+use crate::finding::find;
+use crate::{SILENCE, number_in};
 
 /// How long PSI's ten-second average takes to forget a pod that has left.
 const PSI_COOL_DOWN_SECONDS: u32 = 30;
 /// The load's one-minute average takes longer. This is Katalyst's figure.
 const RATIO_COOL_DOWN_SECONDS: u32 = 300;
-/// Rounds are a minute apart at most. What happened in a longer gap is not known.
-const MAX_GAP: Duration = Duration::from_secs(90);
 
 /// Under sustained CPU contention, taints the node and proposes the pod furthest over its request
 #[derive(clap::Args)]
@@ -97,7 +96,7 @@ impl CpuPressure {
 
     fn threshold_by_ratios(&mut self, node: &Node) -> Result<Option<Threshold>> {
         let load = kernel::read_load(&self.proc_root)?;
-        if self.history.back().is_some_and(|last| age(node, last.at) > MAX_GAP) {
+        if self.history.back().is_some_and(|last| age(node, last.at) > SILENCE) {
             self.history.clear();
             self.ratios.forget();
         }
@@ -154,7 +153,7 @@ impl CpuPressure {
             if self.ratios.are_set() { RATIO_COOL_DOWN_SECONDS } else { PSI_COOL_DOWN_SECONDS };
         let cool_down = Duration::from_secs(self.cool_down_seconds.unwrap_or(default).into());
         let last = self.last_victim.as_ref();
-        last.is_some_and(|(uid, seen)| !has_pod(node, uid) && age(node, *seen) < cool_down)
+        last.is_some_and(|(uid, seen)| find(node, uid).is_none() && age(node, *seen) < cool_down)
     }
 
     fn window_seconds(&self, node: &Node) -> Option<f64> {
@@ -183,10 +182,6 @@ fn age(node: &Node, then: SystemTime) -> Duration {
     node.time.duration_since(then).unwrap_or_default()
 }
 
-fn has_pod(node: &Node, uid: &str) -> bool {
-    node.pods.iter().any(|pod| pod.metadata.uid == uid)
-}
-
 /// In cores.
 fn request(pod: &Pod) -> f64 {
     pod.usage.cpu_request_millicores as f64 / 1000.0
@@ -195,7 +190,7 @@ fn request(pod: &Pod) -> f64 {
 impl Plugin for CpuPressure {
     fn threshold(&mut self, node: &Node) -> Result<Option<Threshold>> {
         if let Some((uid, seen)) = &mut self.last_victim
-            && has_pod(node, uid)
+            && find(node, uid).is_some()
         {
             *seen = node.time;
         }

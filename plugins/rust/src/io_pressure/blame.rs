@@ -4,6 +4,7 @@ use bailiff_plugin::{Node, Pod};
 
 use super::kernel::{CgroupOwner, DeviceNumber};
 use super::rates::{CgroupRates, DiskRates, IoRates, IoTraffic};
+use crate::finding::find;
 use crate::{MIB, number_in};
 
 /// A cgroup waits because of another only if that one moves this many times as much. Equals that
@@ -123,7 +124,7 @@ impl ContentionRules {
             rest.bytes = (rest.bytes - traffic.bytes).max(0.0);
             rest.operations = (rest.operations - traffic.operations).max(0.0);
             let pod = match owner {
-                CgroupOwner::Pod(uid) => node.pods.iter().find(|pod| pod.metadata.uid == *uid),
+                CgroupOwner::Pod(uid) => find(node, uid),
                 CgroupOwner::Host(_) => None,
             };
             users.push(DiskUser {

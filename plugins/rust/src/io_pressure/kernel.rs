@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use bailiff_plugin::Result;
 use procfs::FromRead;
 
-use crate::processes::pod_uid;
+use crate::processes::{cannot_read, pod_uid};
 
 /// Pods lie three levels down, and deeper under a kubelet's `cgroupRoot`.
 const MAX_DEPTH: usize = 6;
@@ -101,8 +101,7 @@ impl IoRoots {
             .into());
         }
         let devices = self.sys_root.join("dev/block");
-        fs::metadata(&devices)
-            .map_err(|error| format!("cannot read {}: {error}", devices.display()))?;
+        fs::metadata(&devices).map_err(|error| cannot_read(&devices, error))?;
         let used: BTreeSet<_> = cgroups.values().flat_map(|cgroup| cgroup.moved.keys()).collect();
         let disks = disks.into_iter().filter_map(|disk| {
             let number = format!("{}:{}", disk.major, disk.minor);
@@ -116,8 +115,7 @@ impl IoRoots {
 
     fn parse<T: FromRead>(&self, name: &str) -> Result<T> {
         let file = self.proc_root.join(name);
-        Ok(T::from_file(&file)
-            .map_err(|error| format!("cannot read {}: {error}", file.display()))?)
+        Ok(T::from_file(&file).map_err(|error| cannot_read(&file, error))?)
     }
 }
 

@@ -13,12 +13,12 @@ use bailiff_plugin::{Node, Plugin, Result, Threshold, Victim};
 use self::blame::{Contention, ContentionRules};
 use self::kernel::{CgroupOwner, IoReading, IoRoots};
 use self::rates::IoRates;
+use crate::SILENCE;
+use crate::finding::find;
 
 /// The kernel writes back in bursts, so a pod that waits for a minute may not wait in each part of it.
 /// Rates are therefore means over half of `--for-seconds`, within these bounds.
 const WINDOW_SECONDS: (f64, f64) = (10.0, 60.0);
-/// Rounds are a minute apart at most. What happened in a longer gap is not known.
-const MAX_GAP_SECONDS: f64 = 90.0;
 
 /// When pods or the system wait for a congested disk, proposes the pod that moves the most on it
 #[derive(clap::Args)]
@@ -51,7 +51,7 @@ impl IoPressure {
     fn remember(&mut self, reading: IoReading) {
         let now = reading.uptime;
         let after_gap =
-            self.readings.last().is_some_and(|last| now - last.uptime > MAX_GAP_SECONDS);
+            self.readings.last().is_some_and(|last| now - last.uptime > SILENCE.as_secs_f64());
         // The I/O of a pod that has gone would look like the kernel's own.
         let blamed = self.verdict.as_ref().and_then(|verdict| verdict.pod.clone());
         let has_gone =
@@ -105,7 +105,7 @@ impl Plugin for IoPressure {
     fn choose(&mut self, node: &Node, _scope: &str) -> Result<Option<Victim>> {
         Ok(self.verdict.as_ref().filter(|verdict| verdict.is_due).and_then(|verdict| {
             let uid = verdict.pod.as_ref()?;
-            let pod = node.pods.iter().find(|pod| pod.metadata.uid == *uid)?;
+            let pod = find(node, uid)?;
             Some(Victim::new(pod, &verdict.reason))
         }))
     }
