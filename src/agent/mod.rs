@@ -6,6 +6,7 @@
 mod actor;
 mod checkpoint;
 mod control;
+mod cost;
 mod disks;
 mod eviction_notices;
 mod eviction_records;

@@ -37,7 +37,7 @@ fn the_owner_is_told_of_an_eviction_an_oom_kill_a_waiting_suggestion_and_a_leak(
     told("BailiffWorkloadSuggestionWaiting", "calm");
     let evicted = told("BailiffWorkloadEvicted", "burst");
     assert_eq!(evicted["labels"]["source"], "allocatableMemory.available");
-    leaks::is_too_early_to_tell(&court);
+    leaks::is_too_early_to_tell_and_goes_on(&court);
     assert_eq!(told("BailiffWorkloadOOMKilled", "leak")["labels"]["limit"], "Container");
     let leaking = told("BailiffWorkloadLeaking", "leak");
     assert_mentions(&leaking["annotations"].to_string(), &["(memory)", "at the latest"]);

@@ -7,9 +7,11 @@ use crate::support::{
     until,
 };
 
-/// It runs out after 40 s, again and again.
+/// It runs out after 40 s. Once it is released it does so again and again, so no verdict passes unseen.
 pub fn leak() -> Hog {
-    Hog::new("leak", "mem 100000 2").limited_to("80Mi")
+    let script = "mkdir /scratch/ran || until [ -e /scratch/released ]; do sleep 0.1; done
+                  exec hog mem 100000 2";
+    Hog::script("leak", script).limited_to("80Mi")
 }
 
 fn listed(scene: &Scene) -> Vec<Value> {
@@ -26,8 +28,9 @@ fn await_verdict(scene: &Scene, verdict: &str) -> Value {
 }
 
 /// Running out once is no leak yet.
-pub fn is_too_early_to_tell(scene: &Scene) {
-    await_verdict(scene, "TooEarlyToTell");
+pub fn is_too_early_to_tell_and_goes_on(scene: &Scene) {
+    let found = await_verdict(scene, "TooEarlyToTell");
+    scene.release(found["nodes"][0]["pod"].as_str().expect("a name")).succeeds();
 }
 
 pub fn is_named_by_the_command_and_the_metrics(scene: &Scene, prometheus: &Prometheus) {

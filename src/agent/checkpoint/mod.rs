@@ -16,6 +16,7 @@ use file::{CheckpointFile, HISTORY, STATE, StoredState};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::cost::with_cost;
 use crate::api::EffectivePolicy;
 use crate::decide::{Engine, History, Start};
 use crate::model::Moment;
@@ -115,7 +116,7 @@ pub struct Checkpoints {
     saves: mpsc::Sender<Save>,
     writer: JoinHandle<()>,
     suggest_only: bool,
-    /// How long the history last took to write, in microseconds.
+    /// The CPU time that the history last took to write, in microseconds.
     cost: Arc<AtomicU64>,
     history_saved: Moment,
 }
@@ -136,9 +137,9 @@ impl Checkpoints {
                 let Save { state, history } = wanted.try_iter().fold(first, latest);
                 let (is_last, mut written) = (state.stopped, store.write(STATE, state));
                 if let Some(history) = history {
-                    let began = Moment::now();
-                    written = store.write(HISTORY, history).and(written);
-                    last_cost.store(began.elapsed().as_micros() as u64, Relaxed);
+                    let (result, cost) = with_cost(|| store.write(HISTORY, history));
+                    written = result.and(written);
+                    last_cost.store(cost.as_micros() as u64, Relaxed);
                 }
                 let earlier = std::mem::replace(&mut last_error, written.err());
                 last_error.clone().filter(|_| earlier.is_none()).into_iter().for_each(&on_error);

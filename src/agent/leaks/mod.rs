@@ -7,10 +7,11 @@ use prometheus::{GaugeVec, Registry, TextEncoder};
 use tokio::sync::Mutex;
 
 use super::control::ControlLoop;
+use super::cost::with_cost;
 use crate::model::{LeakEvidence, WORKLOAD_LABELS};
 use crate::service::{opts, registered};
 
-/// The evidence is kept for this many times as long as it took to make, which is 0.005% of a core.
+/// The evidence is kept for this many times the CPU time that it took to make, which is 0.005% of a core.
 const KEPT_PER_COST: u32 = 20_000;
 const KEPT_AT_LEAST: Duration = Duration::from_secs(2);
 const KEPT_AT_MOST: Duration = Duration::from_mins(5);
@@ -19,6 +20,14 @@ const KEPT_AT_MOST: Duration = Duration::from_mins(5);
 pub struct LeakFindings {
     pub evidence: Vec<LeakEvidence>,
     pub metrics: String,
+}
+
+impl LeakFindings {
+    fn of(evidence: Vec<LeakEvidence>) -> Self {
+        let metrics = metrics(&evidence)
+            .inspect_err(|error| tracing::warn!("cannot write the leaks' metrics: {error}"));
+        Self { metrics: metrics.unwrap_or_default(), evidence }
+    }
 }
 
 #[derive(Default)]
@@ -30,13 +39,9 @@ impl Leaks {
         let mut kept = self.0.lock().await;
         if kept.as_ref().is_none_or(|(until, _)| *until <= Instant::now()) {
             let input = control.for_leaks().await?;
-            let began = Instant::now();
-            let evidence = input.evidence();
-            let metrics = metrics(&evidence)
-                .inspect_err(|error| tracing::warn!("cannot write the leaks' metrics: {error}"));
-            let findings = LeakFindings { metrics: metrics.unwrap_or_default(), evidence };
-            let lifetime = (began.elapsed() * KEPT_PER_COST).clamp(KEPT_AT_LEAST, KEPT_AT_MOST);
-            *kept = Some((began + lifetime, Arc::new(findings)));
+            let (findings, cost) = with_cost(|| LeakFindings::of(input.evidence()));
+            let lifetime = (cost * KEPT_PER_COST).clamp(KEPT_AT_LEAST, KEPT_AT_MOST);
+            *kept = Some((Instant::now() + lifetime, Arc::new(findings)));
         }
         kept.as_ref().map(|(_, findings)| Arc::clone(findings))
     }

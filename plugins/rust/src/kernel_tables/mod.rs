@@ -12,6 +12,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant, SystemTime};
 
 use bailiff_plugin::{Node, Plugin, Result, Threshold, Victim};
+use rustix::time::{ClockId, clock_gettime};
 
 use crate::finding::{follows_silence, most_urgent, victim_for};
 use crate::number_in;
@@ -57,7 +58,9 @@ impl KernelTables {
         std::thread::Builder::new().spawn(move || {
             // kcmp takes the PIDs of the caller's namespace, so no other procfs will do.
             let scan = scan::scan(Path::new("/proc"), has_pods, percent, syscalls::compare);
-            done.send((scan, began.elapsed())).ok();
+            // Not the wall clock, by which a busy node would get the fewest scans.
+            let cost = clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default();
+            done.send((scan, cost)).ok();
         })?;
         Ok(RunningScan { began, result })
     }
@@ -70,10 +73,10 @@ impl KernelTables {
             None => self.start_scan(node)?,
         };
         match running.result.recv_timeout(WAIT) {
-            Ok((scan, took)) => {
+            Ok((scan, cost)) => {
                 let least = Duration::from_secs(self.scan_seconds.into());
                 self.next_scan =
-                    Some(running.began + least.max(took.mul_f64(100.0 / self.scan_cpu)));
+                    Some(running.began + least.max(cost.mul_f64(100.0 / self.scan_cpu)));
                 scan.map(Some)
             }
             Err(RecvTimeoutError::Disconnected) => Err("the scan ended without a result".into()),
