@@ -1,13 +1,18 @@
 //! A leak while the API server or the agent itself is in trouble.
 
 use std::sync::mpsc::channel;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 
+use crate::drain::whole_cluster;
 use crate::memory::kill_at_300_mib;
+use crate::stale;
 use crate::support::{Hog, SYSTEM_NAMESPACE, Scene, intercept, kubectl, lab_file, program, until};
 
 const LEAK: &str = "hog mem 100000 300";
+/// Longer than the 50 s after which Kubernetes gives up a node whose Lease is not renewed.
+const OUTAGE: Duration = Duration::from_secs(60);
 
 /// A node with an innocent pod that is over its request, and a leak that starts again at each restart.
 fn stage(scene: &Scene) -> (String, crate::support::Run) {
@@ -29,16 +34,22 @@ fn await_death(scene: &Scene, starts: usize) {
 }
 
 fn assert_only_the_leak_went(scene: &Scene, oom_kills: &str) {
+    assert_the_leak_went(scene, oom_kills, &["ballast", "other"]);
+}
+
+fn assert_the_leak_went(scene: &Scene, oom_kills: &str, spared: &[&str]) {
     scene.await_gone("leak");
     scene.await_marks(&[]);
     assert_eq!(scene.kernel_oom_kills(), oom_kills);
     // After a long outage, Kubernetes shows them as not Ready for a while.
-    until("the other pods are untouched", || scene.untouched_pods() == ["ballast", "other"]);
+    until("the other pods are untouched", || scene.untouched_pods() == spared);
 }
 
 #[test]
-fn with_the_api_server_down_a_leak_is_killed_and_the_expired_watch_is_renewed_later() {
-    let scene = Scene::on_whole_cluster("api-down");
+fn with_the_api_server_down_a_leak_is_killed_and_a_blocked_drain_stays_blocked() {
+    let scene = whole_cluster("api-down");
+    let drained = &scene.nodes()[1];
+    let pair = stale::block_a_drain(&scene, drained);
     let (oom_kills, release) = stage(&scene);
     let agent = scene.agent();
     let lists = || agent.api_calls().iter().filter(|call| *call == "list pods").count();
@@ -47,12 +58,15 @@ fn with_the_api_server_down_a_leak_is_killed_and_the_expired_watch_is_renewed_la
     // Moves the cluster past the agent's last version, which a new API server then does not know.
     scene.kubectl("create configmap later").succeeds();
     program("tests/lab/lab", "api stop").succeeds();
+    let stopped = Instant::now();
 
     release.succeeds();
     await_death(&scene, 2);
+    std::thread::sleep(OUTAGE.saturating_sub(stopped.elapsed()));
     program("tests/lab/lab", "api start").succeeds();
 
-    assert_only_the_leak_went(&scene, &oom_kills);
+    stale::the_drain_goes_on_and_is_still_blocked(&scene, drained);
+    assert_the_leak_went(&scene, &oom_kills, &["ballast", "other", &pair[0], &pair[1]]);
     until("the agent has listed the pods again", || lists() > listed);
     scene.launch([Hog::new("newcomer", "mem 100000 300")]);
     scene.await_event("Pod/newcomer", "Killed");

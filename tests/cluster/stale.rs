@@ -1,54 +1,46 @@
 //! Drains while the controller's picture of the cluster is out of date.
-
-use std::time::Duration;
+//!
+//! An outage takes minutes, so its steps run in the scene of `outages`.
 
 use serde_json::json;
 
 use crate::drain::{deploy_on, plain, whole_cluster};
 use crate::maintenance::pod;
 use crate::support::{
-    await_stage, bailiff, budget, hand_back, kill_leader, kubectl, maintenance,
-    maintenance_manifest, managed, program, until,
+    Court, await_stage, bailiff, budget, hand_back, kill_leader, kubectl, maintenance,
+    maintenance_manifest, managed, until,
 };
 
-/// Longer than the 50 s after which Kubernetes gives up a node whose Lease is not renewed.
-const OUTAGE: Duration = Duration::from_secs(60);
+const NEVER: &str = "PDB pair: 2 of 2 replicas are Ready; it needs 2, so it can never allow one";
 
-#[test]
-fn a_blocked_drain_stays_blocked_through_an_outage_of_the_api_server() {
-    let court = whole_cluster("outage");
-    let node = &court.node;
-    deploy_on(&court, node, &[("pair", 2, 0)]);
+/// Starts a drain that a budget blocks for good, and returns the pods that it must leave alone.
+pub fn block_a_drain(court: &Court, node: &str) -> Vec<String> {
+    deploy_on(court, node, &[("pair", 2, 0)]);
     let mut both = budget("pair", "pair");
     both["spec"]["minAvailable"] = 2.into();
     court.apply([both]);
     let pods = court.untouched_pods();
-    let never = "PDB pair: 2 of 2 replicas are Ready; it needs 2, so it can never allow one";
     until("the budget has counted the pods", || {
         court.kubectl("get pdb pair --output jsonpath={.status.currentHealthy}").succeeds() == "2"
     });
     bailiff(&format!("drain {node} --wait=false --pod-selector"))
         .arg("app in (pair,late)")
         .succeeds();
-    await_stage(node, "Blocked", never);
+    await_stage(node, "Blocked", NEVER);
+    pods
+}
 
-    court.afterwards(program("tests/lab/lab", "api start"));
-    program("tests/lab/lab", "api stop").succeeds();
-    std::thread::sleep(OUTAGE);
-    program("tests/lab/lab", "api start").succeeds();
-
-    // Once it has taken a newcomer, the drain has been at work again.
-    court.apply([managed(court.place(plain("late")).pod())]);
+/// Once it has taken a newcomer, the drain has been at work again.
+pub fn the_drain_goes_on_and_is_still_blocked(court: &Court, node: &str) {
+    court.apply([managed(plain("late").with("nodeName", node).pod())]);
     court.await_gone("late");
-    until("the pods are Ready again, and the drain has counted them", || {
-        assert_eq!(court.leaving(), [""; 0]);
+    until("the drain has counted the pods again", || {
+        let leaving = court.leaving();
+        assert!(!leaving.iter().any(|pod| pod.starts_with("pair")), "{leaving:?}");
         let status = maintenance(node)["status"].take();
-        court.untouched_pods().len() == 2
-            && status["progress"]["gone"] != 0
-            && status["conditions"][0]["message"].as_str().is_some_and(|it| it.contains(never))
+        status["progress"]["gone"] != 0
+            && status["conditions"][0]["message"].as_str().is_some_and(|it| it.contains(NEVER))
     });
-    assert_eq!(court.untouched_pods(), pods);
-    kubectl("wait nodes --all --for condition=Ready --timeout 120s").succeeds();
 }
 
 #[test]
