@@ -53,6 +53,9 @@ cluster-build: target/released/image/bailiff image-root target/python/built
 target/released/image/bailiff:
 	tests/released/build target/released
 
+# The lab and kubectl are Go programs. With fewer garbage collections they leave more CPU time to the tests.
+cluster-test vm-test: export GOGC = 400
+
 # Every test starts at once and then waits for a free node.
 cluster-test: cluster-build
 	$(LAB) target/cluster-tests --test-threads 100 --skip vm:: $(ONLY)

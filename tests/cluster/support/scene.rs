@@ -320,8 +320,9 @@ impl Scene {
         let delete = |kinds: &[String]| {
             if !kinds.is_empty() {
                 let selector = format!("--selector {SCENE_LABEL}={}", self.namespace);
-                self.kubectl(&format!("delete {} {selector} --wait=false", kinds.join(",")))
-                    .succeeds();
+                // The kubelet does not shorten a grace period that has begun.
+                let flags = "--grace-period 1 --wait=false";
+                self.kubectl(&format!("delete {} {selector} {flags}", kinds.join(","))).succeeds();
             }
         };
         // The policy goes last, since its short transition period is what lifts the marks.
