@@ -39,6 +39,7 @@ fn the_pod_that_fills_the_nic_goes_and_not_one_that_sends_more_within_the_node()
     assert_eq!(scene.untouched_pods(), ["client", "counted", "innocent", "server"]);
 
     scene.kubectl("delete pod counted --wait=false").succeeds();
+    plugin.await_calm();
     let host = scene.sh(&format!("exec {} {flood} >/dev/null", tool("hog"))).spawn();
     assert_mentions(
         &plugin.await_event("NoVictim", "the host sends"),

@@ -67,6 +67,11 @@ impl<'a> ShippedPlugin<'a> {
         assert_eq!(self.await_health("Healthy")["mode"], "Enforce");
     }
 
+    /// The node gets one `NoVictim` Event while a threshold lasts, so a new cause needs a new start.
+    pub fn await_calm(&self) {
+        until("no threshold is met", || self.await_health("Healthy")["threshold"].is_null());
+    }
+
     pub fn await_rounds(&self, count: u32) {
         let labels = [("plugin", self.name), ("method", "ThresholdMet")];
         let rounds = || self.scene.agent().metric("bailiff_plugin_calls_total", &labels);

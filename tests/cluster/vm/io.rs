@@ -46,6 +46,7 @@ fn a_pod_that_floods_the_disk_or_the_cpus_is_the_only_victim_and_the_host_is_nam
 
     scene.kubectl("delete pod counted --wait=false").succeeds();
     scene.await_gone("counted");
+    io.await_calm();
     let stop = || scene.sh("! systemctl is-active backup || systemctl stop backup");
     scene.afterwards(stop());
     scene.sh(&format!("systemd-run --collect --unit backup sh -c '{FLOOD}'")).succeeds();

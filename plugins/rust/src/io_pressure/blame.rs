@@ -68,6 +68,16 @@ impl ContentionRules {
         Some(pod.metadata.uid.clone())
     }
 
+    /// The cgroup that moves the most on each congested disk, whether or not anybody waits.
+    pub fn main_cgroups(&self, rates: &IoRates, node: &Node) -> Vec<CgroupOwner> {
+        let congested = rates.disks.iter().filter(|(_, disk)| self.is_congested(disk));
+        let main = congested.filter_map(|(number, disk)| {
+            let (owner, _) = main_user(&self.users(rates, node, number, disk))?.cgroup?;
+            Some(owner.clone())
+        });
+        main.collect()
+    }
+
     fn is_congested(&self, disk: &DiskRates) -> bool {
         disk.mean_requests_in_flight >= 1.0 && disk.latency_seconds * 1e3 >= self.latency_ms
     }

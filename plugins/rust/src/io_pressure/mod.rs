@@ -33,6 +33,9 @@ pub struct IoPressure {
     /// Oldest first.
     #[arg(skip)]
     readings: Vec<IoReading>,
+    /// Those that moved the most on each congested disk, in the last round.
+    #[arg(skip)]
+    main_cgroups: Vec<CgroupOwner>,
     #[arg(skip)]
     verdict: Option<IoVerdict>,
 }
@@ -52,10 +55,8 @@ impl IoPressure {
         let now = reading.uptime;
         let after_gap =
             self.readings.last().is_some_and(|last| now - last.uptime > SILENCE.as_secs_f64());
-        // The I/O of a pod that has gone would look like the kernel's own.
-        let blamed = self.verdict.as_ref().and_then(|verdict| verdict.pod.clone());
-        let has_gone =
-            blamed.is_some_and(|uid| !reading.cgroups.contains_key(&CgroupOwner::Pod(uid)));
+        // The I/O of a cgroup that has gone would look like the kernel's own.
+        let has_gone = self.main_cgroups.iter().any(|it| !reading.cgroups.contains_key(it));
         if after_gap || has_gone {
             self.readings.clear();
         }
@@ -81,6 +82,7 @@ impl Plugin for IoPressure {
         self.remember(reading);
         let earlier = self.verdict.take();
         let rates = IoRates::over(&self.readings);
+        self.main_cgroups = rates.iter().flat_map(|it| self.rules.main_cgroups(it, node)).collect();
         let Some(Contention { disk, stall_percent, pod, reason }) =
             rates.and_then(|rates| self.rules.worst_contention(&rates, node))
         else {

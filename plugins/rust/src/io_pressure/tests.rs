@@ -75,6 +75,8 @@ struct MadeUpDisks {
     latency_millis: [u64; 3],
     /// MiB a second on the first disk that no cgroup is charged for.
     uncharged_mib: u64,
+    /// Their cgroups are gone, and the disks still count what they moved.
+    departed: Vec<MadeUpCgroup>,
 }
 
 impl MadeUpDisks {
@@ -83,7 +85,8 @@ impl MadeUpDisks {
         let flags = ["cgroup", "proc", "sys"]
             .map(|name| format!("--{name}-root={}", root.path().join(name).display()));
         let plugin = parse(&flags.each_ref().map(String::as_str)).unwrap();
-        let made = Self { root, plugin, second: 0, latency_millis: [50; 3], uncharged_mib: 0 };
+        let (latency_millis, departed) = ([50; 3], Vec::new());
+        let made = Self { root, plugin, second: 0, latency_millis, uncharged_mib: 0, departed };
         made.write("cgroup/cgroup.controllers", "io memory");
         made.write("proc/pressure/io", "");
         for minor in 0..3 {
@@ -113,11 +116,16 @@ impl MadeUpDisks {
         let seconds = self.second;
         self.write("proc/uptime", &format!("{seconds}.00 0.00\n"));
         let disk = |minor: u32| {
-            let moves = cgroups.iter().flat_map(|it| &it.moves).filter(|it| it.0 == minor);
-            let uncharged = if minor == 0 { self.uncharged_mib } else { 0 };
+            let so_far = |it: &MadeUpCgroup| {
+                let seconds = it.ended_at.unwrap_or(seconds);
+                let moves = it.moves.iter().filter(|it| it.0 == minor);
+                Vec::from_iter(moves.map(|it| (it.1 * seconds, it.2 * seconds)))
+            };
+            let moves = cgroups.iter().chain(&self.departed).flat_map(so_far);
+            let uncharged = if minor == 0 { self.uncharged_mib * seconds } else { 0 };
             let (mib, requests) =
-                moves.fold((uncharged, uncharged), |sum, it| (sum.0 + it.1, sum.1 + it.2));
-            let (sectors, requests) = (mib * 2048 * seconds, requests * seconds);
+                moves.fold((uncharged, uncharged), |sum, it| (sum.0 + it.0, sum.1 + it.1));
+            let sectors = mib * 2048;
             let millis = requests * self.latency_millis[minor as usize];
             format!("8 {minor} disk{minor} {requests} 0 {sectors} {millis} 0 0 0 0 0 0 0\n")
         };
@@ -203,6 +211,24 @@ fn the_next_pod_does_not_inherit_the_time_of_one_that_has_gone() {
     fs::remove_dir_all(disks.path(&format!("cgroup/{}", first.path()))).unwrap();
     assert!(disks.run(130, &[second.clone(), web()]).1.is_empty());
     assert_eq!(disks.run(10, &[second, web()]).1, ["second"]);
+}
+
+#[test]
+fn the_traffic_of_a_cgroup_that_has_gone_is_not_taken_for_the_kernels() {
+    for name in ["hog", "protected", "exempt", "system.slice/earlier.service"] {
+        let mut disks = MadeUpDisks::new();
+        let gone = user(name, 900, 400, 50);
+        let others = [hog("system.slice/backup.service"), web()];
+        disks.run(140, &[gone.clone(), others[0].clone(), web()]);
+        fs::remove_dir_all(disks.path(&format!("cgroup/{}", gone.path()))).unwrap();
+        disks.departed.push(MadeUpCgroup { ended_at: Some(disks.second), ..gone });
+        for _ in 0..14 {
+            disks.run(10, &others);
+            let reason = disks.plugin.verdict.as_ref().map(|it| &it.reason);
+            assert!(reason.is_none_or(|it| it.contains("backup.service")), "{name}: {reason:?}");
+        }
+        disks.assert_only_says("backup.service moves", &others);
+    }
 }
 
 /// As beside a pod that writes through the page cache: `web` waits for 8 s of every 20.
