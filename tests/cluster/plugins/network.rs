@@ -1,11 +1,16 @@
 //! The plugin `network`. It is told that the node's NIC carries 50 Mbit/s, so the senders need little CPU.
 
+use std::sync::Mutex;
+
 use super::shipped::ShippedPlugin;
 use crate::support::{Hog, Scene, assert_mentions, lab_file, program};
 
 /// The control plane's address, on the far side of the node's eth0.
 const OUTSIDE: (&str, &str) = ("10.96.0.1", "9782");
 const SINK: &str = "-e dd of=/dev/null bs=64k";
+
+/// The plugin's DaemonSet has one name, so a second test would move it to its own node.
+static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 
 fn tool(name: &str) -> String {
     lab_file(&format!("rootfs/bin/{name}")).display().to_string()
@@ -17,6 +22,7 @@ fn address_of(scene: &Scene, pod: &str) -> String {
 
 #[test]
 fn the_pod_that_fills_the_nic_goes_and_not_one_that_sends_more_within_the_node() {
+    let _turn = ONE_AT_A_TIME.lock();
     let scene = Scene::on_one_node("network");
     let plugin =
         ShippedPlugin::install(&scene, "network", &["--nic=eth0=50", "--sample-seconds=2"]);
@@ -61,6 +67,7 @@ fn the_pod_that_fills_the_nic_goes_and_not_one_that_sends_more_within_the_node()
 
 #[test]
 fn a_lost_address_costs_the_pod_that_received_through_it() {
+    let _turn = ONE_AT_A_TIME.lock();
     let scene = Scene::on_one_node("lost-address");
     let args = ["--nic=eth0", "--nic=eth1", "--sample-seconds=2", "--no-address-seconds=1"];
     // A second link from the control plane to the node. The lab is named as its folder.
