@@ -65,8 +65,9 @@ fn with_the_api_server_down_a_leak_is_killed_and_a_blocked_drain_stays_blocked()
     std::thread::sleep(OUTAGE.saturating_sub(stopped.elapsed()));
     program("tests/lab/lab", "api start").succeeds();
 
-    stale::the_drain_goes_on_and_is_still_blocked(&scene, drained);
-    assert_the_leak_went(&scene, &oom_kills, &["ballast", "other", &pair[0], &pair[1]]);
+    let spared = ["ballast", "other", &pair[0], &pair[1]];
+    assert_the_leak_went(&scene, &oom_kills, &spared);
+    stale::the_drain_goes_on_and_is_still_blocked(&scene, drained, &spared);
     until("the agent has listed the pods again", || lists() > listed);
     scene.launch([Hog::new("newcomer", "mem 100000 300")]);
     scene.await_event("Pod/newcomer", "Killed");

@@ -31,14 +31,14 @@ pub fn block_a_drain(court: &Court, node: &str) -> Vec<String> {
 }
 
 /// Once it has taken a newcomer, the drain has been at work again.
-pub fn the_drain_goes_on_and_is_still_blocked(court: &Court, node: &str) {
+pub fn the_drain_goes_on_and_is_still_blocked(court: &Court, node: &str, spared: &[&str]) {
     court.apply([managed(plain("late").with("nodeName", node).pod())]);
     court.await_gone("late");
-    until("the drain has counted the pods again", || {
-        let leaving = court.leaving();
-        assert!(!leaving.iter().any(|pod| pod.starts_with("pair")), "{leaving:?}");
+    until("the pods are Ready, and the drain has counted them", || {
+        assert_eq!(court.leaving(), [""; 0]);
         let status = maintenance(node)["status"].take();
-        status["progress"]["gone"] != 0
+        court.untouched_pods() == spared
+            && status["progress"]["gone"] != 0
             && status["conditions"][0]["message"].as_str().is_some_and(|it| it.contains(NEVER))
     });
 }
